@@ -1,0 +1,63 @@
+#include "algorithms/calendar.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/time/civil_time.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+namespace sluice::detail {
+namespace {
+
+// A midnight that daylight saving skips starts at the jump; one that it repeats, the first time.
+Micros start_of(absl::CivilDay day, absl::TimeZone zone) {
+  return absl::ToUnixMicros(absl::FromCivil(day, zone));
+}
+
+absl::CivilDay first_day(const Calendar& calendar, absl::CivilDay day) {
+  if (calendar.unit == Calendar::Unit::day) return day;
+  if (calendar.unit == Calendar::Unit::week) {
+    return absl::PrevWeekday(day + 1, absl::Weekday::monday);
+  }
+  const absl::CivilMonth month(day);
+  const auto count = month - absl::CivilMonth(1970, 1);
+  return month - (((count % calendar.months) + calendar.months) % calendar.months);
+}
+
+absl::CivilDay next_first_day(const Calendar& calendar, absl::CivilDay first) {
+  if (calendar.unit == Calendar::Unit::day) return first + 1;
+  if (calendar.unit == Calendar::Unit::week) return first + 7;
+  return absl::CivilMonth(first) + calendar.months;
+}
+
+}  // namespace
+
+Period Calendar::period_at(Micros time) const {
+  absl::CivilDay first = first_day(*this, absl::ToCivilDay(absl::FromUnixMicros(time), zone));
+  // Where clocks go back across midnight, the date repeats after the next period has begun.
+  if (start_of(next_first_day(*this, first), zone) <= time) first = next_first_day(*this, first);
+  return {.start = start_of(first, zone), .end = start_of(next_first_day(*this, first), zone)};
+}
+
+std::optional<absl::TimeZone> find_time_zone(const std::string& name) {
+  if (absl::EqualsIgnoreCase(name, "UTC")) return absl::UTCTimeZone();
+  // Abseil opens any path and remembers every name it was asked for, so only real zones reach it.
+  const auto plain = [](char c) {
+    return absl::ascii_isalnum(static_cast<unsigned char>(c)) || absl::StrContains("/_+-", c);
+  };
+  if (!std::ranges::all_of(name, plain) || name.starts_with('/') || absl::StrContains(name, "//") ||
+      name == "localtime") {
+    return std::nullopt;
+  }
+  const char* folder = std::getenv("TZDIR");  // NOLINT(concurrency-mt-unsafe): never set here
+  const std::filesystem::path zones = folder != nullptr ? folder : "/usr/share/zoneinfo";
+  std::error_code error;
+  absl::TimeZone zone;
+  if (!is_regular_file(zones / name, error) || !absl::LoadTimeZone(name, &zone)) {
+    return std::nullopt;
+  }
+  return zone;
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <variant>
+
+#include "algorithms/concurrency.h"
+#include "algorithms/fixed_window.h"
+#include "algorithms/leaky_bucket.h"
+#include "algorithms/sliding_log.h"
+#include "algorithms/sliding_window.h"
+#include "algorithms/summary.h"
+#include "algorithms/token_bucket.h"
+#include "algorithms/weighted_window.h"
+
+namespace sluice::detail {
+
+/// The state of one key. Every algorithm offers the same steps, each given the quota and the time:
+///
+///   room          how much cost would pass now; negative in debt
+///   room_at(n)    the first instant with room for n, given that there is none now
+///   idle_at       the first instant at which nothing is in use
+///   expires_at    the instant from which the state can be forgotten
+///   charge(c)     adds cost, with or without room, and marks where
+///   correct(m, d) changes the charge at a mark
+///
+/// Only the last two change anything. src/store/redis/lua has a twin of each algorithm.
+using Counter = std::variant<FixedWindow, SlidingLog, SlidingWindow, WeightedWindow, TokenBucket,
+                             LeakyBucket, Concurrency, Summary>;
+
+Counter unused_counter(Algorithm algorithm);
+Micros expires_at(const Counter& counter, const Quota& quota);
+void correct(Counter& counter, const Quota& quota, Micros now, Mark mark, Amount delta);
+
+}  // namespace sluice::detail

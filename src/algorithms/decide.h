@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "algorithms/counter.h"
+
+namespace sluice::detail {
+
+/// What one request asks of one counter.
+struct Claim {
+  Quota quota;
+  Amount cost = 0;
+  bool shadow = false;
+  bool counts_attempts = false;
+
+  bool operator==(const Claim&) const = default;
+};
+
+struct Outcome {
+  static constexpr Micros kNever = -1;
+
+  bool fits = false;
+  Amount remaining = 0;
+  Micros reset_after = 0;
+  Micros retry_after = 0;
+  /// Time until a leaky bucket's backlog has drained, as the request found it.
+  Micros wait = 0;
+  Mark mark;
+};
+
+enum class Intent : std::uint8_t {
+  acquire,
+  peek,
+  /// Counts the request as denied, because a rule that is kept elsewhere denied it.
+  refuse,
+};
+
+struct Question {
+  const Claim* claim = nullptr;
+  Counter* counter = nullptr;
+};
+
+/// Decides one request, all or nothing, and charges the counters. Returns whether it passes.
+bool decide(std::span<const Question> questions, Intent intent, Micros now,
+            std::span<Outcome> outcomes);
+
+}  // namespace sluice::detail

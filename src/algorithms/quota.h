@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+
+#include "algorithms/arithmetic.h"
+#include "algorithms/calendar.h"
+
+namespace sluice::detail {
+
+/// The values are stored in Redis and in tickets.
+enum class Algorithm : std::uint8_t {
+  fixed_window = 1,
+  sliding_log = 2,
+  sliding_window = 3,
+  weighted_window = 4,
+  token_bucket = 5,
+  leaky_bucket = 6,
+  concurrency = 7,
+};
+
+inline constexpr std::int32_t kMaxBuckets = 3600;
+
+/// The numbers of a rule. Counters hold none of them, so a changed limit keeps what was used.
+struct Quota {
+  Algorithm algorithm = Algorithm::fixed_window;
+  bool from_first_request = false;
+  bool strict = false;
+  std::int32_t buckets = 0;
+  Amount limit = 0;
+  /// For concurrency, the lease. For a calendar window, its usual length.
+  Micros window = 0;
+  /// How much a bucket holds: depth + depth_fraction / window. For a token bucket that is the
+  /// burst; for a leaky bucket, the longest backlog that a request may join.
+  Amount depth = 0;
+  Micros depth_fraction = 0;
+  Calendar calendar;
+
+  /// The largest cost that can ever pass; negative when none can.
+  [[nodiscard]] Amount capacity() const {
+    if (limit == 0) return -1;
+    return algorithm == Algorithm::token_bucket ? depth : limit;
+  }
+
+  /// Shortens a leaky bucket's queue so that nothing waits longer than `wait`.
+  void limit_wait(Micros wait) {
+    const Wide backlog = std::min(Wide{wait} * limit, (Wide{depth} * window) + depth_fraction);
+    depth = static_cast<Amount>(backlog / window);
+    depth_fraction = static_cast<Micros>(backlog % window);
+  }
+
+  bool operator==(const Quota&) const = default;
+};
+
+/// Where a charge went, so that a correction finds the same window, entry or lease.
+struct Mark {
+  /// The request counts here, but had no cost to place.
+  static constexpr std::int64_t kNowhere = -1;
+  /// The request does not count here: a shadow rule would have denied it.
+  static constexpr std::int64_t kUncounted = -2;
+
+  std::int64_t at = kNowhere;
+  std::int64_t serial = 0;
+
+  bool operator==(const Mark&) const = default;
+};
+
+}  // namespace sluice::detail

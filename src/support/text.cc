@@ -1,0 +1,72 @@
+#include "support/text.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+namespace sluice::detail {
+namespace {
+
+constexpr std::size_t kLongestQuote = 80;
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t i = 1; i < row.size(); ++i) {
+      const std::size_t replace = diagonal + (letter == to[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({replace, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+void append_escaped(std::string& out, std::string_view text) {
+  constexpr std::string_view kPlain = "-._~/@";
+  constexpr std::string_view kHex = "0123456789ABCDEF";
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    if (absl::ascii_isalnum(byte) || kPlain.find(letter) != std::string_view::npos) {
+      out += letter;
+    } else {
+      out += {'%', kHex[byte / 16], kHex[byte % 16]};
+    }
+  }
+}
+
+std::string in_quotes(std::string_view text) {
+  std::size_t length = std::min(text.size(), kLongestQuote);
+  while (length > 0 && length < text.size() && (text[length] & 0xC0) == 0x80) --length;
+  const std::string shown(text.substr(0, length));
+  return fmt::format("\"{}{}\"",
+                     is_utf8(shown) ? absl::Utf8SafeCHexEscape(shown) : absl::CHexEscape(shown),
+                     length < text.size() ? "..." : "");
+}
+
+bool is_utf8(std::string_view text) {
+  static const RE2 any_text(R"([\x{0}-\x{D7FF}\x{E000}-\x{10FFFF}]*)");
+  return RE2::FullMatch(text, any_text);
+}
+
+std::string suggestion(std::string_view word, std::span<const std::string_view> choices) {
+  word = word.substr(0, kLongestQuote);
+  const auto distance = [&](std::string_view choice) { return edit_distance(word, choice); };
+  const auto nearest = std::ranges::min_element(choices, {}, distance);
+  if (nearest != choices.end() &&
+      distance(*nearest) <= std::max<std::size_t>(2, nearest->size() / 3)) {
+    return fmt::format("did you mean {}?", in_quotes(*nearest));
+  }
+  return fmt::format("use one of: {}", fmt::join(choices, ", "));
+}
+
+}  // namespace sluice::detail

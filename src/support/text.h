@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace sluice::detail {
+
+/// Appends `text` with every byte outside [A-Za-z0-9-._~/@] written as %XX. The result is safe in
+/// a Redis key or an HTTP header, and different texts stay different.
+void append_escaped(std::string& out, std::string_view text);
+
+/// `text` in quotes for a message: shortened, and with control characters escaped.
+std::string in_quotes(std::string_view text);
+
+bool is_utf8(std::string_view text);
+
+/// "did you mean ...?" if one of `choices` is close to `word`; otherwise the list of choices.
+std::string suggestion(std::string_view word, std::span<const std::string_view> choices);
+
+}  // namespace sluice::detail
