@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstddef>
+
+// The stated limits on rules and requests; docs/rules.md and docs/http.md repeat them.
+namespace sluice::detail {
+
+inline constexpr std::size_t kMaxNameBytes = 128;
+inline constexpr std::size_t kMaxValueBytes = 4096;
+inline constexpr std::size_t kMaxIdBytes = 256;
+inline constexpr std::size_t kMaxAttributes = 64;
+inline constexpr std::size_t kMaxUnits = 16;
+inline constexpr std::size_t kMaxRules = 1000;
+inline constexpr std::size_t kMaxMatchingRules = 64;
+
+}  // namespace sluice::detail

@@ -1,0 +1,95 @@
+#include "rules/conditions.h"
+
+#include <absl/container/flat_hash_set.h>
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "rules/network.h"
+#include "sluice/error.h"
+#include "support/text.h"
+
+namespace sluice::detail {
+namespace {
+
+using Test = Conditions::Test;
+using Value = std::optional<std::string_view>;
+using Kind = MatchSpec::Kind;
+
+Test compile(const MatchSpec& spec, const std::string& field);
+
+Test compile_regex(const std::string& pattern, const std::string& field) {
+  auto regex = std::make_shared<const RE2>(pattern, RE2::Quiet);
+  if (!regex->ok()) {
+    throw ConfigError(field, fmt::format("{} is not an RE2 regular expression: {}",
+                                         in_quotes(pattern), in_quotes(regex->error())));
+  }
+  return [regex](Value value) { return value && RE2::PartialMatch(*value, *regex); };
+}
+
+Test compile_cidr(const std::string& text, const std::string& field) {
+  const std::optional<Network> network = Network::parse(text);
+  if (!network) {
+    throw ConfigError(field, fmt::format("{} is not a network; write it like 10.0.0.0/8 or "
+                                         "2001:db8::/32",
+                                         in_quotes(text)));
+  }
+  return [network = *network](Value value) { return value && network.contains(*value); };
+}
+
+Test compile_list(const MatchSpec& spec, const std::string& field) {
+  if (spec.parts.empty()) throw ConfigError(field, "is empty; give at least one value");
+  // A long list of plain values, such as tenants, costs one look-up.
+  absl::flat_hash_set<std::string> values;
+  std::vector<Test> tests;
+  for (const MatchSpec& part : spec.parts) {
+    if (spec.kind == Kind::any_of && part.kind == Kind::equals) {
+      values.insert(part.text);
+    } else {
+      tests.push_back(compile(part, field));
+    }
+  }
+  return [all = spec.kind == Kind::all_of, values = std::move(values),
+          tests = std::move(tests)](Value value) {
+    const auto passes = [&](const Test& test) { return test(value); };
+    if (all) return std::ranges::all_of(tests, passes);
+    return (value && values.contains(absl::string_view(value->data(), value->size()))) ||
+           std::ranges::any_of(tests, passes);
+  };
+}
+
+Test compile(const MatchSpec& spec, const std::string& field) {
+  switch (spec.kind) {
+    case Kind::equals:
+      return [text = spec.text](Value value) { return value == text; };
+    case Kind::prefix:
+      return [text = spec.text](Value value) { return value && value->starts_with(text); };
+    case Kind::regex:
+      return compile_regex(spec.text, field);
+    case Kind::cidr:
+      return compile_cidr(spec.text, field);
+    case Kind::negate:
+      return [test = compile(spec.parts.front(), field)](Value value) { return !test(value); };
+    case Kind::any_of:
+    case Kind::all_of:
+      break;
+  }
+  return compile_list(spec, field);
+}
+
+}  // namespace
+
+Conditions::Conditions(const std::vector<ConditionSpec>& specs, const std::string& field) {
+  for (const ConditionSpec& spec : specs) {
+    tests_.emplace_back(spec.attribute, compile(spec.match, field + "." + spec.attribute));
+  }
+}
+
+bool Conditions::hold_for(const Attributes& attributes) const {
+  return std::ranges::all_of(
+      tests_, [&](const auto& test) { return test.second(attributes.find(test.first)); });
+}
+
+}  // namespace sluice::detail

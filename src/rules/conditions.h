@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "rules/spec.h"
+#include "sluice/request.h"
+
+namespace sluice::detail {
+
+/// A compiled `when`.
+class Conditions {
+ public:
+  using Test = std::function<bool(std::optional<std::string_view>)>;
+
+  /// Throws ConfigError. `field` is the path of the `when`, for messages.
+  Conditions(const std::vector<ConditionSpec>& specs, const std::string& field);
+
+  [[nodiscard]] bool hold_for(const Attributes& attributes) const;
+
+ private:
+  std::vector<std::pair<std::string, Test>> tests_;
+};
+
+}  // namespace sluice::detail

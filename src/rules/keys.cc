@@ -1,0 +1,58 @@
+#include "rules/keys.h"
+
+#include "support/bytes.h"
+#include "support/crypto.h"
+#include "support/text.h"
+
+namespace sluice::detail {
+namespace {
+
+constexpr std::size_t kLongestValues = 128;
+
+}  // namespace
+
+std::string hash_tag(std::string_view text) {
+  constexpr std::string_view kDigits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+  // FNV-1a, then one more multiplication so that the last byte reaches the top bits.
+  std::uint64_t hash = 0xCBF29CE484222325;
+  for (const char byte : text) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3;
+  hash = (hash ^ (hash >> 32)) * 0x9E3779B97F4A7C15;
+  return {'{', kDigits[hash >> 58], kDigits[(hash >> 52) % 64], kDigits[(hash >> 46) % 64], '}'};
+}
+
+std::string key_stem(const RuleSpec& rule, const Quota& quota) {
+  ByteWriter meaning;
+  meaning.varint(static_cast<int>(quota.algorithm))
+      .varint(quota.algorithm == Algorithm::concurrency ? 0 : quota.window)
+      .varint(quota.buckets)
+      .varint(quota.from_first_request ? 1 : 0)
+      .varint(static_cast<int>(quota.calendar.unit))
+      .text(quota.calendar.zone.name())
+      .text(rule.unit);
+  for (const std::string& attribute : rule.key) meaning.text(attribute);
+  std::string stem;
+  append_escaped(stem, rule.name);
+  return stem + ':' + digest(meaning.take()).substr(0, 6);
+}
+
+std::optional<std::string> counter_key(const RuleSpec& rule, std::string_view stem,
+                                       const Attributes& attributes) {
+  const std::optional<std::string_view> first =
+      rule.key.empty() ? std::string_view(rule.name) : attributes.find(rule.key.front());
+  if (!first) return std::nullopt;
+  std::string key;
+  key.reserve(stem.size() + first->size() + 24);
+  key.append(hash_tag(*first)).append(stem);
+  const std::size_t values_start = key.size();
+  for (const std::string& attribute : rule.key) {
+    const std::optional<std::string_view> value = attributes.find(attribute);
+    if (!value) return std::nullopt;
+    key += ':';
+    append_escaped(key, *value);
+  }
+  if (key.size() - values_start <= kLongestValues) return key;
+  return key.substr(0, values_start) + ":#" + digest(std::string_view(key).substr(values_start));
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "rules/spec.h"
+#include "sluice/request.h"
+
+// A counter's key is {tag}name:fingerprint:value:value. It is part of the stored format.
+namespace sluice::detail {
+
+/// "{tag}": a hash of the text, so that no text can pass for a Cluster hash tag of its own.
+std::string hash_tag(std::string_view text);
+
+/// The "{tag}" that starts a key.
+inline std::string_view tag_of(std::string_view key) { return key.substr(0, 5); }
+
+/// "name:fingerprint". The fingerprint covers whatever gives a counter its meaning, so changing
+/// any of that starts new counters.
+std::string key_stem(const RuleSpec& rule, const Quota& quota);
+
+/// Nothing if one of the rule's key attributes is absent.
+std::optional<std::string> counter_key(const RuleSpec& rule, std::string_view stem,
+                                       const Attributes& attributes);
+
+}  // namespace sluice::detail

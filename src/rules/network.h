@@ -1,0 +1,24 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace sluice::detail {
+
+/// A block of addresses. IPv4 is held in its IPv6-mapped form, so both spellings match.
+class Network {
+ public:
+  /// Takes "10.0.0.0/8", "2001:db8::/32" or a single address.
+  static std::optional<Network> parse(std::string_view text);
+
+  /// False for text that is not an address.
+  [[nodiscard]] bool contains(std::string_view address) const;
+
+ private:
+  std::array<std::uint8_t, 16> first_{};
+  int bits_ = 0;
+};
+
+}  // namespace sluice::detail

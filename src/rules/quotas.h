@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "rules/spec.h"
+
+namespace sluice::detail {
+
+/// Checks a rule's numbers, with `changes` laid over them, and turns them into a quota.
+/// Throws ConfigError; `path` goes before the names of the fields that an override can set.
+Quota make_quota(const RuleSpec& rule, const OverrideSpec& changes, const std::string& path);
+
+}  // namespace sluice::detail

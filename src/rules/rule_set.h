@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "rules/conditions.h"
+#include "rules/spec.h"
+
+namespace sluice::detail {
+
+/// A rule that has been checked and is ready to match.
+class CompiledRule {
+ public:
+  /// The rule's own numbers, or those of one override.
+  struct Variant {
+    Conditions when;
+    Quota quota;
+    std::string stem;
+  };
+
+  /// Throws ConfigError, whose message is to follow the name of its field.
+  explicit CompiledRule(RuleSpec spec);
+
+  [[nodiscard]] const RuleSpec& spec() const { return spec_; }
+  /// The rule's own numbers come first.
+  [[nodiscard]] const std::vector<Variant>& variants() const { return variants_; }
+  [[nodiscard]] bool applies_to(const Attributes& attributes) const;
+  [[nodiscard]] std::size_t variant_for(const Attributes& attributes) const;
+
+ private:
+  RuleSpec spec_;
+  std::vector<Variant> variants_;
+};
+
+class RuleSet {
+ public:
+  RuleSet() = default;
+  /// Throws ConfigError, naming the rule and the field.
+  explicit RuleSet(const std::vector<Rule>& rules);
+
+  /// Throws ConfigError, as CompiledRule does.
+  void add(RuleSpec spec);
+
+  [[nodiscard]] const std::vector<CompiledRule>& rules() const { return rules_; }
+  [[nodiscard]] const CompiledRule* find(std::string_view name) const;
+
+ private:
+  std::vector<CompiledRule> rules_;
+};
+
+}  // namespace sluice::detail

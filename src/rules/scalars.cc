@@ -1,0 +1,126 @@
+#include "rules/scalars.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include <array>
+#include <stdexcept>
+
+#include "support/text.h"
+
+namespace sluice::detail {
+namespace {
+
+constexpr Amount kTooLarge = kMaxAmount + 1;
+
+[[noreturn]] void refuse(std::string_view text, std::string_view advice) {
+  throw std::invalid_argument(fmt::format("{} {}", in_quotes(text), advice));
+}
+
+/// whole.fraction x 10^exponent x factor, without floating point; nothing if that is not whole.
+std::optional<Amount> exact_product(const std::string& whole, const std::string& fraction,
+                                    int exponent, std::int64_t factor) {
+  Wide value = 0;
+  for (const char digit : whole + fraction) value = (value * 10) + (digit - '0');
+  value *= factor;
+  for (exponent -= static_cast<int>(fraction.size()); exponent < 0; ++exponent) {
+    if (value % 10 != 0) return std::nullopt;
+    value /= 10;
+  }
+  for (; exponent > 0 && value < kTooLarge; --exponent) value *= 10;
+  return static_cast<Amount>(std::min<Wide>(value, kTooLarge));
+}
+
+struct TimeUnit {
+  const char* spellings;
+  std::chrono::milliseconds length;
+  Calendar::Unit calendar = Calendar::Unit::none;
+};
+
+const TimeUnit& find_time_unit(const std::string& word, std::string_view text) {
+  using namespace std::chrono;
+  static constexpr auto kUnits = std::to_array<TimeUnit>({
+      {"ms|msecs?|millis|milliseconds?", milliseconds(1)},
+      {"s|secs?|seconds?", seconds(1)},
+      {"m|mins?|minutes?", minutes(1)},
+      {"h|hrs?|hours?", hours(1)},
+      {"d|days?", days(1), Calendar::Unit::day},
+      {"w|wks?|weeks?", weeks(1), Calendar::Unit::week},
+      {"mo|months?", kUsualMonth, Calendar::Unit::month},
+  });
+  if (word == "M") refuse(text, "could mean minutes or months; write m or mo");
+  for (const TimeUnit& unit : kUnits) {
+    if (RE2::FullMatch(absl::AsciiStrToLower(word), unit.spellings)) return unit;
+  }
+  refuse(text, "has an unknown unit; use ms, s, m, h, d, w or mo");
+}
+
+}  // namespace
+
+std::string as_keyword(std::string_view text) {
+  const std::string lower = absl::AsciiStrToLower(std::string(text));
+  return absl::StrReplaceAll(absl::StripAsciiWhitespace(lower), {{"-", "_"}, {" ", "_"}});
+}
+
+Amount parse_amount(std::string_view text) {
+  static const RE2 number(R"(\s*\+?(\d{1,24})(?:\.(\d{1,12}))?(?:[eE]\+?(\d{1,2}))?\s*)");
+  static const RE2 grouped(R"(\s*[1-9]\d{0,2}([,.' ]\d{3})+\s*)");
+  if (RE2::FullMatch(text, grouped)) {
+    refuse(text, "could be a fraction or have thousands separators; write only the digits");
+  }
+  std::string whole;
+  std::string fraction;
+  std::string exponent;
+  if (RE2::FullMatch(absl::StrReplaceAll(std::string(text), {{"_", ""}}), number, &whole, &fraction,
+                     &exponent)) {
+    if (const auto value = exact_product(whole, fraction, std::stoi("0" + exponent), 1)) {
+      return *value;
+    }
+  }
+  refuse(text, "is not a whole number from 0 to 10^15; write it like 100");
+}
+
+bool parse_flag(std::string_view text) {
+  const std::string word = as_keyword(text);
+  if (word == "true" || word == "yes" || word == "on") return true;
+  if (word == "false" || word == "no" || word == "off") return false;
+  refuse(text, "is neither true nor false");
+}
+
+WindowSpec parse_window(std::string_view text) {
+  static const RE2 term(R"(\s*(\d{1,16})(?:\.(\d{1,9}))?\s*([A-Za-z]+)\s*)");
+  static const RE2 terms("(?:" + term.pattern() + "){1,6}");
+  if (!RE2::FullMatch(text, terms)) {
+    refuse(text, "is not a duration; give a number and a unit, like 500ms, 30s, 1m, 1h or 1d");
+  }
+  WindowSpec window;
+  re2::StringPiece rest(text.data(), text.size());
+  std::string whole;
+  std::string fraction;
+  std::string word;
+  for (bool first = true; RE2::Consume(&rest, term, &whole, &fraction, &word); first = false) {
+    const TimeUnit& unit = find_time_unit(word, text);
+    const std::optional<Amount> length = exact_product(whole, fraction, 0, unit.length.count());
+    if (!length) refuse(text, "is not a whole number of milliseconds");
+    window.length += std::chrono::milliseconds(*length);
+    const bool alone = first && rest.empty();
+    if (unit.calendar == Calendar::Unit::month) {
+      if (!alone || !fraction.empty()) refuse(text, "is not a whole number of months");
+      window.unit = unit.calendar;
+    } else if (alone && window.length == unit.length) {
+      window.unit = unit.calendar;
+    }
+  }
+  return window;
+}
+
+std::chrono::milliseconds parse_duration(std::string_view text) {
+  if (text == "0") return {};
+  const WindowSpec window = parse_window(text);
+  if (window.unit == Calendar::Unit::month) refuse(text, "has no fixed length; use days");
+  return window.length;
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+#include "rules/spec.h"
+
+// Values as people type them. Each parser throws std::invalid_argument with advice.
+namespace sluice::detail {
+
+/// Lower case, with hyphens and spaces as underscores.
+std::string as_keyword(std::string_view text);
+
+/// "100", "100_000", "1e6". Anything above 10^15 comes back as 10^15 + 1.
+Amount parse_amount(std::string_view text);
+bool parse_flag(std::string_view text);
+/// "500ms", "1.5s", "1h30m", "10 minutes", "1mo".
+WindowSpec parse_window(std::string_view text);
+/// The same, without months.
+std::chrono::milliseconds parse_duration(std::string_view text);
+
+}  // namespace sluice::detail

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "algorithms/quota.h"
+#include "sluice/rule.h"
+
+// Rules as their author wrote them, in code or YAML, before any checking.
+namespace sluice::detail {
+
+inline constexpr std::string_view kRequests = "requests";
+
+struct MatchSpec {
+  enum class Kind : std::uint8_t { equals, prefix, regex, cidr, any_of, all_of, negate };
+
+  Kind kind = Kind::equals;
+  std::string text;
+  std::vector<MatchSpec> parts;
+};
+
+struct ConditionSpec {
+  std::string attribute;
+  MatchSpec match;
+};
+
+struct WindowSpec {
+  /// For months, 30 days each.
+  std::chrono::milliseconds length{0};
+  Calendar::Unit unit = Calendar::Unit::none;
+};
+
+inline constexpr std::chrono::days kUsualMonth{30};
+
+/// Conditions with the numbers that apply under them: an override, or the rule's own.
+struct OverrideSpec {
+  std::vector<ConditionSpec> when;
+  std::optional<Amount> limit;
+  std::optional<WindowSpec> window;
+  std::optional<Amount> burst;
+  std::optional<std::chrono::milliseconds> max_wait;
+  std::optional<Amount> queue;
+  std::optional<std::chrono::milliseconds> lease;
+};
+
+struct RuleSpec {
+  std::string name;
+  Algorithm algorithm = Algorithm::fixed_window;
+  std::vector<std::string> key;
+  OverrideSpec base;
+  std::vector<OverrideSpec> overrides;
+  std::string unit{kRequests};
+  Count count = Count::admitted;
+  Missing missing = Missing::skip;
+  bool shadow = false;
+  OnFailure on_failure = OnFailure::local;
+  std::optional<Align> align;
+  std::optional<std::string> timezone;
+  std::optional<std::int64_t> buckets;
+  std::optional<bool> strict;
+};
+
+}  // namespace sluice::detail
