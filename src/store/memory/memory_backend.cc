@@ -1,0 +1,190 @@
+#include "store/memory/memory_backend.h"
+
+#include <fmt/format.h>
+
+#include <chrono>
+
+#include "sluice/error.h"
+
+namespace sluice::detail {
+namespace {
+
+// Keys outlive their expiry by this much, so that a small backward step of the clock finds them.
+constexpr Micros kGrace = kSecond;
+
+}  // namespace
+
+MemoryBackend::MemoryBackend(std::size_t max_keys, std::shared_ptr<ManualScheduler> manual_clock)
+    : max_keys_(max_keys),
+      manual_clock_(std::move(manual_clock)),
+      scheduler_(manual_clock_ ? manual_clock_ : make_steady_scheduler()) {
+  if (max_keys == 0) throw ConfigError("max_keys", "max_keys must be at least 1");
+}
+
+Micros MemoryBackend::read_clock() const {
+  if (manual_clock_) return manual_clock_->now();
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
+}
+
+std::size_t MemoryBackend::key_count() const {
+  const std::scoped_lock lock(mutex_);
+  return counters_.size() + records_.size();
+}
+
+Result MemoryBackend::execute(const Operation& operation) {
+  const std::scoped_lock lock(mutex_);
+  Result result{.now = read_clock()};
+  free_some_expired(2 * (operation.checks.size() + 2), result.now);
+  if (operation.verb == Verb::settle || operation.verb == Verb::renew) {
+    result.status = use_ticket(operation, result.now);
+  } else if (operation.verb == Verb::reset) {
+    for (const Check& check : operation.checks) counters_.erase(check.key);
+  } else if (operation.verb == Verb::refund) {
+    for (const Check& check : operation.checks) correct_charge(check, check.mark, result.now);
+  } else {
+    decide_request(operation, result);
+  }
+  return result;
+}
+
+// Each call may free more than it can add, so no call pays for a long sweep.
+void MemoryBackend::free_some_expired(std::size_t count, Micros now) {
+  for (; count > 0; --count) {
+    const bool counter_due = counters_.review_one(now - kGrace);
+    if (!records_.review_one(now) && !counter_due) return;
+  }
+}
+
+bool MemoryBackend::make_room(const Checks& checks, Micros now) {
+  const auto fits = [&] {
+    if (counters_.size() + checks.size() <= max_keys_) return true;
+    const auto missing = static_cast<std::size_t>(std::ranges::count_if(
+        checks, [&](const Check& check) { return counters_.find(check.key) == nullptr; }));
+    return missing == 0 || counters_.size() + missing <= max_keys_;
+  };
+  while (!fits()) {
+    if (!counters_.review_one(now)) return false;
+  }
+  return true;
+}
+
+MemoryBackend::CounterEntry* MemoryBackend::open(const Check& check, Micros now) {
+  CounterEntry* entry = counters_.find(check.key);
+  if (entry == nullptr) return nullptr;
+  if (auto* leases = std::get_if<Concurrency>(&entry->value)) leases->drop_expired(now);
+  return entry;
+}
+
+void MemoryBackend::put_record(const Record& record, RecordValue value, Micros now) {
+  // Forgetting the record nearest its end harms less than refusing traffic would.
+  while (records_.size() >= max_keys_) records_.review_one(INT64_MAX);
+  records_.put(record.key, std::move(value), now + record.lifetime);
+}
+
+void MemoryBackend::decide_request(const Operation& operation, Result& result) {
+  const Micros now = result.now;
+  if (!operation.id.key.empty()) {
+    if (const auto* record = records_.find_live(operation.id.key, now)) {
+      result.status = Status::repeated;
+      result.earlier = std::get<std::shared_ptr<const Admission>>(record->value);
+      return;
+    }
+  }
+  const Checks& checks = operation.checks;
+  if (!make_room(checks, now)) {
+    result.status = Status::refused;
+    result.error = fmt::format("the memory store is full: it has {} live keys", max_keys_);
+    return;
+  }
+
+  absl::InlinedVector<CounterEntry*, 4> entries;
+  absl::InlinedVector<Counter, 4> unused;
+  absl::InlinedVector<Question, 4> questions;
+  unused.reserve(checks.size());
+  for (const Check& check : checks) {
+    CounterEntry* entry = entries.emplace_back(open(check, now));
+    if (entry == nullptr) unused.push_back(unused_counter(check.claim.quota.algorithm));
+    questions.push_back(
+        {.claim = &check.claim, .counter = entry != nullptr ? &entry->value : &unused.back()});
+  }
+  result.outcomes.resize(checks.size());
+  const Intent intent = operation.verb == Verb::acquire ? Intent::acquire : Intent::peek;
+  result.admitted = decide(questions, intent, now, result.outcomes);
+
+  for (std::size_t i = 0; i < checks.size(); ++i) {
+    if (result.outcomes[i].mark.at < 0) continue;
+    Counter& counter = *questions[i].counter;
+    const Micros expires = expires_at(counter, checks[i].claim.quota);
+    if (entries[i] != nullptr) {
+      counters_.set_expiry(*entries[i], expires);
+    } else {
+      counters_.put(checks[i].key, std::move(counter), expires);
+    }
+  }
+  if (result.admitted && operation.verb == Verb::acquire) record_admission(operation, result);
+}
+
+void MemoryBackend::record_admission(const Operation& operation, const Result& result) {
+  if (!operation.ticket.key.empty()) {
+    Marks marks;
+    for (const Outcome& outcome : result.outcomes) marks.push_back(outcome.mark);
+    put_record(operation.ticket, std::move(marks), result.now);
+  }
+  if (!operation.id.key.empty()) {
+    auto admission = std::make_shared<Admission>(*operation.admission);
+    if (admission->outcomes.empty()) admission->outcomes = result.outcomes;
+    admission->time = result.now;
+    put_record(operation.id, std::move(admission), result.now);
+  }
+}
+
+Status MemoryBackend::use_ticket(const Operation& operation, Micros now) {
+  auto* record = records_.find_live(operation.ticket.key, now);
+  if (record == nullptr) return Status::unknown_ticket;
+  const Marks* marks = std::get_if<Marks>(&record->value);
+  if (marks == nullptr) return Status::already_settled;
+  if (marks->size() != operation.checks.size()) return Status::unknown_ticket;
+
+  const bool settling = operation.verb == Verb::settle;
+  Status status = Status::ok;
+  for (std::size_t i = 0; i < marks->size(); ++i) {
+    const Check& check = operation.checks[i];
+    const bool held =
+        settling ? correct_charge(check, (*marks)[i], now) : renew_lease(check, (*marks)[i], now);
+    if (!held && !check.claim.shadow) status = Status::lease_lost;
+  }
+  if (settling) record->value = Settled();
+  records_.set_expiry(*record, now + operation.ticket.lifetime);
+  return status;
+}
+
+bool MemoryBackend::correct_charge(const Check& check, Mark mark, Micros now) {
+  const Amount delta = check.actual - check.claim.cost;
+  if (mark.at == Mark::kUncounted || delta == 0) return true;
+  const Quota& quota = check.claim.quota;
+  CounterEntry* entry = open(check, now);
+  if (entry == nullptr) {
+    if (delta < 0) return !check.is_lease();
+    // An overrun is recorded even at the cap; the cap on tickets bounds how often.
+    counters_.put(check.key, unused_counter(quota.algorithm), now);
+    entry = counters_.find(check.key);
+  }
+  const auto* leases = std::get_if<Concurrency>(&entry->value);
+  const bool held = leases == nullptr || leases->holds(mark);
+  correct(entry->value, quota, now, mark, delta);
+  counters_.set_expiry(*entry, expires_at(entry->value, quota));
+  return held;
+}
+
+bool MemoryBackend::renew_lease(const Check& check, Mark mark, Micros now) {
+  if (!check.is_lease() || mark.at < 0) return true;
+  CounterEntry* entry = open(check, now);
+  auto* leases = entry != nullptr ? std::get_if<Concurrency>(&entry->value) : nullptr;
+  if (leases == nullptr || !leases->holds(mark)) return false;
+  leases->renew(check.claim.quota, now, mark);
+  counters_.set_expiry(*entry, leases->expires_at(check.claim.quota));
+  return true;
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <variant>
+#include <vector>
+
+#include "store/backend.h"
+#include "store/memory/expiring_map.h"
+
+namespace sluice::detail {
+
+class MemoryBackend final : public Backend {
+ public:
+  /// Without a manual clock it reads the system's.
+  MemoryBackend(std::size_t max_keys, std::shared_ptr<ManualScheduler> manual_clock);
+
+  void submit(OperationPtr operation, Completion done) override { done(execute(*operation)); }
+  [[nodiscard]] const std::shared_ptr<Scheduler>& scheduler() const override { return scheduler_; }
+
+  Result execute(const Operation& operation);
+  [[nodiscard]] std::size_t key_count() const;
+
+ private:
+  struct Settled {};
+  using Marks = std::vector<Mark>;
+  using RecordValue = std::variant<Marks, Settled, std::shared_ptr<const Admission>>;
+  using CounterEntry = ExpiringMap<Counter>::Entry;
+
+  [[nodiscard]] Micros read_clock() const;
+  void free_some_expired(std::size_t count, Micros now);
+  [[nodiscard]] bool make_room(const Checks& checks, Micros now);
+  CounterEntry* open(const Check& check, Micros now);
+  void put_record(const Record& record, RecordValue value, Micros now);
+
+  void decide_request(const Operation& operation, Result& result);
+  void record_admission(const Operation& operation, const Result& result);
+  Status use_ticket(const Operation& operation, Micros now);
+  /// These two return false if a lease was lost.
+  bool correct_charge(const Check& check, Mark mark, Micros now);
+  bool renew_lease(const Check& check, Mark mark, Micros now);
+
+  std::size_t max_keys_;
+  std::shared_ptr<ManualScheduler> manual_clock_;
+  std::shared_ptr<Scheduler> scheduler_;
+  mutable std::mutex mutex_;
+  ExpiringMap<Counter> counters_;
+  ExpiringMap<RecordValue> records_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,103 @@
+#include "store/receipt.h"
+
+#include "rules/bounds.h"
+#include "support/bytes.h"
+#include "support/crypto.h"
+
+namespace sluice::detail {
+namespace {
+
+constexpr std::int64_t kFormat = 1;
+constexpr std::size_t kNonceBytes = 16;
+
+enum Flag : std::uint8_t {
+  kShadow = 1,
+  kAttempts = 2,
+  kSuccesses = 4,
+  kFromFirstRequest = 8,
+  kStrict = 16,
+};
+
+int flags_of(const Check& check) {
+  const Claim& claim = check.claim;
+  return (claim.shadow ? kShadow : 0) | (claim.counts_attempts ? kAttempts : 0) |
+         (check.label.counts_successes ? kSuccesses : 0) |
+         (claim.quota.from_first_request ? kFromFirstRequest : 0) |
+         (claim.quota.strict ? kStrict : 0);
+}
+
+void write_quota(ByteWriter& out, const Quota& quota) {
+  out.varint(static_cast<int>(quota.algorithm))
+      .varint(quota.limit)
+      .varint(quota.window / kMillisecond)
+      .varint(quota.buckets)
+      .varint(quota.depth)
+      .varint(quota.depth_fraction)
+      .varint(static_cast<int>(quota.calendar.unit));
+  if (quota.calendar.in_use()) out.varint(quota.calendar.months).text(quota.calendar.zone.name());
+}
+
+Quota read_quota(ByteReader& in) {
+  Quota quota;
+  quota.algorithm = static_cast<Algorithm>(in.varint(static_cast<int>(Algorithm::concurrency)));
+  quota.limit = in.varint(kMaxAmount);
+  quota.window = in.varint(kMaxWindow / kMillisecond) * kMillisecond;
+  quota.buckets = static_cast<std::int32_t>(in.varint(std::min<Micros>(kMaxBuckets, quota.window)));
+  quota.depth = in.varint(kMaxAmount);
+  quota.depth_fraction = in.varint(quota.window - 1);
+  in.require(quota.algorithm >= Algorithm::fixed_window && quota.window > 0 &&
+             (quota.buckets > 0) == (quota.algorithm == Algorithm::sliding_window));
+
+  Calendar& calendar = quota.calendar;
+  calendar.unit = static_cast<Calendar::Unit>(in.varint(static_cast<int>(Calendar::Unit::month)));
+  if (calendar.in_use()) {
+    calendar.months = static_cast<std::uint8_t>(in.varint(12));
+    const std::optional<absl::TimeZone> zone = find_time_zone(std::string(in.text()));
+    in.require(zone && (calendar.months > 0) == (calendar.unit == Calendar::Unit::month));
+    calendar.zone = zone.value_or(absl::UTCTimeZone());
+  }
+  return quota;
+}
+
+Check read_check(ByteReader& in) {
+  Check check;
+  check.key = in.text();
+  in.require(check.key.size() > 5 && check.key[0] == '{' && check.key.find('}') == 4);
+  check.label.name = in.text();
+  check.label.unit = in.text();
+  check.label.variant = in.varint();
+  check.claim.cost = in.varint(kMaxAmount);
+  check.claim.quota = read_quota(in);
+  const std::int64_t flags = in.varint();
+  check.claim.shadow = (flags & kShadow) != 0;
+  check.claim.counts_attempts = (flags & kAttempts) != 0;
+  check.label.counts_successes = (flags & kSuccesses) != 0;
+  check.claim.quota.from_first_request = (flags & kFromFirstRequest) != 0;
+  check.claim.quota.strict = (flags & kStrict) != 0;
+  return check;
+}
+
+}  // namespace
+
+std::string write_receipt(const Checks& checks) {
+  ByteWriter out;
+  out.varint(kFormat).text(random_bytes(kNonceBytes));
+  for (const Check& check : checks) {
+    out.text(check.key).text(check.label.name).text(check.label.unit);
+    out.varint(check.label.variant).varint(check.claim.cost);
+    write_quota(out, check.claim.quota);
+    out.varint(flags_of(check));
+  }
+  return out.take();
+}
+
+std::optional<Checks> read_receipt(std::string_view receipt) {
+  ByteReader in(receipt);
+  in.require(in.varint() == kFormat && in.text().size() == kNonceBytes);
+  Checks checks;
+  while (in.more() && checks.size() < kMaxMatchingRules) checks.push_back(read_check(in));
+  if (!in.finished() || checks.empty()) return std::nullopt;
+  return checks;
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,190 @@
+#include "store/redis/client.h"
+
+#include <fmt/format.h>
+
+#include "support/crypto.h"
+
+namespace sluice::detail {
+namespace {
+
+constexpr std::string_view kInstancesKey = "{all}instances";
+constexpr Micros kAttendanceInterval = kSecond;
+constexpr Micros kAttendanceLifetime = 5 * kSecond;
+constexpr Micros kQuietTime = 10 * kSecond;
+
+const std::string& first_key(const Operation& operation) {
+  return operation.checks.empty() ? operation.id.key : operation.checks.front().key;
+}
+
+}  // namespace
+
+Client::Client(RedisSettings settings)
+    : settings_(std::move(settings)),
+      calls_(loop_,
+             {.on_answer = [this](const Call& call, Result& result) { on_answer(call, result); },
+              .on_late_result = [this](const Call& call,
+                                       const Result& result) { on_late_result(call, result); }}),
+      site_{.loop = loop_, .settings = settings_, .calls = calls_},
+      backlog_(loop_, {.reachable = [this](int slot) { return topology_->serves(slot); },
+                       .send =
+                           [this](OperationPtr operation, Completion done) {
+                             start_own(std::move(operation), std::move(done));
+                           }}),
+      next_attendance_(loop_),
+      next_idle_check_(loop_),
+      instance_name_(to_base64url(random_bytes(9))) {}
+
+void Client::run() {
+  const bool cluster = settings_.mode == RedisSettings::Mode::cluster;
+  topology_ = (cluster ? make_cluster : make_single_primary)(site_, [this] { on_health_change(); });
+  loop_.run();
+  topology_.reset();
+}
+
+void Client::stop() {
+  loop_.post([this] {
+    next_attendance_ = Alarm(loop_);
+    if (ready_) attend(0);
+    backlog_.retry();
+    finish_when_idle(steady_micros() + (2 * timeout()));
+  });
+}
+
+void Client::finish_when_idle(Micros at_the_latest) {
+  if (!calls_.empty() && steady_micros() < at_the_latest) {
+    next_idle_check_.after(kMillisecond / 4,
+                           [this, at_the_latest] { finish_when_idle(at_the_latest); });
+    return;
+  }
+  if (backlog_.size() > 0) {
+    settings_.log(LogLevel::warning,
+                  fmt::format("{} settlements never reached Redis: their estimates stand, and "
+                              "their leases will run out",
+                              backlog_.size()));
+  }
+  loop_.stop();
+}
+
+int Client::slot_of(std::string_view key) const {
+  return settings_.mode == RedisSettings::Mode::cluster ? cluster_slot(key) : 0;
+}
+
+CallPtr Client::make_call(OperationPtr operation, Completion done) const {
+  auto call = std::make_shared<Call>();
+  call->deadline = operation->deadline != 0 ? operation->deadline : steady_micros() + timeout();
+  call->slot = slot_of(first_key(*operation));
+  call->operation = std::move(operation);
+  call->done = std::move(done);
+  return call;
+}
+
+void Client::submit(OperationPtr operation, Completion done) {
+  if (++pending_ > settings_.max_pending) {
+    --pending_;
+    done({.status = Status::unavailable, .error = "too many calls are waiting for Redis"});
+    return;
+  }
+  CallPtr call = make_call(std::move(operation), std::move(done));
+  bool first = false;
+  {
+    const std::scoped_lock lock(inbox_mutex_);
+    first = inbox_.empty();
+    inbox_.push_back(std::move(call));
+  }
+  if (first) loop_.post([this] { take_inbox(); });
+}
+
+void Client::take_inbox() {
+  {
+    const std::scoped_lock lock(inbox_mutex_);
+    taken_.swap(inbox_);
+  }
+  for (const CallPtr& call : taken_) start(call);
+  taken_.clear();
+}
+
+void Client::start(const CallPtr& call) {
+  calls_.track(call);
+  topology_->route(call);
+}
+
+void Client::start_own(OperationPtr operation, Completion done) {
+  const CallPtr call = make_call(std::move(operation), std::move(done));
+  call->own = true;
+  start(call);
+}
+
+void Client::on_answer(const Call& call, Result& result) {
+  if (!result.error.empty() && topology_->serves(call.slot)) log_failure(result.error);
+  if (call.own) return;
+  --pending_;
+  const Operation& operation = *call.operation;
+  if (operation.verb == Verb::settle) {
+    // Most likely it was this call's own first sending that settled the ticket.
+    if (call.resent && result.status == Status::already_settled) result.status = Status::ok;
+    if (result.status == Status::unavailable && backlog_.add(call.operation, call.slot)) {
+      result.status = Status::queued;
+    }
+  }
+  // Nobody will hear of this ticket, so if Redis did issue it, its slots should not stay held.
+  if (operation.verb == Verb::acquire && result.status == Status::unavailable && call.in_doubt &&
+      !operation.ticket.key.empty() && operation.id.key.empty()) {
+    backlog_.add(undoing(operation, {}), call.slot);
+  }
+}
+
+void Client::on_late_result(const Call& call, const Result& result) {
+  const Operation& operation = *call.operation;
+  // An id keeps its charge, for the caller's retry to find. A ticket is already in the backlog.
+  if (operation.verb == Verb::acquire && result.admitted && operation.id.key.empty() &&
+      operation.ticket.key.empty()) {
+    start_own(undoing(operation, result.outcomes), [](Result&& /*result*/) {});
+  }
+}
+
+// For failures that open no breaker, which would otherwise go unseen.
+void Client::log_failure(const std::string& error) {
+  const Micros now = steady_micros();
+  if (now < quiet_until_) return;
+  quiet_until_ = now + kQuietTime;
+  settings_.log(LogLevel::warning, fmt::format("a call failed: {}", error));
+}
+
+void Client::on_health_change() {
+  const Topology::Health health = topology_->health();
+  const bool ready = health.tried && !health.trouble;
+  if (ready && !ready_.exchange(true)) ++recoveries_;
+  ready_ = ready;
+  if (!health.tried || !site_.starting) return;
+  site_.starting = false;
+  // Counting the instances first means that an outage right after the start finds the right share.
+  loop_.post([this, trouble = health.trouble] {
+    attend(kAttendanceLifetime, [this, trouble] { first_attempt_.set_value(trouble); });
+    keep_attending();
+  });
+}
+
+void Client::keep_attending() {
+  next_attendance_.after(kAttendanceInterval, [this] {
+    attend(kAttendanceLifetime);
+    keep_attending();
+  });
+}
+
+void Client::attend(Micros lifetime, std::function<void()> then) {
+  auto operation = std::make_shared<Operation>();
+  operation->verb = Verb::attend;
+  operation->id = {.key = std::string(kInstancesKey), .lifetime = lifetime};
+  operation->instance = instance_name_;
+  start_own(std::move(operation), [this, then = std::move(then)](Result&& result) {
+    if (result.status == Status::ok) {
+      // The largest recent count, since a Redis that restarted has yet to hear from the others.
+      std::shift_right(recent_instances_.begin(), recent_instances_.end(), 1);
+      recent_instances_.front() = result.instances;
+      instances_ = std::max<std::int64_t>(1, std::ranges::max(recent_instances_));
+    }
+    if (then) then();
+  });
+}
+
+}  // namespace sluice::detail

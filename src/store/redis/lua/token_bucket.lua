@@ -1,0 +1,12 @@
+-- Twin of src/algorithms/token_bucket.h.
+algorithms[5] = function(limit, window, burst)
+  local open, charge = bucket(0x15, limit, window, burst, 0, true)
+
+  local function correct(slot, delta, mark_at, _, used, credit, time, since)
+    if delta > 0 or since == mark_at then
+      charge(slot, max(delta, -used), 1, used, credit, time, since)
+    end
+  end
+
+  return open, charge, correct
+end

@@ -1,0 +1,60 @@
+#include "store/redis/redis_backend.h"
+
+#include <iostream>
+
+#include "sluice/error.h"
+#include "store/redis/client.h"
+#include "support/thread.h"
+
+namespace sluice::detail {
+namespace {
+
+constexpr std::chrono::seconds kLongestStart{5};
+
+void log_to_standard_error(LogLevel level, std::string_view message) {
+  if (level != LogLevel::info) std::cerr << "sluice: " + std::string(message) + '\n';
+}
+
+class RedisBackend final : public Backend {
+ public:
+  explicit RedisBackend(std::shared_ptr<Client> client)
+      : client_(std::move(client)),
+        thread_("sluice-redis", ThreadRole::events, [client = client_] { client->run(); }) {}
+  ~RedisBackend() override { client_->stop(); }
+
+  void submit(OperationPtr operation, Completion done) override {
+    client_->submit(std::move(operation), std::move(done));
+  }
+  [[nodiscard]] const std::shared_ptr<Scheduler>& scheduler() const override { return scheduler_; }
+  [[nodiscard]] bool ready() const override { return client_->ready(); }
+  [[nodiscard]] Micros timeout() const override { return client_->timeout(); }
+  [[nodiscard]] int partition(std::string_view key) const override { return client_->slot_of(key); }
+  [[nodiscard]] std::int64_t instances() const override { return client_->instances(); }
+  [[nodiscard]] std::uint64_t recoveries() const override { return client_->recoveries(); }
+  void log(LogLevel level, std::string_view message) const override {
+    client_->settings().log(level, message);
+  }
+
+ private:
+  std::shared_ptr<Client> client_;
+  std::shared_ptr<Scheduler> scheduler_ = make_steady_scheduler();
+  Thread thread_;
+};
+
+}  // namespace
+
+std::shared_ptr<Backend> connect_to_redis(std::string_view url, RedisSettings settings) {
+  if (!settings.log) settings.log = log_to_standard_error;
+  auto client = std::make_shared<Client>(with_url(std::move(settings), url));
+  auto first_attempt = client->first_attempt();
+  auto backend = std::make_shared<RedisBackend>(std::move(client));
+  if (first_attempt.wait_for(kLongestStart) == std::future_status::ready) {
+    const std::optional<Trouble> trouble = first_attempt.get();
+    if (trouble && trouble->kind == Trouble::Kind::misconfigured) {
+      throw ConfigError("url", trouble->message);
+    }
+  }
+  return backend;
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "store/operation.h"
+
+// Reads what the Lua script stores and sends. docs/format.md has the layouts.
+namespace sluice::detail {
+
+constexpr bool is_sorted_set(Algorithm algorithm) {
+  return algorithm == Algorithm::sliding_log || algorithm == Algorithm::concurrency;
+}
+
+/// A counter as the script found it: its value, empty if it had none, or a sorted set's summary.
+/// Nothing if the bytes are not that.
+std::optional<Counter> read_view(const Quota& quota, std::string_view view);
+
+/// The counters of one request, rebuilt from their views so that C++ can decide as Lua did.
+class Replica {
+ public:
+  /// Nothing if a view is unreadable.
+  static std::optional<Replica> of(const Checks& checks, std::span<const std::string_view> views);
+
+  bool decide(const Checks& checks, Intent intent, Micros now, Outcomes& outcomes);
+
+ private:
+  absl::InlinedVector<Counter, 2> counters_;
+};
+
+/// The client's part of an id's record. The script adds the time and the views.
+std::string write_admission(const Admission& admission);
+/// Null if the record is unreadable.
+std::shared_ptr<const Admission> read_admission(std::string_view record);
+
+}  // namespace sluice::detail
