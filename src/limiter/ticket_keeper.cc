@@ -1,0 +1,127 @@
+#include "limiter/ticket_keeper.h"
+
+#include "limiter/blocking.h"
+#include "support/access.h"
+#include "support/crypto.h"
+
+namespace sluice::detail {
+
+Ticket TicketKeeper::issue(const Core& core, std::string receipt, const Checks& checks,
+                           Micros granted, bool repeated) {
+  auto keeper =
+      std::make_shared<TicketKeeper>(core.for_tickets.lock(), std::move(receipt), checks, granted);
+  {
+    const std::scoped_lock lock(keeper->mutex_);
+    keeper->renew_at(repeated ? granted : granted + keeper->renewal_interval_);
+  }
+  Ticket ticket;
+  Access::impl(ticket) = std::move(keeper);
+  return ticket;
+}
+
+TicketKeeper::TicketKeeper(CorePtr core, std::string receipt, const Checks& checks, Micros granted)
+    : core_(std::move(core)), receipt_(std::move(receipt)) {
+  Micros shortest = to_micros(core_->settings.ticket_lifetime);
+  for (const Check& check : checks) {
+    if (!check.is_lease() || check.claim.cost == 0) continue;
+    const Micros lease = check.claim.quota.window;
+    shortest = std::min(shortest, lease);
+    holds_slots_ = true;
+    if (!check.claim.shadow) lease_ = lease_ == 0 ? lease : std::min(lease_, lease);
+  }
+  // A third, so that a renewal can fail and be tried again.
+  renewal_interval_ = shortest / 3;
+  held_until_ = granted + lease_;
+}
+
+CorePtr TicketKeeper::core_for_call() const {
+  CorePtr counted = core_->for_calls.lock();
+  return counted ? counted : core_;
+}
+
+void TicketKeeper::renew_at(Micros due) {
+  timer_ = core_->scheduler().at(due, [weak = weak_from_this()] {
+    if (const auto self = weak.lock()) self->renew();
+  });
+}
+
+void TicketKeeper::renew() {
+  renew_ticket(core_for_call(), receipt_,
+               [weak = weak_from_this(), asked = core_->scheduler().now()](TicketStatus status) {
+                 if (const auto self = weak.lock()) self->on_renewed(status, asked);
+               });
+}
+
+void TicketKeeper::on_renewed(TicketStatus status, Micros asked) {
+  const std::scoped_lock lock(mutex_);
+  if (!open_) return;
+  if (status == TicketStatus::store_unavailable) {
+    renew_at(core_->scheduler().now() + std::min(kSecond, renewal_interval_ / 4));
+    return;
+  }
+  held_until_ = asked + lease_;
+  lost_ = lost_ || (status != TicketStatus::ok && lease_ > 0);
+  if (status == TicketStatus::ok || status == TicketStatus::lease_lost) {
+    renew_at(asked + renewal_interval_);
+  }
+}
+
+bool TicketKeeper::lost() const {
+  const std::scoped_lock lock(mutex_);
+  return lost_ || (open_ && lease_ > 0 && core_->scheduler().now() >= held_until_);
+}
+
+bool TicketKeeper::close() {
+  const std::scoped_lock lock(mutex_);
+  core_->scheduler().cancel(timer_);
+  return std::exchange(open_, false);
+}
+
+void TicketKeeper::settle(const Cost& actual, bool success, TicketDone done) {
+  settle_ticket(core_for_call(), receipt_, actual, success,
+                [self = shared_from_this(), done = std::move(done)](TicketStatus status) {
+                  using enum TicketStatus;
+                  if (status != invalid_cost && status != store_unavailable) self->close();
+                  if (status == lease_lost) {
+                    const std::scoped_lock lock(self->mutex_);
+                    self->lost_ = true;
+                  }
+                  done(status);
+                });
+}
+
+void TicketKeeper::drop() {
+  if (close() && holds_slots_) {
+    settle_ticket(core_for_call(), receipt_, {}, true, [](TicketStatus /*status*/) {});
+  }
+}
+
+std::string TicketKeeper::let_go() {
+  close();
+  return to_base64url(receipt_);
+}
+
+}  // namespace sluice::detail
+
+namespace sluice {
+
+Ticket& Ticket::operator=(Ticket&& other) noexcept {
+  Ticket replaced(std::move(other));
+  impl_.swap(replaced.impl_);
+  return *this;
+}
+
+Ticket::~Ticket() {
+  if (impl_) impl_->drop();
+}
+
+TicketStatus Ticket::settle(const Cost& actual, bool success) {
+  if (!impl_) return TicketStatus::ok;
+  return detail::wait_for<TicketStatus>([&](auto done) { impl_->settle(actual, success, done); });
+}
+
+bool Ticket::lost() const { return impl_ && impl_->lost(); }
+
+std::string Ticket::detach() { return impl_ ? std::exchange(impl_, nullptr)->let_go() : ""; }
+
+}  // namespace sluice
