@@ -1,0 +1,69 @@
+cmake_minimum_required(VERSION 3.25)
+project(sluice VERSION 0.1.0 DESCRIPTION "A distributed rate limiter" LANGUAGES CXX)
+
+option(SLUICE_SERVER "Build the sluice program" ${PROJECT_IS_TOP_LEVEL})
+option(SLUICE_TESTS "Build the tests and examples" OFF)
+option(SLUICE_BENCH "Build the benchmarks" OFF)
+option(SLUICE_WERROR "Treat warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+# Designated initialisers leave out fields on purpose, and GCC takes the spare room of a small
+# vector for an uninitialised value.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion
+                    -Wold-style-cast -Wnon-virtual-dtor -Wno-missing-field-initializers
+                    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
+                    $<$<BOOL:${SLUICE_WERROR}>:-Werror>)
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+include(cmake/script.cmake)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
+     src/support/*.cc src/algorithms/*.cc src/rules/*.cc src/store/*.cc src/limiter/*.cc)
+add_library(sluice STATIC ${library_sources} ${sluice_embedded_script})
+add_library(sluice::sluice ALIAS sluice)
+set_target_properties(sluice PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_features(sluice PUBLIC cxx_std_20)
+target_compile_options(sluice PRIVATE -fno-semantic-interposition)
+target_include_directories(sluice PRIVATE src PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set(library_dependencies Threads::Threads Boost::url OpenSSL::SSL fmt::fmt PkgConfig::sluice_deps
+    absl::any_invocable absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
+    absl::node_hash_map absl::strings absl::time)
+target_link_libraries(sluice PRIVATE ${library_dependencies})
+
+# For the project's own targets, which see the library's insides.
+add_library(sluice_internal INTERFACE)
+target_include_directories(sluice_internal INTERFACE src)
+target_link_libraries(sluice_internal INTERFACE sluice ${library_dependencies})
+
+if(SLUICE_SERVER)
+  find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
+  find_package(CLI11 CONFIG REQUIRED)
+  find_package(spdlog CONFIG REQUIRED)
+  file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS
+       src/wire/*.cc src/server/*.cc src/replay/*.cc src/cli/*.cc)
+  add_executable(sluice_program ${program_sources})
+  set_target_properties(sluice_program PROPERTIES OUTPUT_NAME sluice)
+  target_compile_definitions(sluice_program PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(sluice_program PRIVATE sluice_internal Boost::json CLI11::CLI11
+                                               spdlog::spdlog)
+endif()
+
+include(cmake/install.cmake)
+
+if(SLUICE_TESTS OR SLUICE_BENCH)
+  add_subdirectory(tests/support)
+endif()
+if(SLUICE_TESTS)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+endif()
+if(SLUICE_BENCH)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,56 @@
+# Shared by ./run and .ci/run: installing packages and building.
+# shellcheck shell=bash disable=SC2034
+
+BUILD_PACKAGES=(g++ cmake ninja-build pkgconf tzdata curl libboost1.81-dev libboost-json1.81-dev
+  libboost-url1.81-dev libabsl-dev libcli11-dev libfmt-dev libhiredis-dev libre2-dev libspdlog-dev
+  libssl-dev libyaml-cpp-dev)
+TEST_PACKAGES=(libgtest-dev libgmock-dev redis-server openssl)
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo "$@"
+  else
+    echo "This needs root, and there is no sudo. Run as root: $*" >&2
+    exit 1
+  fi
+}
+
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian, so nothing is installed. The build needs the like of: $*" >&2
+    return
+  fi
+  local missing=() package
+  for package in "$@"; do
+    # Later releases have a newer Boost, under names without the version.
+    if [[ $package == libboost*1.81-dev ]] && ! grep -q '^12\.' /etc/debian_version; then
+      package=${package/1.81/}
+    fi
+    if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed ]]; then
+      missing+=("$package")
+    fi
+  done
+  ((${#missing[@]} > 0)) || return 0
+  echo "Installing missing packages: ${missing[*]}"
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    "${missing[@]}"
+}
+
+install_from_conda_forge() {
+  local folder="$PWD/build/servers/$1"
+  [[ -x $folder/bin/$1 ]] && return
+  if ! command -v micromamba >/dev/null; then
+    echo "$1 comes from conda-forge: install micromamba first." >&2
+    exit 1
+  fi
+  echo "Installing $1 from conda-forge into $folder"
+  micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "$1"
+}
+
+build() {
+  cmake --preset "$1" --log-level=WARNING >/dev/null
+  cmake --build --preset "$1" --parallel "$(nproc)" "${@:2}"
+}

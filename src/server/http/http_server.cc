@@ -1,0 +1,228 @@
+#include "server/http/http_server.h"
+
+#include <absl/time/clock.h>
+#include <fmt/format.h>
+#include <re2/re2.h>
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <deque>
+
+#include "server/http/session.h"
+#include "sluice/error.h"
+#include "support/scheduler.h"
+#include "support/text.h"
+
+namespace sluice::server {
+namespace {
+
+namespace asio = boost::asio;
+using asio::ip::tcp;
+using boost::system::error_code;
+
+constexpr std::chrono::milliseconds kTick{100};
+constexpr std::size_t kSpareDescriptors = 128;
+
+tcp::endpoint resolve(asio::io_context& context, const std::string& address) {
+  static const RE2 form(R"((?:\[([^\]]+)\]|([^:]*)):(\d{1,5}))");
+  std::string ipv6;
+  std::string host;
+  int port = 0;
+  if (!RE2::FullMatch(address, form, &ipv6, &host, &port) || port > UINT16_MAX) {
+    throw ConfigError("listen", fmt::format("--listen {} must be HOST:PORT, like 127.0.0.1:8080",
+                                            detail::in_quotes(address)));
+  }
+  host = ipv6.empty() && host.empty() ? "0.0.0.0" : ipv6 + host;
+  const auto found =
+      tcp::resolver(context).resolve(host, std::to_string(port), tcp::resolver::numeric_service);
+  // Clients try IPv4 for a name like localhost, but not all try IPv6.
+  const auto ipv4 = std::find_if(found.begin(), found.end(), [](const auto& entry) {
+    return entry.endpoint().address().is_v4();
+  });
+  return (ipv4 != found.end() ? ipv4 : found.begin())->endpoint();
+}
+
+std::size_t connections_possible(std::size_t wanted) {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  const std::size_t possible = std::max(files.rlim_max, 2 * kSpareDescriptors) - kSpareDescriptors;
+  if (possible < wanted) spdlog::info("the limit on open files allows {} connections", possible);
+  return std::min(wanted, possible);
+}
+
+class Worker {
+ public:
+  explicit Worker(SessionPool pool) : pool_(std::move(pool)) { tick(); }
+
+  void start() {
+    thread_.emplace("sluice-http", detail::ThreadRole::events, [this] { context_.run(); });
+  }
+  void stop() {
+    context_.stop();
+    thread_.reset();
+  }
+  ~Worker() {
+    stop();
+    pool_.sessions.clear();
+  }
+
+  [[nodiscard]] asio::io_context& context() { return context_; }
+  [[nodiscard]] const std::string& date() const { return pool_.date; }
+
+  void adopt(Socket socket) {
+    asio::post(context_, [this, socket = std::move(socket)]() mutable {
+      start_session(std::move(socket), pool_);
+    });
+  }
+
+  void drain() {
+    asio::post(context_, [this] {
+      pool_.draining = true;
+      for (const auto& session : pool_.sessions) session->drain();
+    });
+  }
+
+ private:
+  // One sweep for all connections costs less than a timer for each request.
+  void tick() {
+    pool_.date = absl::FormatTime("%a, %d %b %Y %H:%M:%S GMT", absl::Now(), absl::UTCTimeZone());
+    const detail::Micros now = detail::steady_micros();
+    for (auto place = pool_.sessions.begin(); place != pool_.sessions.end();) {
+      const std::shared_ptr<Session> session = *place++;
+      session->check_time(now);
+    }
+    timer_.expires_after(kTick);
+    timer_.async_wait([this](const error_code& /*never cancelled*/) { tick(); });
+  }
+
+  asio::io_context context_{1};
+  asio::steady_timer timer_{context_};
+  SessionPool pool_;
+  std::optional<detail::Thread> thread_;
+};
+
+}  // namespace
+
+class HttpServer::Listener {
+ public:
+  explicit Listener(const HttpSettings& settings)
+      : max_connections_(connections_possible(settings.max_connections)),
+        workers_(make_workers(settings)),
+        acceptor_(workers_.front().context()),
+        pause_(workers_.front().context()) {
+    try {
+      const tcp::endpoint wanted = resolve(workers_.front().context(), settings.listen);
+      acceptor_ = tcp::acceptor(workers_.front().context(), wanted);
+      acceptor_.non_blocking(true);
+      endpoint = acceptor_.local_endpoint();
+    } catch (const boost::system::system_error& error) {
+      throw ConfigError("listen", fmt::format("cannot listen on {}: {}; choose another --listen",
+                                              settings.listen, error.code().message()));
+    }
+  }
+
+  ~Listener() { stop(); }
+
+  void start(Handler handler) {
+    handler_ = std::move(handler);
+    accept_waiting();
+    for (Worker& worker : workers_) worker.start();
+  }
+
+  void drain() {
+    // Counted as a connection, so that the server is not idle before the backlog has been taken.
+    ++open_connections;
+    asio::post(acceptor_.get_executor(), [this] {
+      accept_waiting();
+      acceptor_.close();
+      for (Worker& worker : workers_) worker.drain();
+      --open_connections;
+    });
+  }
+
+  void stop() {
+    for (Worker& worker : workers_) worker.stop();
+  }
+
+  tcp::endpoint endpoint;
+  std::atomic<std::size_t> open_connections = 0;
+
+ private:
+  std::deque<Worker> make_workers(const HttpSettings& settings) {
+    std::deque<Worker> workers;
+    for (std::size_t i = 0; i < settings.threads; ++i) {
+      workers.emplace_back(
+          SessionPool{.handler = handler_,
+                      .idle_timeout = settings.idle_timeout.count() * detail::kMillisecond,
+                      .open_connections = open_connections});
+    }
+    return workers;
+  }
+
+  void accept_waiting() {
+    error_code error;
+    for (int turn = 0; !error && turn < SOMAXCONN; ++turn) {
+      Worker& worker = workers_[next_worker_ % workers_.size()];
+      Socket socket = acceptor_.accept(worker.context(), error);
+      if (error) break;
+      if (open_connections >= max_connections_) {
+        turn_away(socket);
+        continue;
+      }
+      ++open_connections;
+      ++next_worker_;
+      worker.adopt(std::move(socket));
+    }
+    const auto again = [this](const error_code& /*closed*/) {
+      if (acceptor_.is_open()) accept_waiting();
+    };
+    if (error == asio::error::would_block) {
+      acceptor_.async_wait(tcp::acceptor::wait_read, again);
+      return;
+    }
+    // Out of descriptors, most likely; trying again at once would spin.
+    pause_.expires_after(kTick / 10);
+    pause_.async_wait(again);
+  }
+
+  void turn_away(Socket& socket) {
+    Response response =
+        problem(503, fmt::format("all {} connections are in use", max_connections_));
+    response.add_header("Retry-After", "1");
+    std::array<char, 4096> unread{};
+    error_code ignored;
+    std::ignore = socket.non_blocking(true, ignored);
+    socket.write_some(asio::buffer(serialise(response, workers_.front().date(), "close")), ignored);
+    socket.read_some(asio::buffer(unread), ignored);
+  }
+
+  std::size_t max_connections_;
+  Handler handler_;
+  std::deque<Worker> workers_;
+  tcp::acceptor acceptor_;
+  asio::steady_timer pause_;
+  std::size_t next_worker_ = 0;
+};
+
+HttpServer::HttpServer(const HttpSettings& settings)
+    : listener_(std::make_unique<Listener>(settings)) {}
+HttpServer::~HttpServer() = default;
+
+std::string HttpServer::address() const {
+  const tcp::endpoint& endpoint = listener_->endpoint;
+  const std::string host = endpoint.address().to_string();
+  return fmt::format("{}:{}", endpoint.address().is_v6() ? "[" + host + "]" : host,
+                     endpoint.port());
+}
+
+bool HttpServer::on_loopback() const { return listener_->endpoint.address().is_loopback(); }
+void HttpServer::start(Handler handler) { listener_->start(std::move(handler)); }
+void HttpServer::drain() { listener_->drain(); }
+bool HttpServer::idle() const { return listener_->open_connections == 0; }
+void HttpServer::stop() { listener_->stop(); }
+
+}  // namespace sluice::server

@@ -1,0 +1,24 @@
+#include "server/http/message.h"
+
+#include <fmt/format.h>
+
+#include <boost/beast/http/status.hpp>
+
+#include "wire/replies.h"
+
+namespace sluice::server {
+
+std::string_view status_text(int status) {
+  namespace http = boost::beast::http;
+  return http::obsolete_reason(http::int_to_status(static_cast<unsigned>(status)));
+}
+
+Response problem(int status, std::string_view detail, std::string_view field) {
+  return {.status = status,
+          .content_type = "application/problem+json",
+          .body = fmt::format(R"({{"type":"about:blank","title":"{}","status":{},"detail":{}{}}})",
+                              status_text(status), status, wire::json_string(detail),
+                              field.empty() ? "" : R"(,"field":)" + wire::json_string(field))};
+}
+
+}  // namespace sluice::server

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "server/http/message.h"
+#include "sluice/decision.h"
+
+namespace sluice::server {
+
+/// Adds Retry-After, and RateLimit and RateLimit-Policy as in
+/// draft-ietf-httpapi-ratelimit-headers-10. With `legacy`, also X-RateLimit-* for the tightest
+/// rule. Shadow rules are left out.
+void add_limit_headers(Response& response, const Decision& decision, bool legacy);
+
+}  // namespace sluice::server

@@ -1,0 +1,214 @@
+#include "wire/requests.h"
+
+#include <absl/strings/numbers.h>
+#include <absl/time/time.h>
+#include <fmt/format.h>
+
+#include <array>
+#include <boost/json/monotonic_resource.hpp>
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+#include <cmath>
+
+#include "algorithms/arithmetic.h"
+#include "rules/bounds.h"
+#include "support/text.h"
+
+namespace sluice::wire {
+namespace {
+
+namespace json = boost::json;
+template <std::size_t N>
+using Names = std::array<std::string_view, N>;
+
+constexpr std::size_t kMaxNesting = 8;
+constexpr double kYear2100 = 4'102'444'800;
+
+[[noreturn]] void refuse(const std::string& field, std::string_view complaint) {
+  throw BadRequest(field, fmt::format("{} {}", field, complaint));
+}
+
+/// Hands each field of a JSON object to `take`. A null counts as left out.
+template <typename Take>
+void read_fields(std::string_view body, std::span<const std::string_view> known, Take take) {
+  if (body.starts_with("\xEF\xBB\xBF")) body.remove_prefix(3);
+  std::array<unsigned char, 2048> arena;  // NOLINT(*-member-init): only scratch space
+  json::monotonic_resource memory(arena.data(), arena.size());
+  json::parse_options options;
+  options.max_depth = kMaxNesting;
+  boost::system::error_code error;
+  const json::value root = json::parse(body, error, &memory, options);
+  if (error == json::error::too_deep) {
+    refuse("body", fmt::format("is nested more than {} deep", kMaxNesting));
+  }
+  if (error) refuse("body", "is not valid JSON in UTF-8: " + error.message());
+  if (!root.is_object()) refuse("body", R"(must be a JSON object, like {"attributes": {}})");
+  for (const auto& field : root.get_object()) {
+    const std::string_view name = field.key();
+    if (std::ranges::find(known, name) == known.end()) {
+      throw BadRequest(std::string(name),
+                       fmt::format("unknown field {}; {}", detail::in_quotes(name),
+                                   detail::suggestion(name, known)));
+    }
+    if (!field.value().is_null()) take(name, field.value());
+  }
+}
+
+std::optional<std::int64_t> whole_number(const json::value& value, std::int64_t most) {
+  if (!value.is_number()) return std::nullopt;
+  const auto number = value.to_number<double>();
+  if (number < 0 || number > static_cast<double>(most) || number != std::floor(number)) {
+    return std::nullopt;
+  }
+  return static_cast<std::int64_t>(number);
+}
+
+std::string read_text(const json::value& value, const std::string& field) {
+  if (!value.is_string()) refuse(field, "must be a string");
+  return {value.get_string().data(), value.get_string().size()};
+}
+
+bool read_flag(const json::value& value, const std::string& field) {
+  if (!value.is_bool()) refuse(field, "must be true or false");
+  return value.get_bool();
+}
+
+const json::object& read_object(const json::value& value, const char* field, std::size_t most) {
+  if (!value.is_object()) refuse(field, "must be an object");
+  if (value.get_object().size() > most)
+    refuse(field, fmt::format("has more than {} entries", most));
+  return value.get_object();
+}
+
+Attributes read_attributes(const json::value& value) {
+  Attributes attributes;
+  for (const auto& entry : read_object(value, "attributes", detail::kMaxAttributes)) {
+    const json::value& given = entry.value();
+    if (given.is_string()) {
+      attributes.set(entry.key(), given.get_string().subview());
+    } else if (given.is_int64() || given.is_uint64() || given.is_bool()) {
+      attributes.set(entry.key(), json::serialize(given));
+    } else if (!given.is_null()) {
+      refuse("attributes." + std::string(entry.key()), "must be a string, an integer or a boolean");
+    }
+  }
+  return attributes;
+}
+
+Cost read_cost(const json::value& value) {
+  constexpr std::string_view kRange = "must be a whole number from 0 to 10^15";
+  if (!value.is_object()) {
+    if (const auto requests = whole_number(value, detail::kMaxAmount)) return *requests;
+    refuse("cost", fmt::format("{}, or an object of them by unit", kRange));
+  }
+  Cost cost;
+  for (const auto& entry : read_object(value, "cost", detail::kMaxUnits)) {
+    const std::optional<std::int64_t> amount = whole_number(entry.value(), detail::kMaxAmount);
+    if (!amount) refuse("cost." + std::string(entry.key()), kRange);
+    cost.set(entry.key(), *amount);
+  }
+  return cost;
+}
+
+void read_acquire_field(AcquireRequest& request, std::string_view name, const json::value& value) {
+  if (name == "attributes") request.attributes = read_attributes(value);
+  if (name == "cost") request.cost = read_cost(value);
+  if (name == "id") request.options.id(read_text(value, "id"));
+  if (name == "hold") request.options.hold(read_flag(value, "hold"));
+  if (name == "max_wait_ms") {
+    const std::optional<std::int64_t> wait = whole_number(value, detail::kMaxAmount);
+    if (!wait) refuse("max_wait_ms", "must be a whole number of milliseconds");
+    request.options.max_wait(std::chrono::milliseconds(*wait));
+  }
+}
+
+std::chrono::microseconds read_time(const json::value& value) {
+  double seconds = value.is_number() ? value.to_number<double>() : -1;
+  if (value.is_string() && !absl::SimpleAtod(value.get_string().c_str(), &seconds)) {
+    std::string text = read_text(value, "time");
+    if (text.size() > 10 && text[10] == ' ') text[10] = 'T';
+    absl::Time time;
+    if (!absl::ParseTime(absl::RFC3339_full, text, &time, nullptr)) {
+      refuse("time", fmt::format("{} must be epoch seconds or RFC 3339 with its offset, like "
+                                 "2026-01-31T09:00:00Z",
+                                 detail::in_quotes(text)));
+    }
+    seconds = absl::ToDoubleSeconds(time - absl::UnixEpoch());
+    if (seconds >= 0 && seconds < kYear2100) return std::chrono::microseconds(ToUnixMicros(time));
+  }
+  if (seconds >= 0 && seconds < kYear2100) {
+    const double whole = std::floor(seconds);
+    return std::chrono::seconds(std::llround(whole)) +
+           std::chrono::microseconds(std::llround((seconds - whole) * 1e6));
+  }
+  refuse("time", "must lie in the years 1970 to 2099; a number counts seconds, not milliseconds");
+}
+
+std::string required_ticket(std::optional<std::string> ticket) {
+  if (!ticket) refuse("ticket", "is missing");
+  return std::move(*ticket);
+}
+
+}  // namespace
+
+AcquireRequest read_acquire(std::string_view body) {
+  AcquireRequest request;
+  read_fields(body, Names<5>{"attributes", "cost", "id", "hold", "max_wait_ms"},
+              [&](std::string_view name, const json::value& value) {
+                read_acquire_field(request, name, value);
+              });
+  return request;
+}
+
+TraceEvent read_trace_event(std::string_view line) {
+  AcquireRequest request;
+  std::optional<std::chrono::microseconds> time;
+  read_fields(line, Names<6>{"time", "attributes", "cost", "id", "hold", "max_wait_ms"},
+              [&](std::string_view name, const json::value& value) {
+                if (name == "time") time = read_time(value);
+                read_acquire_field(request, name, value);
+              });
+  if (!time) refuse("time", "is missing");
+  return {.request = std::move(request), .time = decltype(TraceEvent::time)(*time)};
+}
+
+SettleRequest read_settle(std::string_view body) {
+  SettleRequest request;
+  std::optional<std::string> ticket;
+  read_fields(body, Names<3>{"ticket", "cost", "success"},
+              [&](std::string_view name, const json::value& value) {
+                if (name == "ticket") ticket = read_text(value, "ticket");
+                if (name == "cost") request.cost = read_cost(value);
+                if (name == "success") request.success = read_flag(value, "success");
+              });
+  request.ticket = required_ticket(std::move(ticket));
+  return request;
+}
+
+std::string read_renew(std::string_view body) {
+  std::optional<std::string> ticket;
+  read_fields(body, Names<1>{"ticket"}, [&](std::string_view /*name*/, const json::value& value) {
+    ticket = read_text(value, "ticket");
+  });
+  return required_ticket(std::move(ticket));
+}
+
+ResetRequest read_reset(std::string_view body) {
+  ResetRequest request;
+  read_fields(body, Names<2>{"attributes", "rules"},
+              [&](std::string_view name, const json::value& value) {
+                if (name == "attributes") {
+                  request.attributes = read_attributes(value);
+                  return;
+                }
+                if (!value.is_array() || value.get_array().empty()) {
+                  refuse("rules", "must be a list of one or more rule names");
+                }
+                for (const json::value& rule : value.get_array()) {
+                  request.rules.push_back(read_text(rule, "rules"));
+                }
+              });
+  return request;
+}
+
+}  // namespace sluice::wire

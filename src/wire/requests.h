@@ -1,0 +1,56 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sluice/request.h"
+
+// Reads the JSON of the HTTP API and of traces. Each reader throws BadRequest.
+namespace sluice::wire {
+
+inline constexpr std::size_t kMaxBodyBytes = 65'536;
+
+class BadRequest : public std::invalid_argument {
+ public:
+  BadRequest(std::string field, const std::string& message)
+      : std::invalid_argument(message), field_(std::move(field)) {}
+  [[nodiscard]] const std::string& field() const { return field_; }
+
+ private:
+  std::string field_;
+};
+
+struct AcquireRequest {
+  Attributes attributes;
+  Cost cost;
+  AcquireOptions options;
+};
+
+struct TraceEvent {
+  AcquireRequest request;
+  std::chrono::sys_time<std::chrono::microseconds> time;
+};
+
+struct SettleRequest {
+  std::string ticket;
+  Cost cost;
+  bool success = true;
+};
+
+struct ResetRequest {
+  Attributes attributes;
+  std::vector<std::string> rules;
+};
+
+AcquireRequest read_acquire(std::string_view body);
+TraceEvent read_trace_event(std::string_view line);
+SettleRequest read_settle(std::string_view body);
+/// Returns the ticket.
+std::string read_renew(std::string_view body);
+ResetRequest read_reset(std::string_view body);
+
+}  // namespace sluice::wire
