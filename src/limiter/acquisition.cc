@@ -101,7 +101,7 @@ class Acquisition final : public WaitingRoom::Waiter,
   void on_verdict(Verdict& verdict) {
     const Result& result = verdict.result;
     if (result.status == Status::repeated) {
-      on_repeat(*result.earlier, result.now - result.earlier->time);
+      on_repeat(*result.earlier, std::max<Micros>(0, result.now - result.earlier->time));
       return;
     }
     if (result.status == Status::refused && try_without_shadows()) return;
@@ -113,7 +113,7 @@ class Acquisition final : public WaitingRoom::Waiter,
       return;
     }
     if (!operation_->ticket.key.empty()) {
-      decision_.ticket() = TicketKeeper::issue(*core_, receipt_, checks, asked_, false);
+      decision_.ticket() = TicketKeeper::issue(*core_, receipt_, checks, asked_);
     }
     admitted_parts_ = std::move(verdict.parts);
     on_admission(checks, result.outcomes);
@@ -145,9 +145,9 @@ class Acquisition final : public WaitingRoom::Waiter,
     auto& data = Access::data(decision_);
     // A request that was sent again after a lost reply finds its own record.
     data.repeated = earlier.receipt != receipt_;
-    data.wait -= std::min(data.wait, std::chrono::microseconds(std::max<Micros>(0, age)));
+    data.wait -= std::min(data.wait, std::chrono::microseconds(age));
     if (earlier.ticketed) {
-      data.ticket = TicketKeeper::issue(*core_, earlier.receipt, checks, now(), true);
+      data.ticket = TicketKeeper::reissue(*core_, earlier.receipt, checks, age);
     }
     on_admission(checks, earlier.outcomes);
   }

@@ -7,19 +7,27 @@
 namespace sluice::detail {
 
 Ticket TicketKeeper::issue(const Core& core, std::string receipt, const Checks& checks,
-                           Micros granted, bool repeated) {
-  auto keeper =
-      std::make_shared<TicketKeeper>(core.for_tickets.lock(), std::move(receipt), checks, granted);
-  {
-    const std::scoped_lock lock(keeper->mutex_);
-    keeper->renew_at(repeated ? granted : granted + keeper->renewal_interval_);
-  }
+                           Micros granted) {
+  return std::make_shared<TicketKeeper>(core.for_tickets.lock(), std::move(receipt), checks)
+      ->start(granted);
+}
+
+Ticket TicketKeeper::reissue(const Core& core, std::string receipt, const Checks& checks, Micros age) {
+  const auto keeper = std::make_shared<TicketKeeper>(core.for_tickets.lock(), std::move(receipt), checks);
+  // An old ticket is renewed at once, and that tells whether it is lost.
+  return keeper->start(core.scheduler().now() - std::min(age, keeper->renewal_interval_));
+}
+
+Ticket TicketKeeper::start(Micros granted) {
+  const std::scoped_lock lock(mutex_);
+  held_until_ = granted + lease_;
+  renew_at(granted + renewal_interval_);
   Ticket ticket;
-  Access::impl(ticket) = std::move(keeper);
+  Access::impl(ticket) = shared_from_this();
   return ticket;
 }
 
-TicketKeeper::TicketKeeper(CorePtr core, std::string receipt, const Checks& checks, Micros granted)
+TicketKeeper::TicketKeeper(CorePtr core, std::string receipt, const Checks& checks)
     : core_(std::move(core)), receipt_(std::move(receipt)) {
   Micros shortest = to_micros(core_->settings.ticket_lifetime);
   for (const Check& check : checks) {
@@ -31,7 +39,6 @@ TicketKeeper::TicketKeeper(CorePtr core, std::string receipt, const Checks& chec
   }
   // A third, so that a renewal can fail and be tried again.
   renewal_interval_ = shortest / 3;
-  held_until_ = granted + lease_;
 }
 
 CorePtr TicketKeeper::core_for_call() const {

@@ -11,12 +11,12 @@ namespace sluice::detail {
 /// The inside of a Ticket: renews it until it is settled or let go. Thread-safe.
 class TicketKeeper : public std::enable_shared_from_this<TicketKeeper> {
  public:
-  /// `granted` is a time on the scheduler's clock no later than the leases began. A `repeated`
-  /// ticket's leases are of unknown age, so it is renewed at once.
-  static Ticket issue(const Core& core, std::string receipt, const Checks& checks, Micros granted,
-                      bool repeated);
+  /// The leases began no earlier than `granted`, on the scheduler's clock.
+  static Ticket issue(const Core& core, std::string receipt, const Checks& checks, Micros granted);
+  /// For a repeated id, whose first holder may or may not have been renewing.
+  static Ticket reissue(const Core& core, std::string receipt, const Checks& checks, Micros age);
 
-  TicketKeeper(CorePtr core, std::string receipt, const Checks& checks, Micros granted);
+  TicketKeeper(CorePtr core, std::string receipt, const Checks& checks);
 
   void settle(const Cost& actual, bool success, TicketDone done);
   /// Stops renewing and frees any slots.
@@ -26,6 +26,7 @@ class TicketKeeper : public std::enable_shared_from_this<TicketKeeper> {
   [[nodiscard]] bool lost() const;
 
  private:
+  Ticket start(Micros granted);
   [[nodiscard]] CorePtr core_for_call() const;
   /// Returns whether it was still open.
   bool close();

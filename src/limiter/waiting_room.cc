@@ -48,13 +48,14 @@ void WaitingRoom::remove(Waiter& waiter, int followers) {
   if (has_turn) return;
   // Those already asking will each pass the word on when they have their answer.
   int looked_at = 0;
+  const Micros now = scheduler_.now();
   const bool room_is_likely = followers > 1;
   for (const auto& [serial, next] : line->second) {
     if (followers == 0 || ++looked_at > kMostAsking) break;
     if (next->state_ != State::in_line) continue;
     // One admission suggests room for more, whatever the follower was last told.
-    if (room_is_likely) next->due_ = std::min(next->due_, scheduler_.now());
-    if (next->timer_.due > next->due_) set_timer(next, next->due_);
+    const Micros due = room_is_likely ? now : std::max(now, next->due_);
+    if (next->timer_.due > due) set_timer(next, due);
     --followers;
   }
 }

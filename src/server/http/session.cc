@@ -138,6 +138,8 @@ class HttpSession final : public Session,
     input_.erase(0, used);
     if (error && error != http::error::need_more) {
       refuse(refusal_for(error));
+    } else if (has_unknown_framing()) {
+      refuse(refusal_for(http::error::bad_transfer_encoding));
     } else if (parser_->is_done()) {
       handle();
     } else if (input_.size() > kMaxUnparsedBytes) {
@@ -145,6 +147,12 @@ class HttpSession final : public Session,
     } else if (parser_->is_header_done() && !std::exchange(continued_, true)) {
       offer_to_continue();
     }
+  }
+
+  // Beast takes such a request to have no body, and would read the body as the next request.
+  [[nodiscard]] bool has_unknown_framing() const {
+    return parser_->is_header_done() && !parser_->chunked() &&
+           parser_->get().count(http::field::transfer_encoding) > 0;
   }
 
   void offer_to_continue() {

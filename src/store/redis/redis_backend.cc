@@ -25,7 +25,7 @@ class RedisBackend final : public Backend {
   void submit(OperationPtr operation, Completion done) override {
     client_->submit(std::move(operation), std::move(done));
   }
-  [[nodiscard]] const std::shared_ptr<Scheduler>& scheduler() const override { return scheduler_; }
+  [[nodiscard]] const std::shared_ptr<Scheduler>& scheduler() const override { return client_->settings().scheduler; }
   [[nodiscard]] bool ready() const override { return client_->ready(); }
   [[nodiscard]] Micros timeout() const override { return client_->timeout(); }
   [[nodiscard]] int partition(std::string_view key) const override { return client_->slot_of(key); }
@@ -37,7 +37,6 @@ class RedisBackend final : public Backend {
 
  private:
   std::shared_ptr<Client> client_;
-  std::shared_ptr<Scheduler> scheduler_ = make_steady_scheduler();
   Thread thread_;
 };
 
@@ -45,6 +44,7 @@ class RedisBackend final : public Backend {
 
 std::shared_ptr<Backend> connect_to_redis(std::string_view url, RedisSettings settings) {
   if (!settings.log) settings.log = log_to_standard_error;
+  if (!settings.scheduler) settings.scheduler = make_steady_scheduler();
   auto client = std::make_shared<Client>(with_url(std::move(settings), url));
   auto first_attempt = client->first_attempt();
   auto backend = std::make_shared<RedisBackend>(std::move(client));

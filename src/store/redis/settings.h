@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "sluice/store.h"
+#include "support/scheduler.h"
 
 namespace sluice::detail {
 
@@ -53,8 +54,9 @@ struct RedisSettings {
   std::string key_prefix = "sluice:";
   std::size_t max_pending = 65'536;
   LogHandler log;
-  /// Lua to run instead of clock.lua. For tests.
+  /// For tests: Lua to run instead of clock.lua, and the clock for callers to wait on.
   std::string clock_script;
+  std::shared_ptr<Scheduler> scheduler;
 };
 
 /// Completes `settings` from a URL and checks them. Throws ConfigError, which never quotes the URL,

@@ -1,0 +1,24 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+add_executable(sluice_worker worker/worker.cc)
+target_link_libraries(sluice_worker PRIVATE sluice)
+
+file(GLOB sources CONFIGURE_DEPENDS conformance/*.cc limiter/*.cc program/*.cc redis/*.cc rules/*.cc)
+add_executable(sluice_tests ${sources} ${PROJECT_SOURCE_DIR}/src/server/limit_headers.cc)
+target_link_libraries(sluice_tests PRIVATE sluice_test_support GTest::gmock_main)
+# Optimising the tests' own code would only slow the build.
+target_compile_options(sluice_tests PRIVATE -O0)
+target_compile_definitions(sluice_tests PRIVATE SLUICE_WORKER="$<TARGET_FILE:sluice_worker>"
+                                                SLUICE_SOURCE="${PROJECT_SOURCE_DIR}")
+add_dependencies(sluice_tests sluice_worker)
+gtest_discover_tests(sluice_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+
+if(NOT CMAKE_BUILD_TYPE STREQUAL "Sanitize")
+  file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/sluice/*.h)
+  add_test(NAME Package.EachHeaderCompilesAlone
+           COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -I ${PROJECT_SOURCE_DIR}/include
+                   ${headers})
+  add_test(NAME Package.InstallsForFindPackage
+           COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${PROJECT_BINARY_DIR})
+endif()

@@ -1,0 +1,149 @@
+#include "tests/conformance/model.h"
+
+#include <algorithm>
+
+namespace sluice::test {
+namespace {
+
+constexpr std::int64_t kCentury = 36'500LL * 86'400 * 1'000'000;
+constexpr std::int64_t kMostUsed = 4'000'000'000'000'000;
+
+/// The least number from 0 to `most` that meets a condition which, once met, stays met.
+template <typename Condition>
+std::int64_t least(std::int64_t most, Condition met) {
+  std::int64_t low = 0;
+  while (low < most) {
+    const std::int64_t middle = low + ((most - low) / 2);
+    if (met(middle)) {
+      most = middle;
+    } else {
+      low = middle + 1;
+    }
+  }
+  return low;
+}
+
+}  // namespace
+
+std::int64_t Model::effective(std::int64_t time) const {
+  if (is("concurrency")) return time;
+  return std::max(time, is("weighted_window") ? latest_ - (latest_ % rule.window) : latest_);
+}
+
+Big Model::weight(const Charge& charge, std::int64_t time) const {
+  const Big window = rule.window;
+  if (is("weighted_window")) {
+    const Big age = (time / window) - (charge.time / window);
+    if (age == 1) return window - (time % window);
+    return age == 0 ? window : 0;
+  }
+  bool live = time < charge.end;
+  if (is("sliding_log")) live = time < charge.time + window;
+  if (is("sliding_window")) {
+    const Big age = (Big{time} * rule.buckets / window) - (Big{charge.time} * rule.buckets / window);
+    live = age < rule.buckets + (rule.strict ? 1 : 0);
+  }
+  return live ? window : 0;
+}
+
+Big Model::used(std::int64_t time) const {
+  time = effective(time);
+  if (is("token_bucket") || is("leaky_bucket")) {
+    return std::max<Big>(0, level_ - (Big{time - latest_} * rule.limit));
+  }
+  Big sum = 0;
+  for (const Charge& charge : charges_) sum += charge.cost * weight(charge, time);
+  return sum;
+}
+
+Big Model::longest_backlog() const {
+  const Big by_length = Big{rule.queue} * rule.window;
+  const Big by_wait = std::min(Big{rule.max_wait} * rule.limit, Big{kMostUsed / 4} * rule.window);
+  if (rule.queue >= 0 && rule.max_wait >= 0) return std::min(by_length, by_wait);
+  return std::max<Big>({0, by_length, by_wait});
+}
+
+bool Model::can_ever_pass(std::int64_t cost) const {
+  return rule.limit > 0 && cost <= (is("token_bucket") ? rule.burst : rule.limit);
+}
+
+bool Model::passes(std::int64_t time, std::int64_t cost) const {
+  if (!can_ever_pass(cost)) return false;
+  if (is("leaky_bucket")) {
+    return used(time) <= longest_backlog() + (cost == 0 ? Big{rule.limit} * rule.window : 0);
+  }
+  return used(time) <= Big{(is("token_bucket") ? rule.burst : rule.limit) - cost} * rule.window;
+}
+
+std::int64_t Model::remaining(std::int64_t time) const {
+  if (!is("leaky_bucket")) return least(kMostUsed, [&](auto n) { return !passes(time, n + 1); });
+  if (rule.limit == 0) return 0;
+  return least(kMostUsed,
+               [&](auto n) { return used(time) + (Big{n} * rule.window) > longest_backlog(); });
+}
+
+std::int64_t Model::retry_after(std::int64_t time, std::int64_t cost) const {
+  return least(kCentury, [&](auto wait) { return passes(time + wait, cost); });
+}
+
+std::int64_t Model::reset_after(std::int64_t time) const {
+  return least(kCentury, [&](auto wait) { return used(time + wait) == 0; });
+}
+
+bool Model::saturated(std::int64_t time) const {
+  return used(time) >= Big{kMostUsed} * rule.window || used(time + kCentury - 1) > 0;
+}
+
+void Model::pour(std::int64_t time, Big amount) {
+  if (used(time) == 0) ++fillings_;
+  level_ = std::max<Big>(0, used(time) + (amount * rule.window));
+  latest_ = effective(time);
+}
+
+std::size_t Model::charge(std::int64_t time, std::int64_t cost) {
+  Charge charge{.time = effective(time), .cost = cost, .estimate = cost};
+  if (cost > 0) {
+    charge.end = charge.time + rule.window;
+    if (is("fixed_window") && !rule.first_request) charge.end -= charge.time % rule.window;
+    for (const Charge& earlier : charges_) {
+      const bool open = earlier.cost > 0 && earlier.end > charge.time;
+      if (rule.first_request && open) charge.end = earlier.end;
+    }
+    pour(time, cost);
+    charge.mark = is("token_bucket") ? fillings_ : time + reset_after(time);
+  }
+  charges_.push_back(charge);
+  return charges_.size() - 1;
+}
+
+bool Model::settle(std::int64_t time, std::size_t number, std::int64_t actual) {
+  Charge& own = charges_[number];
+  const std::int64_t change = actual - own.estimate;
+  const bool live = own.estimate > 0 && weight(own, time) > 0;
+  if (is("concurrency")) {
+    own.cost = 0;
+    return live || own.estimate == 0;
+  }
+  const bool has_entries = is("sliding_log") || is("sliding_window");
+  if (change > 0 && !(has_entries && live)) {
+    charge(time, change);
+  } else if (is("token_bucket") || is("leaky_bucket")) {
+    const Big mark = is("token_bucket") ? fillings_ : time + reset_after(time);
+    if (used(time) > 0 && mark == own.mark) pour(time, change);
+  } else {
+    own.cost += change;
+  }
+  return true;
+}
+
+bool Model::renew(std::int64_t time, std::size_t number) {
+  Charge& own = charges_[number];
+  if (!is("concurrency") || own.estimate == 0) return true;
+  if (own.end <= time) return false;
+  own.end = time + rule.window;
+  return true;
+}
+
+void Model::reset() { *this = Model(rule); }
+
+}  // namespace sluice::test

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace sluice::test {
+
+__extension__ using Big = __int128;
+
+struct ModelRule {
+  std::string algorithm;
+  std::int64_t limit = 0;
+  /// In microseconds; for concurrency, the lease.
+  std::int64_t window = 0;
+  std::int64_t burst = 0;
+  std::int64_t buckets = 0;
+  /// Negative when not set.
+  std::int64_t queue = -1;
+  std::int64_t max_wait = -1;
+  bool strict = false;
+  bool first_request = false;
+  bool shadow = false;
+  std::string count = "admitted";
+  std::string unit = "requests";
+};
+
+/// One rule, straight from its definition. It keeps every charge and has a single formula, `passes`;
+/// all else is found by searching. It shares no code with the library.
+class Model {
+ public:
+  explicit Model(ModelRule given) : rule(std::move(given)) {}
+
+  [[nodiscard]] bool can_ever_pass(std::int64_t cost) const;
+  [[nodiscard]] bool passes(std::int64_t time, std::int64_t cost) const;
+  [[nodiscard]] std::int64_t remaining(std::int64_t time) const;
+  [[nodiscard]] std::int64_t retry_after(std::int64_t time, std::int64_t cost) const;
+  [[nodiscard]] std::int64_t reset_after(std::int64_t time) const;
+  /// Whether usage has passed the bounds at which the library stops counting.
+  [[nodiscard]] bool saturated(std::int64_t time) const;
+
+  /// Returns the number of the charge.
+  std::size_t charge(std::int64_t time, std::int64_t cost);
+  /// These two return false if a lease was lost.
+  bool settle(std::int64_t time, std::size_t number, std::int64_t actual);
+  bool renew(std::int64_t time, std::size_t number);
+  void reset();
+
+  ModelRule rule;
+
+ private:
+  struct Charge {
+    std::int64_t time = 0;
+    Big cost = 0;
+    std::int64_t estimate = 0;
+    /// When its fixed window or its lease ends.
+    std::int64_t end = 0;
+    /// For a token bucket, how often it had been full; for a leaky one, when it would be empty.
+    Big mark = 0;
+  };
+
+  [[nodiscard]] bool is(const char* algorithm) const { return rule.algorithm == algorithm; }
+  [[nodiscard]] std::int64_t effective(std::int64_t time) const;
+  [[nodiscard]] Big weight(const Charge& charge, std::int64_t time) const;
+  /// In units of 1 / window.
+  [[nodiscard]] Big used(std::int64_t time) const;
+  [[nodiscard]] Big longest_backlog() const;
+  void pour(std::int64_t time, Big amount);
+
+  std::vector<Charge> charges_;
+  std::int64_t latest_ = 0;
+  Big level_ = 0;
+  Big fillings_ = 0;
+};
+
+}  // namespace sluice::test

@@ -1,0 +1,268 @@
+#include "tests/conformance/players.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <future>
+#include <map>
+#include <optional>
+
+namespace sluice::test {
+namespace {
+
+using Kind = Step::Kind;
+
+constexpr std::int64_t kDay = 86'400'000'000;
+constexpr std::int64_t kStart = TimedStore::kStart.time_since_epoch().count();
+
+std::string head(std::string_view reason, std::int64_t retry, std::int64_t wait) {
+  return fmt::format("{} retry={} wait={}", reason, retry, wait);
+}
+
+std::string limit_text(bool allowed, std::int64_t remaining, std::int64_t reset) {
+  return fmt::format(" [{} left={} reset={}]", allowed, remaining, reset);
+}
+
+std::string ticket_text(TicketStatus status) { return fmt::format("ticket {}", static_cast<int>(status)); }
+
+/// Walks a history, keeping the clock within the range on which all three sides agree.
+class Player {
+ public:
+  explicit Player(const History& history) : rules(history.rules), steps_(history.steps) {}
+  virtual ~Player() = default;
+
+  Transcript run() {
+    for (const Step& step : steps_) {
+      const std::size_t before = transcript.size();
+      take(step);
+      if (!out_of_range()) continue;
+      transcript.resize(before);
+      break;
+    }
+    return transcript;
+  }
+
+ protected:
+  virtual void acquire(const Step& step, const std::string& id) = 0;
+  virtual void peek(std::int64_t cost) = 0;
+  virtual TicketStatus use_ticket(std::size_t ticket, const Step& step) = 0;
+  virtual void reset() = 0;
+  virtual void sync_rules() = 0;
+  virtual void sync_time() {}
+  [[nodiscard]] virtual bool out_of_range() const { return false; }
+  [[nodiscard]] virtual std::size_t ticket_count() const = 0;
+
+  std::vector<ModelRule> rules;
+  std::int64_t now = kStart;
+  Transcript transcript;
+
+ private:
+  void take(const Step& step) {
+    if (step.kind == Kind::wait) wait(step.amount);
+    if (step.kind == Kind::acquire) acquire(step, step.id == 0 ? "" : fmt::format("{}/{}", era_, step.id));
+    if (step.kind == Kind::peek) peek(step.amount);
+    if ((step.kind == Kind::settle || step.kind == Kind::renew) && ticket_count() > first_ticket_) {
+      const std::size_t recent = std::min<std::size_t>(ticket_count() - first_ticket_, 12);
+      transcript.push_back(ticket_text(use_ticket(ticket_count() - 1 - (step.number % recent), step)));
+    }
+    if (step.kind == Kind::reset) {
+      reset();
+      begin_era();
+    }
+    ModelRule& rule = rules[step.number % rules.size()];
+    // A bucket's key expires by the rate it was written under, so a slower rate is not comparable.
+    if (step.kind == Kind::change_limit && rule.limit > 0 &&
+        (!rule.algorithm.ends_with("bucket") || step.amount > rule.limit)) {
+      rule.limit = step.amount;
+      sync_rules();
+    }
+  }
+
+  void wait(std::int64_t span) {
+    // The memory store keeps an expired key for a second.
+    now = std::clamp(now + span, latest_ - 900'000, kStart + (25'000 * kDay));
+    latest_ = std::max(latest_, now);
+    sync_time();
+    // Records expire on the manual clock in memory, but never in the tests' Redis.
+    if (now - era_began_ > 360 * kDay) begin_era();
+  }
+
+  void begin_era() {
+    ++era_;
+    era_began_ = now;
+    first_ticket_ = ticket_count();
+  }
+
+  const std::vector<Step>& steps_;
+  std::int64_t latest_ = kStart;
+  int era_ = 0;
+  std::int64_t era_began_ = kStart;
+  std::size_t first_ticket_ = 0;
+};
+
+class StorePlayer final : public Player {
+ public:
+  StorePlayer(const History& history, TimedStore& store) : Player(history), store_(store), limiter_(open()) {}
+
+ private:
+  static Cost cost_of(std::int64_t amount) { return {{"requests", amount}, {"tokens", amount}}; }
+
+  [[nodiscard]] Limiter open() const {
+    const std::chrono::days year(366);
+    return {store_.store(), parse_rules(to_yaml(rules)),
+            LimiterOptions().id_lifetime(year).ticket_lifetime(year)};
+  }
+
+  void note(Decision decision) {
+    std::string line = head(to_string(decision.reason()), decision.retry_after().count(),
+                            decision.repeated() ? 0 : decision.wait().count());
+    for (const LimitStatus& limit : decision.limits()) {
+      line += limit_text(limit.allowed(), limit.remaining(), limit.reset_after().count());
+    }
+    transcript.push_back(line + decision.message());
+    const std::string ticket = decision.ticket().detach();
+    if (!ticket.empty() && !decision.repeated()) tickets_.push_back(ticket);
+  }
+
+  // Sent from a callback, the requests all reach Redis in one batch.
+  void acquire(const Step& step, const std::string& id) override {
+    AcquireOptions options = AcquireOptions().hold(false);
+    if (!id.empty()) options.id(id);
+    const auto answers = std::make_shared<std::vector<std::promise<Decision>>>(step.number);
+    std::vector<std::future<Decision>> futures;
+    for (auto& answer : *answers) futures.push_back(answer.get_future());
+    limiter_.peek_async({}, {}, [this, answers, options, cost = cost_of(step.amount)](Decision) {
+      for (auto& answer : *answers) {
+        limiter_.acquire_async({}, cost, options, [answers, &answer](Decision decision) {
+          answer.set_value(std::move(decision));
+        });
+      }
+    });
+    for (auto& future : futures) note(future.get());
+  }
+
+  void peek(std::int64_t cost) override { note(limiter_.peek({}, cost_of(cost))); }
+  TicketStatus use_ticket(std::size_t ticket, const Step& step) override {
+    if (step.kind == Kind::renew) return limiter_.renew(tickets_[ticket]);
+    return limiter_.settle(tickets_[ticket], {{"tokens", step.amount}}, step.success);
+  }
+  void reset() override { std::ignore = limiter_.reset({}); }
+  void sync_rules() override { limiter_ = open(); }
+  void sync_time() override { store_.set(ManualClock::TimePoint(std::chrono::microseconds(now))); }
+  [[nodiscard]] std::size_t ticket_count() const override { return tickets_.size(); }
+
+  TimedStore& store_;
+  Limiter limiter_;
+  std::vector<std::string> tickets_;
+};
+
+class ModelPlayer final : public Player {
+ public:
+  explicit ModelPlayer(const History& history)
+      : Player(history), models_(history.rules.begin(), history.rules.end()) {}
+
+ private:
+  struct OpenTicket {
+    std::int64_t estimate = 0;
+    std::vector<std::optional<std::size_t>> charges;
+    bool settled = false;
+  };
+  struct Answer {
+    bool admitted = true;
+    std::string head;
+    std::string limits;
+  };
+
+  Answer decide(std::int64_t cost, bool charging) {
+    Answer answer;
+    bool never = false;
+    std::int64_t wait = 0;
+    std::vector<bool> fits;
+    for (const Model& model : models_) {
+      fits.push_back(model.passes(now, cost));
+      if (model.rule.shadow) continue;
+      answer.admitted = answer.admitted && fits.back();
+      never = never || !model.can_ever_pass(cost);
+      if (model.rule.algorithm == "leaky_bucket" && cost > 0) wait = std::max(wait, model.reset_after(now));
+    }
+    OpenTicket ticket{.estimate = cost};
+    std::int64_t retry = 0;
+    for (std::size_t i = 0; i < models_.size(); ++i) {
+      Model& model = models_[i];
+      const bool counts = charging && model.rule.limit > 0 &&
+                          (model.rule.count == "attempts" || (answer.admitted && fits[i]));
+      ticket.charges.push_back(counts ? std::optional(model.charge(now, cost)) : std::nullopt);
+      answer.limits += limit_text(fits[i], model.remaining(now), model.reset_after(now));
+      if (!answer.admitted && !model.rule.shadow) retry = std::max(retry, model.retry_after(now, cost));
+    }
+    if (answer.admitted && charging && std::ranges::any_of(rules, wants_ticket)) tickets_.push_back(ticket);
+    answer.head = never ? head("exceeds_capacity", 0, 0) : head("over_limit", retry, 0);
+    if (answer.admitted) answer.head = head("ok", 0, wait);
+    return answer;
+  }
+
+  static bool wants_ticket(const ModelRule& rule) {
+    return rule.algorithm == "concurrency" || rule.unit != "requests" || rule.count == "successes";
+  }
+
+  void acquire(const Step& step, const std::string& id) override {
+    for (std::size_t i = 0; i < step.number; ++i) {
+      if (const auto first = ids_.find(id); first != ids_.end()) {
+        transcript.push_back(first->second.first == step.amount
+                                 ? head("ok", 0, 0) + first->second.second
+                                 : head("id_conflict", 0, 0) +
+                                       "id was already used with other attributes or another cost");
+        continue;
+      }
+      const Answer answer = decide(step.amount, true);
+      transcript.push_back(answer.head + answer.limits);
+      if (answer.admitted && !id.empty()) ids_[id] = {step.amount, answer.limits};
+    }
+  }
+
+  void peek(std::int64_t cost) override {
+    const Answer answer = decide(cost, false);
+    transcript.push_back(answer.head + answer.limits);
+  }
+
+  TicketStatus use_ticket(std::size_t number, const Step& step) override {
+    OpenTicket& ticket = tickets_[number];
+    if (ticket.settled) return TicketStatus::already_settled;
+    ticket.settled = step.kind == Kind::settle;
+    TicketStatus status = TicketStatus::ok;
+    for (std::size_t i = 0; i < models_.size(); ++i) {
+      Model& model = models_[i];
+      const std::optional<std::size_t> charge = ticket.charges[i];
+      if (!charge) continue;
+      std::int64_t actual = model.rule.unit == "tokens" ? step.amount : ticket.estimate;
+      if (model.rule.count == "successes" && !step.success) actual = 0;
+      const bool held = ticket.settled ? model.settle(now, *charge, actual) : model.renew(now, *charge);
+      if (!held && !model.rule.shadow) status = TicketStatus::lease_lost;
+    }
+    return status;
+  }
+
+  void reset() override { std::ranges::for_each(models_, &Model::reset); }
+  void sync_rules() override {
+    for (std::size_t i = 0; i < rules.size(); ++i) models_[i].rule = rules[i];
+  }
+  [[nodiscard]] bool out_of_range() const override {
+    return std::ranges::any_of(models_, [this](const Model& model) { return model.saturated(now); });
+  }
+  [[nodiscard]] std::size_t ticket_count() const override { return tickets_.size(); }
+
+  std::vector<Model> models_;
+  std::vector<OpenTicket> tickets_;
+  std::map<std::string, std::pair<std::int64_t, std::string>> ids_;
+};
+
+}  // namespace
+
+Transcript play(const History& history, TimedStore& store) {
+  store.clear();
+  return StorePlayer(history, store).run();
+}
+
+Transcript play_on_model(const History& history) { return ModelPlayer(history).run(); }
+
+}  // namespace sluice::test

@@ -1,0 +1,43 @@
+#include "tests/support/timed_store.h"
+
+#include <fmt/format.h>
+
+#include "store/redis/settings.h"
+#include "support/access.h"
+
+namespace sluice::test {
+
+RedisOptions patient() {
+  return RedisOptions().timeout(std::chrono::seconds(10)).log([](LogLevel, std::string_view) {});
+}
+
+TimedStore::TimedStore(StoreKind kind)
+    : redis_(kind == StoreKind::redis ? std::make_unique<RedisServer>() : nullptr),
+      store_(open()) {}
+
+Store TimedStore::open() {
+  if (!redis_) return Store::memory(MemoryOptions().clock(clock_));
+  set(now());
+  RedisOptions options = patient();
+  detail::RedisSettings& settings = detail::edit(detail::Access::impl(options));
+  settings.scheduler = detail::Access::impl(clock_);
+  settings.clock_script =
+      fmt::format("local now, expiry_shift = redis.call('GET', 'clock') + 0, {}\n", kExpiryShiftMs);
+  return Store::redis(redis_->url(), options);
+}
+
+void TimedStore::set(ManualClock::TimePoint time) {
+  if (redis_) redis_->call({"SET", "clock", std::to_string(time.time_since_epoch().count())});
+  clock_.set(time);
+}
+
+void TimedStore::clear() {
+  set(kStart);
+  if (!redis_) {
+    store_ = open();
+    return;
+  }
+  for (const std::string& key : redis_->keys()) redis_->call({"DEL", key});
+}
+
+}  // namespace sluice::test
