@@ -101,7 +101,8 @@ class Acquisition final : public WaitingRoom::Waiter,
   void on_verdict(Verdict& verdict) {
     const Result& result = verdict.result;
     if (result.status == Status::repeated) {
-      on_repeat(*result.earlier, std::max<Micros>(0, result.now - result.earlier->time));
+      on_repeat(*result.earlier, std::max<Micros>(0, result.now - result.earlier->time),
+                verdict.degraded);
       return;
     }
     if (result.status == Status::refused && try_without_shadows()) return;
@@ -132,7 +133,7 @@ class Acquisition final : public WaitingRoom::Waiter,
     return true;
   }
 
-  void on_repeat(const Admission& earlier, Micros age) {
+  void on_repeat(const Admission& earlier, Micros age, bool degraded) {
     if (earlier.request_digest != request_digest_) {
       decision_ = rejection(
           Reason::id_conflict,
@@ -145,6 +146,7 @@ class Acquisition final : public WaitingRoom::Waiter,
     auto& data = Access::data(decision_);
     // A request that was sent again after a lost reply finds its own record.
     data.repeated = earlier.receipt != receipt_;
+    data.degraded = degraded;
     data.wait -= std::min(data.wait, std::chrono::microseconds(age));
     if (earlier.ticketed) {
       data.ticket = TicketKeeper::reissue(*core_, earlier.receipt, checks, age);

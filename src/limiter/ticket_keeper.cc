@@ -12,8 +12,10 @@ Ticket TicketKeeper::issue(const Core& core, std::string receipt, const Checks& 
       ->start(granted);
 }
 
-Ticket TicketKeeper::reissue(const Core& core, std::string receipt, const Checks& checks, Micros age) {
-  const auto keeper = std::make_shared<TicketKeeper>(core.for_tickets.lock(), std::move(receipt), checks);
+Ticket TicketKeeper::reissue(const Core& core, std::string receipt, const Checks& checks,
+                             Micros age) {
+  const auto keeper =
+      std::make_shared<TicketKeeper>(core.for_tickets.lock(), std::move(receipt), checks);
   // An old ticket is renewed at once, and that tells whether it is lost.
   return keeper->start(core.scheduler().now() - std::min(age, keeper->renewal_interval_));
 }

@@ -159,7 +159,8 @@ TEST_P(Conformance, SeveralUnitsSettleTogether) {
        Rule::sliding_log("money", 100, 1min).unit("cents"), Rule::fixed_window("calls", 5, 1min)});
   const std::string ticket = start({{"input", 50}, {"output", 50}, {"cents", 50}});
   EXPECT_EQ(limiter.settle(ticket, {{"input", 20}, {"output", 70}}), ok);
-  EXPECT_THAT((std::array{left(0), left(1), left(2), left(3)}), testing::ElementsAre(80, 30, 50, 4));
+  EXPECT_THAT((std::array{left(0), left(1), left(2), left(3)}),
+              testing::ElementsAre(80, 30, 50, 4));
 }
 
 TEST_P(Conformance, SuccessesAreHeldAndReturnedOnFailure) {

@@ -59,7 +59,9 @@ class HistoriesOnMemoryRedisAndModel : public testing::Test {
   std::size_t answers_modelled_ = 0;
 };
 
-TEST_F(HistoriesOnMemoryRedisAndModel, WithAClockThatRunsBackwards) { check(Flavour::backward_clock); }
+TEST_F(HistoriesOnMemoryRedisAndModel, WithAClockThatRunsBackwards) {
+  check(Flavour::backward_clock);
+}
 TEST_F(HistoriesOnMemoryRedisAndModel, WithTicketsAndIds) { check(Flavour::accounting); }
 TEST_F(HistoriesOnMemoryRedisAndModel, WithBothOnTheStoresAlone) { check(Flavour::everything); }
 

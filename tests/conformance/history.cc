@@ -52,9 +52,9 @@ ModelRule random_rule(Dice& dice, std::int64_t limit, std::int64_t window_ms, bo
 }
 
 std::int64_t random_cost(Dice& dice, std::int64_t limit) {
-  return dice.pick<std::int64_t>({0, 1, 1, dice.between(0, 1 + (limit / 16)),
-                                  dice.between(0, 1 + (limit / 16)), dice.between(0, 1 + (limit / 4)),
-                                  dice.between(0, std::min(kMostAmount, limit + 1))});
+  return dice.pick<std::int64_t>(
+      {0, 1, 1, dice.between(0, 1 + (limit / 16)), dice.between(0, 1 + (limit / 16)),
+       dice.between(0, 1 + (limit / 4)), dice.between(0, std::min(kMostAmount, limit + 1))});
 }
 
 Step random_step(Dice& dice, const ModelRule& rule, std::int64_t limit, Flavour flavour) {
@@ -71,11 +71,14 @@ Step random_step(Dice& dice, const ModelRule& rule, std::int64_t limit, Flavour 
                                                dice.one_in(2) ? rule.window : rule.window - 1})};
   }
   if (roll < 31) return {.kind = Kind::reset};
-  if (roll < 33) return {.kind = Kind::change_limit, .amount = dice.between(1, limit), .number = which};
+  if (roll < 33)
+    return {.kind = Kind::change_limit, .amount = dice.between(1, limit), .number = which};
   if (roll < 40) return {.kind = Kind::peek, .amount = random_cost(dice, limit)};
   if (roll < 44 && accounting) return {.kind = Kind::renew, .number = which};
   if (roll < 64 && accounting) {
-    return {.kind = Kind::settle, .amount = random_cost(dice, limit), .number = which,
+    return {.kind = Kind::settle,
+            .amount = random_cost(dice, limit),
+            .number = which,
             .success = !dice.one_in(4)};
   }
   Step step{.kind = Kind::acquire, .amount = random_cost(dice, limit)};
@@ -94,7 +97,8 @@ History History::random(std::uint64_t seed, Flavour flavour) {
       dice.pick<std::int64_t>({1, 7, 1000, 60'000, dice.between(1, kYearMs), kYearMs});
   History history;
   for (auto rules = dice.pick({1, 1, 2, 3}); rules > 0; --rules) {
-    history.rules.push_back(random_rule(dice, limit, window_ms, flavour != Flavour::backward_clock));
+    history.rules.push_back(
+        random_rule(dice, limit, window_ms, flavour != Flavour::backward_clock));
   }
   for (int i = 0; i < 100; ++i) {
     history.steps.push_back(random_step(dice, history.rules.front(), limit, flavour));
@@ -103,7 +107,8 @@ History History::random(std::uint64_t seed, Flavour flavour) {
 }
 
 std::string History::to_string() const {
-  constexpr std::array kNames = {"wait", "acquire", "peek", "settle", "renew", "reset", "change_limit"};
+  constexpr std::array kNames = {"wait",  "acquire", "peek",        "settle",
+                                 "renew", "reset",   "change_limit"};
   std::string text = to_yaml(rules);
   for (const Step& step : steps) {
     text += fmt::format("{} amount={} number={} id={} success={}\n",
@@ -118,15 +123,17 @@ std::string to_yaml(const std::vector<ModelRule>& rules) {
   int number = 0;
   for (const ModelRule& rule : rules) {
     const std::string& algorithm = rule.algorithm;
-    yaml += fmt::format("- {{name: r{}, algorithm: {}, limit: {}, {}: {}ms, shadow: {}, count: {}, unit: {}",
-                        number++, algorithm, rule.limit, algorithm == "concurrency" ? "lease" : "window",
-                        rule.window / 1000, rule.shadow, rule.count, rule.unit);
+    yaml += fmt::format(
+        "- {{name: r{}, algorithm: {}, limit: {}, {}: {}ms, shadow: {}, count: {}, unit: {}",
+        number++, algorithm, rule.limit, algorithm == "concurrency" ? "lease" : "window",
+        rule.window / 1000, rule.shadow, rule.count, rule.unit);
     if (rule.first_request) yaml += ", align: first_request";
     if (algorithm == "token_bucket") yaml += fmt::format(", burst: {}", rule.burst);
     if (algorithm == "sliding_window") {
       yaml += fmt::format(", buckets: {}, strict: {}", rule.buckets, rule.strict);
     }
-    if (algorithm == "leaky_bucket" && rule.queue >= 0) yaml += fmt::format(", queue: {}", rule.queue);
+    if (algorithm == "leaky_bucket" && rule.queue >= 0)
+      yaml += fmt::format(", queue: {}", rule.queue);
     if (algorithm == "leaky_bucket" && rule.max_wait >= 0) {
       yaml += fmt::format(", max_wait: {}ms", rule.max_wait / 1000);
     }

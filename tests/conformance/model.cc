@@ -40,7 +40,8 @@ Big Model::weight(const Charge& charge, std::int64_t time) const {
   bool live = time < charge.end;
   if (is("sliding_log")) live = time < charge.time + window;
   if (is("sliding_window")) {
-    const Big age = (Big{time} * rule.buckets / window) - (Big{charge.time} * rule.buckets / window);
+    const Big age =
+        (Big{time} * rule.buckets / window) - (Big{charge.time} * rule.buckets / window);
     live = age < rule.buckets + (rule.strict ? 1 : 0);
   }
   return live ? window : 0;

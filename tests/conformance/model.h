@@ -25,8 +25,8 @@ struct ModelRule {
   std::string unit = "requests";
 };
 
-/// One rule, straight from its definition. It keeps every charge and has a single formula, `passes`;
-/// all else is found by searching. It shares no code with the library.
+/// One rule, straight from its definition. It keeps every charge and has a single formula,
+/// `passes`; all else is found by searching. It shares no code with the library.
 class Model {
  public:
   explicit Model(ModelRule given) : rule(std::move(given)) {}

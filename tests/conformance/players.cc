@@ -23,7 +23,9 @@ std::string limit_text(bool allowed, std::int64_t remaining, std::int64_t reset)
   return fmt::format(" [{} left={} reset={}]", allowed, remaining, reset);
 }
 
-std::string ticket_text(TicketStatus status) { return fmt::format("ticket {}", static_cast<int>(status)); }
+std::string ticket_text(TicketStatus status) {
+  return fmt::format("ticket {}", static_cast<int>(status));
+}
 
 /// Walks a history, keeping the clock within the range on which all three sides agree.
 class Player {
@@ -59,11 +61,13 @@ class Player {
  private:
   void take(const Step& step) {
     if (step.kind == Kind::wait) wait(step.amount);
-    if (step.kind == Kind::acquire) acquire(step, step.id == 0 ? "" : fmt::format("{}/{}", era_, step.id));
+    if (step.kind == Kind::acquire)
+      acquire(step, step.id == 0 ? "" : fmt::format("{}/{}", era_, step.id));
     if (step.kind == Kind::peek) peek(step.amount);
     if ((step.kind == Kind::settle || step.kind == Kind::renew) && ticket_count() > first_ticket_) {
       const std::size_t recent = std::min<std::size_t>(ticket_count() - first_ticket_, 12);
-      transcript.push_back(ticket_text(use_ticket(ticket_count() - 1 - (step.number % recent), step)));
+      transcript.push_back(
+          ticket_text(use_ticket(ticket_count() - 1 - (step.number % recent), step)));
     }
     if (step.kind == Kind::reset) {
       reset();
@@ -102,7 +106,8 @@ class Player {
 
 class StorePlayer final : public Player {
  public:
-  StorePlayer(const History& history, TimedStore& store) : Player(history), store_(store), limiter_(open()) {}
+  StorePlayer(const History& history, TimedStore& store)
+      : Player(history), store_(store), limiter_(open()) {}
 
  private:
   static Cost cost_of(std::int64_t amount) { return {{"requests", amount}, {"tokens", amount}}; }
@@ -183,7 +188,8 @@ class ModelPlayer final : public Player {
       if (model.rule.shadow) continue;
       answer.admitted = answer.admitted && fits.back();
       never = never || !model.can_ever_pass(cost);
-      if (model.rule.algorithm == "leaky_bucket" && cost > 0) wait = std::max(wait, model.reset_after(now));
+      if (model.rule.algorithm == "leaky_bucket" && cost > 0)
+        wait = std::max(wait, model.reset_after(now));
     }
     OpenTicket ticket{.estimate = cost};
     std::int64_t retry = 0;
@@ -193,9 +199,11 @@ class ModelPlayer final : public Player {
                           (model.rule.count == "attempts" || (answer.admitted && fits[i]));
       ticket.charges.push_back(counts ? std::optional(model.charge(now, cost)) : std::nullopt);
       answer.limits += limit_text(fits[i], model.remaining(now), model.reset_after(now));
-      if (!answer.admitted && !model.rule.shadow) retry = std::max(retry, model.retry_after(now, cost));
+      if (!answer.admitted && !model.rule.shadow)
+        retry = std::max(retry, model.retry_after(now, cost));
     }
-    if (answer.admitted && charging && std::ranges::any_of(rules, wants_ticket)) tickets_.push_back(ticket);
+    if (answer.admitted && charging && std::ranges::any_of(rules, wants_ticket))
+      tickets_.push_back(ticket);
     answer.head = never ? head("exceeds_capacity", 0, 0) : head("over_limit", retry, 0);
     if (answer.admitted) answer.head = head("ok", 0, wait);
     return answer;
@@ -236,7 +244,8 @@ class ModelPlayer final : public Player {
       if (!charge) continue;
       std::int64_t actual = model.rule.unit == "tokens" ? step.amount : ticket.estimate;
       if (model.rule.count == "successes" && !step.success) actual = 0;
-      const bool held = ticket.settled ? model.settle(now, *charge, actual) : model.renew(now, *charge);
+      const bool held =
+          ticket.settled ? model.settle(now, *charge, actual) : model.renew(now, *charge);
       if (!held && !model.rule.shadow) status = TicketStatus::lease_lost;
     }
     return status;
@@ -247,7 +256,8 @@ class ModelPlayer final : public Player {
     for (std::size_t i = 0; i < rules.size(); ++i) models_[i].rule = rules[i];
   }
   [[nodiscard]] bool out_of_range() const override {
-    return std::ranges::any_of(models_, [this](const Model& model) { return model.saturated(now); });
+    return std::ranges::any_of(models_,
+                               [this](const Model& model) { return model.saturated(now); });
   }
   [[nodiscard]] std::size_t ticket_count() const override { return tickets_.size(); }
 

@@ -18,10 +18,10 @@ TEST_P(Conformance, RetryTimeIsThatOfTheSlowestRule) {
   EXPECT_TRUE(passes());
   const Decision decision = ask();
   EXPECT_EQ(decision.retry_after(), 9s);
-  EXPECT_THAT(decision.limits(), testing::ElementsAre(
-                                     testing::Property(&LimitStatus::retry_after, 1s),
-                                     testing::Property(&LimitStatus::name, "slow"),
-                                     testing::Property(&LimitStatus::allowed, true)));
+  EXPECT_THAT(decision.limits(),
+              testing::ElementsAre(testing::Property(&LimitStatus::retry_after, 1s),
+                                   testing::Property(&LimitStatus::name, "slow"),
+                                   testing::Property(&LimitStatus::allowed, true)));
 }
 
 TEST_P(Conformance, RulesOnOneUserDoNotShareCounters) {
@@ -35,9 +35,13 @@ TEST_P(Conformance, KeyValuesNeverCollide) {
   use({Rule::fixed_window("r", 1, 1min).key({"x", "y"})});
   const std::string longer(4000, 'v');
   const std::vector<std::pair<std::string, std::string>> values = {
-      {"a:b", "c"},  {"a", "b:c"},     {"a%3Ab", "c"},      {"", "a:b:c"},       {"{a}", "b"},
-      {"a", "b"},    {"A", "b"},       {"a ", "b"},         {"用户", "\r\n"},    {"", ""},
-      {"a", longer}, {"a" + longer, ""}, {"a", longer + "w"}, {std::string("a\0", 2), "b"}};
+      {"a:b", "c"},        {"a", "b:c"},
+      {"a%3Ab", "c"},      {"", "a:b:c"},
+      {"{a}", "b"},        {"a", "b"},
+      {"A", "b"},          {"a ", "b"},
+      {"用户", "\r\n"},    {"", ""},
+      {"a", longer},       {"a" + longer, ""},
+      {"a", longer + "w"}, {std::string("a\0", 2), "b"}};
   for (const auto& [x, y] : values) EXPECT_EQ(passed_of(2, {{"x", x}, {"y", y}}), 1) << x;
 }
 
@@ -78,7 +82,8 @@ TEST_P(Conformance, ShadowRulesReportButNeverDenyOrDelay) {
 }
 
 TEST_P(Conformance, EachRuleCountsItsOwnUnit) {
-  use({Rule::fixed_window("calls", 10, 1min), Rule::fixed_window("tokens", 100, 1min).unit("tokens")});
+  use({Rule::fixed_window("calls", 10, 1min),
+       Rule::fixed_window("tokens", 100, 1min).unit("tokens")});
   EXPECT_TRUE(passes({{"tokens", 60}}));
   EXPECT_FALSE(passes({{"tokens", 60}}));
   EXPECT_TRUE(passes(3));
@@ -113,7 +118,8 @@ TEST_P(Conformance, ResetClearsOnlyWhatItNames) {
 }
 
 TEST_P(Conformance, AttemptsCountDeniedRequestsToo) {
-  use({Rule::sliding_log("attempts", 4, 10s).count(Count::attempts), Rule::sliding_log("r", 1, 1s)});
+  use({Rule::sliding_log("attempts", 4, 10s).count(Count::attempts),
+       Rule::sliding_log("r", 1, 1s)});
   EXPECT_EQ(passed_of(3), 1);
   EXPECT_EQ(left(), 1);
   // This attempt fills the first rule, so it is that rule which decides the retry time.

@@ -90,7 +90,8 @@ TEST(Requests, OutOfBoundsOnesNameTheirField) {
   EXPECT_EQ(limiter.acquire({}, -1).field(), "cost.requests");
   EXPECT_EQ(limiter.acquire({}, {{"tokens", INT64_MAX}}).field(), "cost.tokens");
   EXPECT_EQ(limiter.acquire({}, {}, AcquireOptions().id("")).field(), "id");
-  EXPECT_EQ(limiter.acquire({}, {}, AcquireOptions().max_wait(2h)).reason(), Reason::invalid_request);
+  EXPECT_EQ(limiter.acquire({}, {}, AcquireOptions().max_wait(2h)).reason(),
+            Reason::invalid_request);
   EXPECT_TRUE(limiter.acquire({}).allowed());
 }
 

@@ -243,15 +243,16 @@ TEST(WaitingOnRealTime, BlockingCallReturnsNoEarlierThanItsTurn) {
 TEST(WaitingOnRealTime, ThreadsThatWaitCancelAndShutDownAreEachAnsweredOnce) {
   const RedisServer redis;
   for (const Store& store : {Store::memory(), Store::redis(redis.url(), patient())}) {
-    const Limiter limiter(store, {Rule::leaky_bucket("queue", 2000, 1s).queue(20),
-                                  Rule::concurrency("slots", 5)});
+    const Limiter limiter(
+        store, {Rule::leaky_bucket("queue", 2000, 1s).queue(20), Rule::concurrency("slots", 5)});
     std::atomic<int> answers = 0;
     std::vector<std::jthread> threads(4);
     for (std::jthread& thread : threads) {
       thread = std::jthread([&] {
         for (int i = 0; i < 200; ++i) {
           const std::stop_source stop;
-          limiter.acquire_async({}, {}, AcquireOptions().max_wait(1min).stop_token(stop.get_token()),
+          limiter.acquire_async({}, {},
+                                AcquireOptions().max_wait(1min).stop_token(stop.get_token()),
                                 [&](const Decision&) { ++answers; });
           std::this_thread::sleep_for(100us);
           if (i % 3 == 0) stop.request_stop();

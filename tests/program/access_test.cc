@@ -21,8 +21,9 @@ TEST(Access, WebPagesCannotDriveTheServer) {
     EXPECT_EQ(server.post("/v1/acquire", "{}", headers).status, 403) << headers;
     EXPECT_EQ(server.post("/v1/reset", "{}", headers).status, 403) << headers;
   }
-  for (const char* headers : {"Host: localhost:80\r\nOrigin: http://localhost:80\r\n",
-                              "Host: [::1]:80\r\n", "Host: Limits.Internal\r\n", "Host: sluice\r\n"}) {
+  for (const char* headers :
+       {"Host: localhost:80\r\nOrigin: http://localhost:80\r\n", "Host: [::1]:80\r\n",
+        "Host: Limits.Internal\r\n", "Host: sluice\r\n"}) {
     EXPECT_EQ(server.post("/v1/peek", "{}", headers).at("/limits/0/remaining"), "100") << headers;
   }
 }
@@ -44,7 +45,8 @@ TEST(Access, ClientsAndAdministratorsHaveTheirOwnTokens) {
 
 TEST(Access, ClientTokenAloneTurnsAdministrationOff) {
   const SluiceServer server(kRules, {"--token", "client"});
-  EXPECT_THAT(server.post("/v1/reset", "{}", bearer("client")).at("/detail"), HasSubstr("ADMIN_TOKEN"));
+  EXPECT_THAT(server.post("/v1/reset", "{}", bearer("client")).at("/detail"),
+              HasSubstr("ADMIN_TOKEN"));
 }
 
 TEST(Access, BeyondLoopbackNeedsATokenOrAnOptOut) {

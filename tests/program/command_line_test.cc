@@ -66,9 +66,12 @@ TEST_F(CommandLine, Validate) {
 
 TEST_F(CommandLine, ReplayDecidesOnAVirtualClock) {
   EXPECT_EQ(replay("\xEF\xBB\xBF"
-                   R"({"time": "2026-01-01T01:00:00+01:00", "attributes": {"u": "a"}})" "\r\n\r\n"
-                   R"({"time": 1767225600.8, "attributes": {"u": "a"}})" "\n"
-                   R"({"time": "1767225601.999999", "attributes": {"u": "a"}, "max_wait_ms": 50})" "\n"
+                   R"({"time": "2026-01-01T01:00:00+01:00", "attributes": {"u": "a"}})"
+                   "\r\n\r\n"
+                   R"({"time": 1767225600.8, "attributes": {"u": "a"}})"
+                   "\n"
+                   R"({"time": "1767225601.999999", "attributes": {"u": "a"}, "max_wait_ms": 50})"
+                   "\n"
                    R"({"time": "2026-01-01 00:00:02Z", "attributes": {"u": "a"}})"),
             0)
       << errors;

@@ -28,7 +28,8 @@ class Http : public testing::Test {
   void TearDown() override { EXPECT_EQ(server.stop(), 0) << server.process().errors(); }
 
   [[nodiscard]] bool queue_has_room_for(const std::string& turns) const {
-    return eventually([&] { return server.post("/v1/peek", kQueued).at("/limits/0/remaining") == turns; });
+    return eventually(
+        [&] { return server.post("/v1/peek", kQueued).at("/limits/0/remaining") == turns; });
   }
 
   SluiceServer server{kRules};
@@ -37,21 +38,24 @@ class Http : public testing::Test {
 TEST_F(Http, AdmitsThenDeniesWithHeaders) {
   HttpClient client(server.port());
   HttpReply reply = client.post("/v1/acquire", kUser);
-  EXPECT_EQ(reply.body,
-            R"({"allowed":true,"reason":"ok","retry_after_ms":0,"wait_ms":0,"degraded":false,"limits":[)"
-            R"({"name":"每分钟 \"x\"","allowed":true,"limit":2,"remaining":1,"reset_after_ms":3600000},)"
-            R"({"name":"trial","allowed":true,"limit":1,"remaining":0,"reset_after_ms":3600000,"shadow":true}]})");
+  EXPECT_EQ(
+      reply.body,
+      R"({"allowed":true,"reason":"ok","retry_after_ms":0,"wait_ms":0,"degraded":false,"limits":[)"
+      R"({"name":"每分钟 \"x\"","allowed":true,"limit":2,"remaining":1,"reset_after_ms":3600000},)"
+      R"({"name":"trial","allowed":true,"limit":1,"remaining":0,"reset_after_ms":3600000,"shadow":true}]})");
   const std::string name = R"("%E6%AF%8F%E5%88%86%E9%92%9F%20%22x%22")";
   EXPECT_EQ(reply.headers["ratelimit-policy"], name + ";q=2;w=3600");
   EXPECT_EQ(reply.headers["ratelimit"], name + ";r=1;t=3600");
-  EXPECT_FALSE(reply.headers.contains("retry-after") || reply.headers.contains("x-ratelimit-limit"));
+  EXPECT_FALSE(reply.headers.contains("retry-after") ||
+               reply.headers.contains("x-ratelimit-limit"));
 
   EXPECT_EQ(client.post("/v1/peek", kUser).at("/limits/0/remaining"), "1");
   EXPECT_EQ(client.post("/v1/acquire", kUser).status, 200);
   reply = client.post("/v1/acquire", kUser);
   EXPECT_EQ(reply.status, 429);
   EXPECT_EQ(reply.at("/reason"), "over_limit");
-  EXPECT_EQ(std::stoi(reply.headers["retry-after"]), (std::stoi(reply.at("/retry_after_ms")) + 999) / 1000);
+  EXPECT_EQ(std::stoi(reply.headers["retry-after"]),
+            (std::stoi(reply.at("/retry_after_ms")) + 999) / 1000);
   EXPECT_EQ(client.post("/v1/reset", kUser).status, 200);
   EXPECT_EQ(client.post("/v1/acquire", kUser).status, 200);
 }
@@ -66,15 +70,24 @@ TEST_F(Http, CostThatCanNeverPassHasNoRetryTime) {
 
 TEST_F(Http, MalformedRequestsNameTheField) {
   const std::vector<std::pair<std::string, std::string>> cases = {
-      {"", "body"}, {"{", "body"}, {"[]", "body"}, {"{\"id\": \"\xFF\"}", "body"},
-      {std::string(5000, '['), "body"}, {R"({"cost": -1})", "cost"}, {R"({"cost": "1"})", "cost"},
+      {"", "body"},
+      {"{", "body"},
+      {"[]", "body"},
+      {"{\"id\": \"\xFF\"}", "body"},
+      {std::string(5000, '['), "body"},
+      {R"({"cost": -1})", "cost"},
+      {R"({"cost": "1"})", "cost"},
       {R"({"cost": {"tokens": 1.5}})", "cost.tokens"},
       {R"({"cost": {"tokens": 1000000000000001}})", "cost.tokens"},
-      {R"({"cost": {"tokens": 1e999}})", "cost.tokens"}, {R"({"atributes": {}})", "atributes"},
-      {R"({"attributes": []})", "attributes"}, {R"({"attributes": {"a\r\nb": {}}})", "attributes.a\r\nb"},
+      {R"({"cost": {"tokens": 1e999}})", "cost.tokens"},
+      {R"({"atributes": {}})", "atributes"},
+      {R"({"attributes": []})", "attributes"},
+      {R"({"attributes": {"a\r\nb": {}}})", "attributes.a\r\nb"},
       {R"({"attributes": {"user": ")" + std::string(4097, 'x') + "\"}}", "attributes.user"},
-      {R"({"attributes": {"strict": true}})", "attributes.org"}, {R"({"id": 5})", "id"},
-      {R"({"hold": "no"})", "hold"}, {R"({"max_wait_ms": 3600001})", "max_wait_ms"}};
+      {R"({"attributes": {"strict": true}})", "attributes.org"},
+      {R"({"id": 5})", "id"},
+      {R"({"hold": "no"})", "hold"},
+      {R"({"max_wait_ms": 3600001})", "max_wait_ms"}};
   HttpClient client(server.port());
   for (const auto& [body, field] : cases) {
     HttpReply reply = client.post("/v1/acquire", body);
@@ -113,8 +126,9 @@ TEST_F(Http, SpeaksPipelinedChunkedAndContinuedRequests) {
   client.send(request + request + "\r\n" + request);
   for (const int status : {200, 200, 429}) EXPECT_EQ(client.receive().status, status);
 
-  client.send("POST /v1/peek HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n"
-              "Expect: 100-continue\r\n\r\n");
+  client.send(
+      "POST /v1/peek HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n"
+      "Expect: 100-continue\r\n\r\n");
   EXPECT_EQ(client.receive().status, 100);
   for (const char byte : std::string("1\r\n{\r\n1\r\n}\r\n0\r\n\r\n")) client.send({byte});
   EXPECT_EQ(client.receive().status, 200);
@@ -132,7 +146,8 @@ TEST_F(Http, TicketsAreRenewedAndSettledOnce) {
   HttpReply again = server.post("/v1/acquire", call);
   EXPECT_EQ(again.body, first.body);
   EXPECT_EQ(again.headers["idempotent-replayed"], "true");
-  EXPECT_EQ(server.post("/v1/acquire", R"({"attributes": {"model": "big"}, "id": "1"})").status, 409);
+  EXPECT_EQ(server.post("/v1/acquire", R"({"attributes": {"model": "big"}, "id": "1"})").status,
+            409);
 
   const std::string ticket = R"({"ticket": ")" + first.at("/ticket") + '"';
   EXPECT_EQ(server.post("/v1/renew", ticket + "}").status, 200);
@@ -152,7 +167,8 @@ TEST_F(Http, ReplyIsHeldUntilTheTurn) {
   EXPECT_GE(std::chrono::steady_clock::now() - start, std::chrono::milliseconds(199));
 
   EXPECT_EQ(server.post("/v1/acquire", kQueued).status, 200);
-  const HttpReply unheld = server.post("/v1/acquire", R"({"attributes": {"queue": "q"}, "hold": false})");
+  const HttpReply unheld =
+      server.post("/v1/acquire", R"({"attributes": {"queue": "q"}, "hold": false})");
   EXPECT_GT(std::stoi(unheld.at("/wait_ms")), 3'500'000);
 }
 
@@ -171,7 +187,9 @@ TEST_F(Http, WaitsForASlot) {
   const std::string ticket = server.post("/v1/acquire", call).at("/ticket");
   HttpClient waiting(server.port());
   waiting.send(HttpClient::request("POST /v1/acquire", call));
-  EXPECT_EQ(server.post("/v1/acquire", R"({"attributes": {"model": "big"}, "max_wait_ms": 50})").status, 429);
+  EXPECT_EQ(
+      server.post("/v1/acquire", R"({"attributes": {"model": "big"}, "max_wait_ms": 50})").status,
+      429);
   EXPECT_EQ(server.post("/v1/settle", R"({"ticket": ")" + ticket + "\"}").status, 200);
   EXPECT_EQ(waiting.receive().status, 200);
 }
@@ -236,7 +254,10 @@ TEST(HttpOnRedis, TwoServersShareOneLimit) {
   std::array servers = {SluiceServer(rules, flags), SluiceServer(rules, flags)};
   const std::string body = R"({"attributes": {"user": "a"}, "cost": {"tokens": 1}})";
   const std::string ticket = servers[0].post("/v1/acquire", body).at("/ticket");
-  EXPECT_EQ(servers[1].post("/v1/settle", R"({"cost": {"tokens": 0}, "ticket": ")" + ticket + "\"}").status, 200);
+  EXPECT_EQ(servers[1]
+                .post("/v1/settle", R"({"cost": {"tokens": 0}, "ticket": ")" + ticket + "\"}")
+                .status,
+            200);
 
   std::atomic<int> passed = 0;
   std::vector<std::jthread> clients(8);
@@ -255,9 +276,10 @@ TEST(HttpOnRedis, TwoServersShareOneLimit) {
 TEST(HttpOnRedis, StartsWithoutRedisAndSaysWhenAnswersAreWeaker) {
   RedisServer redis;
   redis.kill();
-  SluiceServer server("rules: [{name: a, key: a, algorithm: sliding_log, limit: 3, window: 1m},"
-                      " {name: b, key: b, algorithm: sliding_log, limit: 3, window: 1m, on_failure: deny}]",
-                      {"--redis", redis.url(), "--redis-timeout", "5s"});
+  SluiceServer server(
+      "rules: [{name: a, key: a, algorithm: sliding_log, limit: 3, window: 1m},"
+      " {name: b, key: b, algorithm: sliding_log, limit: 3, window: 1m, on_failure: deny}]",
+      {"--redis", redis.url(), "--redis-timeout", "5s"});
   EXPECT_EQ(server.get("/healthz").status, 200);
   EXPECT_EQ(server.get("/readyz").status, 503);
   EXPECT_EQ(server.get("/readyz?degraded=ok").status, 200);

@@ -30,7 +30,8 @@ class Cluster : public testing::Test {
 
 TEST_F(Cluster, RulesInSeveralSlotsAreStillAllOrNothing) {
   for (Rule rule : each_algorithm(10, std::chrono::days(366))) {
-    const Limiter limiter = open({rule.key({"user"}), steady_rule(2, "for " + rule.name()).key({"api_key"})});
+    const Limiter limiter =
+        open({rule.key({"user"}), steady_rule(2, "for " + rule.name()).key({"api_key"})});
     for (int i = 0; i < 5; ++i) {
       const Decision decision = limiter.acquire(both(), {}, unheld());
       EXPECT_EQ(decision.reason(), i < 2 ? Reason::ok : Reason::over_limit) << rule.name();
@@ -43,13 +44,15 @@ TEST_F(Cluster, RulesInSeveralSlotsAreStillAllOrNothing) {
 }
 
 TEST_F(Cluster, ThreadsAcrossSlotsNeverExceedALimit) {
-  const std::vector<Rule> rules = {Rule::sliding_log("user", 30, 1h).key({"user"}), steady_rule(100, "site")};
+  const std::vector<Rule> rules = {Rule::sliding_log("user", 30, 1h).key({"user"}),
+                                   steady_rule(100, "site")};
   std::vector<int> passed(6);
   std::vector<std::jthread> threads;
   threads.reserve(passed.size());
   for (std::size_t i = 0; i < passed.size(); ++i) {
     threads.emplace_back([&, i, limiter = open(rules)] {
-      for (int n = 0; n < 100; ++n) passed[i] += limiter.acquire(user(std::to_string(i))).allowed() ? 1 : 0;
+      for (int n = 0; n < 100; ++n)
+        passed[i] += limiter.acquire(user(std::to_string(i))).allowed() ? 1 : 0;
     });
   }
   threads.clear();
@@ -90,10 +93,11 @@ TEST_F(Cluster, CopiesOfAnIdThatRaceChargeOnce) {
   std::atomic<int> firsts = 0;
   std::atomic<int> admitted = 0;
   for (int i = 0; i < 20; ++i) {
-    limiter.acquire_async(both(), {}, AcquireOptions().id(value_on(2)), [&](const Decision& decision) {
-      firsts += decision.repeated() ? 0 : 1;
-      admitted += decision.allowed() ? 1 : 0;
-    });
+    limiter.acquire_async(both(), {}, AcquireOptions().id(value_on(2)),
+                          [&](const Decision& decision) {
+                            firsts += decision.repeated() ? 0 : 1;
+                            admitted += decision.allowed() ? 1 : 0;
+                          });
   }
   EXPECT_TRUE(eventually([&] { return admitted == 20; }));
   EXPECT_EQ(firsts, 1);
@@ -101,8 +105,10 @@ TEST_F(Cluster, CopiesOfAnIdThatRaceChargeOnce) {
 }
 
 TEST_F(Cluster, DeadShardDegradesOnlyItsOwnKeys) {
-  const Limiter limiter = open({steady_rule(9).key({"user"}), steady_rule(2, "key").key({"api_key"}),
-                                steady_rule(9, "strict").key({"org"}).on_failure(OnFailure::deny)}, 1s);
+  const Limiter limiter =
+      open({steady_rule(9).key({"user"}), steady_rule(2, "key").key({"api_key"}),
+            steady_rule(9, "strict").key({"org"}).on_failure(OnFailure::deny)},
+           1s);
   cluster.node(1).kill();
   ASSERT_TRUE(eventually([&] { return log.count("decisions are degraded") == 1; }));
   EXPECT_FALSE(limiter.acquire(user(value_on(2))).degraded());
@@ -121,8 +127,9 @@ TEST_F(Cluster, DeadShardDegradesOnlyItsOwnKeys) {
 }
 
 TEST_F(Cluster, HalfMovedSlotStillDecides) {
-  const Limiter limiter = open({steady_rule(9, "a").key({"user"}), steady_rule(3, "b").key({"user"}),
-                                steady_rule(9, "new").key({"user", "extra"})});
+  const Limiter limiter =
+      open({steady_rule(9, "a").key({"user"}), steady_rule(3, "b").key({"user"}),
+            steady_rule(9, "new").key({"user", "extra"})});
   const std::string value = value_on(0);
   const int slot = slot_of(value);
   const auto next = [&](const Attributes& attributes) {

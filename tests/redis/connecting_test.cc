@@ -15,7 +15,9 @@ using testing::Not;
 /// "works", or why the store refused to open.
 std::string outcome(const std::string& url, const RedisOptions& options = patient()) {
   try {
-    return Limiter(Store::redis(url, options), {steady_rule(99)}).acquire({}).degraded() ? "degraded" : "works";
+    return Limiter(Store::redis(url, options), {steady_rule(99)}).acquire({}).degraded()
+               ? "degraded"
+               : "works";
   } catch (const ConfigError& error) {
     return error.what();
   }
@@ -36,12 +38,14 @@ TEST(RedisUrl, IsReadInEveryForm) {
 }
 
 TEST(RedisUrl, BadOnesAreRefusedWithoutShowingThePassword) {
-  for (const char* url : {"", "localhost:6379", "http://:hunter2@a", "redis://", "redis://:hunter2@a:0",
-                          "redis://:hunter2@a,b", "redis://:hunter2@a/x", "redis://:hunter2%@a",
-                          "redis://:hunter2#@a", "redis://:hunter2@a?ssl=1", "unix://relative",
-                          "redis+cluster://:hunter2@a/1", "redis+sentinel://:hunter2@a"}) {
+  for (const char* url :
+       {"", "localhost:6379", "http://:hunter2@a", "redis://", "redis://:hunter2@a:0",
+        "redis://:hunter2@a,b", "redis://:hunter2@a/x", "redis://:hunter2%@a",
+        "redis://:hunter2#@a", "redis://:hunter2@a?ssl=1", "unix://relative",
+        "redis+cluster://:hunter2@a/1", "redis+sentinel://:hunter2@a"}) {
     EXPECT_THAT([&] { detail::with_url({}, url); },
-                testing::ThrowsMessage<ConfigError>(AllOf(HasSubstr("Redis URL"), Not(HasSubstr("hunter2")))))
+                testing::ThrowsMessage<ConfigError>(
+                    AllOf(HasSubstr("Redis URL"), Not(HasSubstr("hunter2")))))
         << url;
   }
 }
@@ -54,15 +58,19 @@ TEST(RedisConnecting, WrongCredentialsAreReportedAtTheStart) {
               AllOf(HasSubstr("wrong user name or password"), Not(HasSubstr("hunter"))));
   EXPECT_THAT(outcome(redis.url()), HasSubstr("needs a password"));
   EXPECT_THAT(outcome("redis://:hunter2@" + redis.address() + "/99"), HasSubstr("DB index"));
-  EXPECT_THAT(outcome("redis+cluster://:hunter2@" + redis.address()), HasSubstr("cluster support disabled"));
+  EXPECT_THAT(outcome("redis+cluster://:hunter2@" + redis.address()),
+              HasSubstr("cluster support disabled"));
 
   const TempFolder folder;
   const Arguments flags = {"--redis", redis.url(), "--redis-timeout", "5s"};
-  SluiceServer from_file("rules: []", flags, {"SLUICE_REDIS_PASSWORD_FILE=" + folder.write("p", "hunter2\n")});
+  SluiceServer from_file("rules: []", flags,
+                         {"SLUICE_REDIS_PASSWORD_FILE=" + folder.write("p", "hunter2\n")});
   EXPECT_EQ(from_file.get("/readyz").status, 200);
   EXPECT_THAT(from_file.process().errors(), Not(HasSubstr("hunter")));
-  EXPECT_THAT([&] { const SluiceServer wrong("rules: []", flags, {"SLUICE_REDIS_PASSWORD=hunter3"}); },
-              testing::ThrowsMessage<std::runtime_error>(AllOf(HasSubstr("WRONGPASS"), Not(HasSubstr("hunter")))));
+  EXPECT_THAT(
+      [&] { const SluiceServer wrong("rules: []", flags, {"SLUICE_REDIS_PASSWORD=hunter3"}); },
+      testing::ThrowsMessage<std::runtime_error>(
+          AllOf(HasSubstr("WRONGPASS"), Not(HasSubstr("hunter")))));
   redis.kill();
   EXPECT_EQ(outcome(redis.url()), "degraded");
 }
@@ -70,7 +78,8 @@ TEST(RedisConnecting, WrongCredentialsAreReportedAtTheStart) {
 TEST(RedisConnecting, DatabasePrefixAndUnixSocket) {
   const TempFolder folder;
   RedisServer redis({"--unixsocket", folder.path("redis.sock")});
-  EXPECT_EQ(outcome("unix://" + folder.path("redis.sock") + "?db=3", patient().key_prefix("app/")), "works");
+  EXPECT_EQ(outcome("unix://" + folder.path("redis.sock") + "?db=3", patient().key_prefix("app/")),
+            "works");
   EXPECT_TRUE(redis.keys().empty());
   redis.call({"SELECT", "3"});
   EXPECT_THAT(redis.keys(), testing::ElementsAre(testing::StartsWith("app/1:{")));
@@ -131,11 +140,13 @@ TEST(RedisConnecting, DocumentedPermissionsAreEnough) {
 TEST(RedisConnecting, SentinelsHaveTheirOwnCredentials) {
   const RedisServer primary({"--requirepass", "data"});
   const RedisServer sentinel({}, "requirepass watch\nsentinel monitor main 127.0.0.1 " +
-                                     std::to_string(primary.port()) + " 1\nsentinel auth-pass main data\n");
+                                     std::to_string(primary.port()) +
+                                     " 1\nsentinel auth-pass main data\n");
   const std::string url = "redis+sentinel://:data@" + sentinel.address();
   EXPECT_EQ(outcome(url + "/main", patient().sentinel_credentials("", "watch")), "works");
   EXPECT_THAT(outcome(url + "/main"), AllOf(HasSubstr("sentinel"), HasSubstr("needs a password")));
-  EXPECT_THAT(outcome(url + "/other", patient().sentinel_credentials("", "watch")), HasSubstr("no primary named"));
+  EXPECT_THAT(outcome(url + "/other", patient().sentinel_credentials("", "watch")),
+              HasSubstr("no primary named"));
 }
 
 class RedisTls : public testing::Test {
@@ -151,11 +162,13 @@ class RedisTls : public testing::Test {
 
   [[nodiscard]] std::string file(const std::string& name) const { return folder_.path(name); }
   [[nodiscard]] Arguments server_options(int tls_port) const {
-    return {"--tls-port", std::to_string(tls_port), "--tls-cert-file", file("server.pem"),
-            "--tls-key-file", file("server.key"), "--tls-ca-cert-file", file("ca.pem")};
+    return {"--tls-port",     std::to_string(tls_port), "--tls-cert-file",    file("server.pem"),
+            "--tls-key-file", file("server.key"),       "--tls-ca-cert-file", file("ca.pem")};
   }
   [[nodiscard]] RedisOptions client_options() const {
-    return patient().tls_ca(file("ca.pem")).tls_client_certificate(file("client.pem"), file("client.key"));
+    return patient()
+        .tls_ca(file("ca.pem"))
+        .tls_client_certificate(file("client.pem"), file("client.key"));
   }
 
  private:
@@ -179,7 +192,8 @@ TEST_F(RedisTls, VerifiesTheHostAndPresentsAClientCertificate) {
   EXPECT_EQ(outcome(by_address, client_options().tls_server_name("localhost")), "works");
   EXPECT_THAT(outcome(by_address, client_options()), HasSubstr("mismatch"));
   EXPECT_THAT(outcome(by_name, client_options().tls_server_name("other")), HasSubstr("mismatch"));
-  EXPECT_THAT(outcome(by_name, client_options().tls_ca(file("other-ca.pem"))), HasSubstr("not trusted"));
+  EXPECT_THAT(outcome(by_name, client_options().tls_ca(file("other-ca.pem"))),
+              HasSubstr("not trusted"));
   EXPECT_THAT(outcome(by_name), HasSubstr("not trusted"));
   EXPECT_NE(outcome(by_name, patient().tls_ca(file("ca.pem"))), "works");
   EXPECT_THAT(outcome(by_name, patient().tls_ca(file("absent"))), HasSubstr("absent"));
@@ -189,8 +203,9 @@ TEST_F(RedisTls, VerifiesTheHostAndPresentsAClientCertificate) {
 TEST_F(RedisTls, ReachesAPrimaryThroughASentinel) {
   const std::array ports = {free_port(), free_port()};
   const RedisServer primary(server_options(ports[0]));
-  const RedisServer sentinel(server_options(ports[1]), "tls-replication yes\nsentinel monitor main 127.0.0.1 " +
-                                                           std::to_string(ports[0]) + " 1\n");
+  const RedisServer sentinel(
+      server_options(ports[1]),
+      "tls-replication yes\nsentinel monitor main 127.0.0.1 " + std::to_string(ports[0]) + " 1\n");
   EXPECT_EQ(outcome("rediss+sentinel://127.0.0.1:" + std::to_string(ports[1]) + "/main",
                     client_options().tls_server_name("localhost")),
             "works");
@@ -199,11 +214,12 @@ TEST_F(RedisTls, ReachesAPrimaryThroughASentinel) {
 TEST_F(RedisTls, ReachesACluster) {
   const int port = free_port();
   Arguments options = server_options(port);
-  options.insert(options.end(), {"--cluster-enabled", "yes", "--tls-cluster", "yes", "--cluster-port",
-                                 std::to_string(free_port())});
+  options.insert(options.end(), {"--cluster-enabled", "yes", "--tls-cluster", "yes",
+                                 "--cluster-port", std::to_string(free_port())});
   RedisServer node(options);
   node.call({"CLUSTER", "ADDSLOTSRANGE", "0", "16383"});
-  ASSERT_TRUE(eventually([&] { return node.call({"CLUSTER", "INFO"}).starts_with("cluster_state:ok"); }));
+  ASSERT_TRUE(
+      eventually([&] { return node.call({"CLUSTER", "INFO"}).starts_with("cluster_state:ok"); }));
   EXPECT_EQ(outcome("rediss+cluster://localhost:" + std::to_string(port),
                     client_options().tls_server_name("localhost")),
             "works");

@@ -1,5 +1,5 @@
-#include "support/access.h"
 #include "store/backend.h"
+#include "support/access.h"
 #include "tests/redis/helpers.h"
 #include "tests/support/fault_proxy.h"
 
@@ -16,7 +16,8 @@ class RedisOutage : public testing::Test {
     redis.start();
     ASSERT_TRUE(eventually([&] { return store.ready(); }));
   }
-  static int degraded_passes(const Limiter& limiter, int requests, const Attributes& attributes = {}) {
+  static int degraded_passes(const Limiter& limiter, int requests,
+                             const Attributes& attributes = {}) {
     int passed = 0;
     for (int i = 0; i < requests; ++i) {
       const Decision decision = limiter.acquire(attributes, {}, unheld());
@@ -57,13 +58,15 @@ TEST_F(RedisOutage, LocalShareFollowsTheInstancesLastSeen) {
   EXPECT_EQ(limiter.peek({}).limits()[0].limit(), 5);
   EXPECT_EQ(degraded_passes(limiter, 11), 5);
   EXPECT_EQ(degraded_passes(Limiter(store, {steady_rule(1)}), 3), 1);
-  EXPECT_EQ(degraded_passes(Limiter(store, {steady_rule(100)}, LimiterOptions().local_share(0.29)), 99), 29);
+  EXPECT_EQ(
+      degraded_passes(Limiter(store, {steady_rule(100)}, LimiterOptions().local_share(0.29)), 99),
+      29);
 }
 
 TEST_F(RedisOutage, DenyOutranksOtherPoliciesUnlessItIsAShadow) {
-  const Limiter limiter(store, {steady_rule(2),
-                                steady_rule(9, "strict").key({"user"}).on_failure(OnFailure::deny),
-                                steady_rule(0, "trial").on_failure(OnFailure::deny).shadow()});
+  const Limiter limiter(
+      store, {steady_rule(2), steady_rule(9, "strict").key({"user"}).on_failure(OnFailure::deny),
+              steady_rule(0, "trial").on_failure(OnFailure::deny).shadow()});
   take_down();
   const Decision denied = limiter.acquire(user("a"));
   EXPECT_EQ(denied.reason(), Reason::store_unavailable);
@@ -73,9 +76,9 @@ TEST_F(RedisOutage, DenyOutranksOtherPoliciesUnlessItIsAShadow) {
 }
 
 TEST_F(RedisOutage, AllowIsBoundedInCountAndStartsAfreshEachOutage) {
-  const Limiter limiter(store, {steady_rule(1).on_failure(OnFailure::allow),
-                                steady_rule(1, "local").key({"user"})},
-                        LimiterOptions().allow_on_failure(1h, 4));
+  const Limiter limiter(
+      store, {steady_rule(1).on_failure(OnFailure::allow), steady_rule(1, "local").key({"user"})},
+      LimiterOptions().allow_on_failure(1h, 4));
   take_down();
   EXPECT_EQ(degraded_passes(limiter, 9, user("a")), 1);
   EXPECT_EQ(degraded_passes(limiter, 9), 3);
@@ -97,7 +100,9 @@ TEST_F(RedisOutage, AllowIsBoundedInTime) {
 TEST_F(RedisOutage, TicketsAndIdsWorkLocally) {
   const Limiter limiter(store, {Rule::concurrency("slots", 1), steady_rule(100).unit("tokens")});
   take_down();
-  const auto start = [&] { return limiter.acquire({}, {{"tokens", 50}}, AcquireOptions().id("x")); };
+  const auto start = [&] {
+    return limiter.acquire({}, {{"tokens", 50}}, AcquireOptions().id("x"));
+  };
   const std::string ticket = start().ticket().detach();
   Decision again = start();
   EXPECT_TRUE(again.repeated() && again.degraded());
@@ -108,7 +113,8 @@ TEST_F(RedisOutage, TicketsAndIdsWorkLocally) {
 }
 
 TEST_F(RedisOutage, SettlementsAreKeptUntilRedisReturns) {
-  const Limiter limiter(store, {Rule::concurrency("slots", 2).lease(1h), steady_rule(100).unit("tokens")});
+  const Limiter limiter(store,
+                        {Rule::concurrency("slots", 2).lease(1h), steady_rule(100).unit("tokens")});
   Decision settled = limiter.acquire({}, {{"tokens", 50}});
   Decision dropped = limiter.acquire({}, {{"tokens", 10}});
   take_down();
@@ -136,7 +142,9 @@ TEST_F(RedisOutage, HolderLearnsThatItCouldNotRenew) {
 
 TEST_F(RedisOutage, LostReplyChargesOnce) {
   const Limiter limiter(store, {steady_rule(5).key({"user"}).on_failure(OnFailure::deny)});
-  const auto with_id = [&] { return limiter.acquire(user("has-id"), {}, AcquireOptions().id("x")); };
+  const auto with_id = [&] {
+    return limiter.acquire(user("has-id"), {}, AcquireOptions().id("x"));
+  };
   proxy.lose_reply_to("has-id");
   const Decision resent = with_id();
   EXPECT_TRUE(proxy.reply_was_lost());
@@ -184,7 +192,8 @@ TEST_F(RedisOutage, PendingCallsAreBounded) {
   std::atomic<int> exact = 0;
   redis.pause();
   for (int i = 0; i < 3; ++i) {
-    limiter.acquire_async({}, [&](const Decision& decision) { exact += decision.degraded() ? 0 : 1; });
+    limiter.acquire_async({},
+                          [&](const Decision& decision) { exact += decision.degraded() ? 0 : 1; });
   }
   EXPECT_TRUE(limiter.acquire({}).degraded());
   redis.resume();
@@ -195,13 +204,14 @@ TEST_F(RedisOutage, PendingCallsAreBounded) {
 TEST(RedisSentinel, FollowsADemotedPrimaryPastADeadSentinel) {
   RedisWithSentinel group;
   Log log;
-  const Limiter limiter(Store::redis("redis+sentinel://127.0.0.1:" + std::to_string(free_port()) + "," +
-                                         group.sentinel->address() + "/main",
+  const Limiter limiter(Store::redis("redis+sentinel://127.0.0.1:" + std::to_string(free_port()) +
+                                         "," + group.sentinel->address() + "/main",
                                      log.options()),
                         {steady_rule(5)});
   EXPECT_FALSE(limiter.acquire({}).degraded());
   await_replication(group.primary, group.replica);
-  ASSERT_TRUE(eventually([&] { return group.sentinel->call({"SENTINEL", "FAILOVER", "main"}) == "OK"; }));
+  ASSERT_TRUE(
+      eventually([&] { return group.sentinel->call({"SENTINEL", "FAILOVER", "main"}) == "OK"; }));
   ASSERT_TRUE(eventually([&] { return group.replica.call({"ROLE"}) == "master"; }));
   group.primary.call({"REPLICAOF", "127.0.0.1", std::to_string(group.replica.port())});
   EXPECT_EQ(exact_left(limiter), 4);

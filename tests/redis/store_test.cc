@@ -51,14 +51,19 @@ TEST(RedisFormat, KeysAndValuesAreAsDocumented) {
     }
     stored.insert(line);
   }
-  EXPECT_THAT(stored, testing::UnorderedElementsAre(
-      "sluice:1:{S9-}fixed:qpIlfv:a%20b 11064798c111470000000000000002",
-      "sluice:1:{S9-}leaky:Mqyw3g:a%20b 1600000000000002000000000000064798bd7dc000064798bd7dc000",
-      "sluice:1:{S9-}log:0CFuGa:a%20b 12000000000001064798bd7dc0000000000000000000000000000002",
-      "sluice:1:{S9-}sliding:iwJyzo:a%20b 13000000695aff0000000000000002ff0000000000000002",
-      "sluice:1:{S9-}slots:nO3HRo:a%20b 1700000000000002000000000001 17064798bd7dc00000000000000100000000000002",
-      "sluice:1:{S9-}token:zqFKVH:a%20b 1500000000000002000000000000064798bd7dc000064798bd7dc000",
-      "sluice:1:{S9-}weighted:25xOyX:a%20b 14064798bd7dc0000000000000000000000000000002"));
+  EXPECT_THAT(
+      stored,
+      testing::UnorderedElementsAre(
+          "sluice:1:{S9-}fixed:qpIlfv:a%20b 11064798c111470000000000000002",
+          "sluice:1:{S9-}leaky:Mqyw3g:a%20b "
+          "1600000000000002000000000000064798bd7dc000064798bd7dc000",
+          "sluice:1:{S9-}log:0CFuGa:a%20b 12000000000001064798bd7dc0000000000000000000000000000002",
+          "sluice:1:{S9-}sliding:iwJyzo:a%20b 13000000695aff0000000000000002ff0000000000000002",
+          "sluice:1:{S9-}slots:nO3HRo:a%20b 1700000000000002000000000001 "
+          "17064798bd7dc00000000000000100000000000002",
+          "sluice:1:{S9-}token:zqFKVH:a%20b "
+          "1500000000000002000000000000064798bd7dc000064798bd7dc000",
+          "sluice:1:{S9-}weighted:25xOyX:a%20b 14064798bd7dc0000000000000000000000000000002"));
 }
 
 TEST(RedisFormat, KeysExpireJustWhenTheyStopCounting) {
@@ -112,11 +117,13 @@ TEST_F(RedisStore, EveryKeyExpiresOnRedissOwnClock) {
   rules.push_back(Rule::concurrency("slots", 5).lease(300ms).unit("tokens"));
   const Limiter limiter(store, rules, LimiterOptions().id_lifetime(300ms).ticket_lifetime(300ms));
   for (const char* id : {"settled", "left open"}) {
-    const std::string ticket = limiter.acquire({}, {{"tokens", 1}}, unheld().id(id)).ticket().detach();
+    const std::string ticket =
+        limiter.acquire({}, {{"tokens", 1}}, unheld().id(id)).ticket().detach();
     if (id[0] == 's') std::ignore = limiter.settle(ticket);
   }
   EXPECT_NE(redis.info("db0"), "");
-  for (const std::string& key : redis.list({"KEYS", "*"})) EXPECT_NE(redis.call({"PTTL", key}), "-1");
+  for (const std::string& key : redis.list({"KEYS", "*"}))
+    EXPECT_NE(redis.call({"PTTL", key}), "-1");
   EXPECT_TRUE(eventually([&] { return redis.keys().empty(); }));
 }
 
@@ -132,8 +139,10 @@ TEST_F(RedisStore, ShortKeysStaySmall) {
 TEST_F(RedisStore, ForeignKeyFailsOnlyItsOwnRequestAndIsLeftAlone) {
   const std::string newer_version = '\x25' + std::string(27, '\0');
   for (const Rule& rule : all_rules()) {
-    for (Arguments spoil : std::vector<Arguments>{{"LPUSH", "", "x"}, {"SET", "", newer_version},
-                                                  {"SET", "", ""}, {"ZADD", "", "1", newer_version}}) {
+    for (Arguments spoil : std::vector<Arguments>{{"LPUSH", "", "x"},
+                                                  {"SET", "", newer_version},
+                                                  {"SET", "", ""},
+                                                  {"ZADD", "", "1", newer_version}}) {
       redis.call({"FLUSHALL"});
       std::ignore = limiter_for({rule}).acquire(user("bad")).ticket().detach();
       const std::string key = spoil[1] = redis.call({"KEYS", "*:bad"});
@@ -156,14 +165,15 @@ TEST_F(RedisStore, ForeignKeyFailsOnlyItsOwnRequestAndIsLeftAlone) {
 }
 
 TEST_F(RedisStore, ValuesDoNotChooseTheSlot) {
-  const Limiter limiter = limiter_for({steady_rule(9, "a").key({"user"}),
-                                       steady_rule(9, "b").key({"user", "other"})});
+  const Limiter limiter =
+      limiter_for({steady_rule(9, "a").key({"user"}), steady_rule(9, "b").key({"user", "other"})});
   for (int i = 0; i < 20; ++i) {
     const std::string value = "}{same}" + std::to_string(i);
     EXPECT_TRUE(limiter.acquire({{"user", value}, {"other", "{same}"}}).allowed());
   }
   std::set<int> slots;
-  for (const std::string& key : redis.keys()) slots.insert(detail::cluster_slot(key.substr(key.find('{'))));
+  for (const std::string& key : redis.keys())
+    slots.insert(detail::cluster_slot(key.substr(key.find('{'))));
   EXPECT_EQ(slots.size(), 20U);
   EXPECT_EQ(detail::cluster_slot("{123456789}"), 0x31C3);
 }
@@ -220,7 +230,8 @@ TEST_F(RedisStore, EightProcessesAdmitExactlyTheLimit) {
   for (const std::string options :
        {"fixed_window, align: first_request", "sliding_log", "sliding_window", "weighted_window",
         "token_bucket", "leaky_bucket, queue: 99"}) {
-    const std::string rules = "rules: [{name: r, limit: 100, window: 366d, algorithm: " + options + "}]";
+    const std::string rules =
+        "rules: [{name: r, limit: 100, window: 366d, algorithm: " + options + "}]";
     std::deque<Process> workers;
     for (int i = 0; i < 8; ++i) {
       workers.emplace_back(Arguments{SLUICE_WORKER, redis.url(), rules, "flood", "100"});
@@ -266,7 +277,8 @@ TEST_F(RedisStore, AgentsInSeveralProcessesAreChargedWhatTheyUsed) {
 }
 
 TEST_F(RedisStore, KilledHoldersSlotReturnsWithinOneLease) {
-  const std::string rules = "rules: [{name: slots, algorithm: concurrency, limit: 1, lease: 900ms}]";
+  const std::string rules =
+      "rules: [{name: slots, algorithm: concurrency, limit: 1, lease: 900ms}]";
   Process holder({SLUICE_WORKER, redis.url(), rules, "hold"});
   ASSERT_TRUE(eventually([&] { return holder.out() == "held"; }));
   const Limiter limiter = limiter_for(parse_rules(rules));

@@ -33,7 +33,8 @@ const char* const kClean =
 
 std::string with(const std::string& from, const std::string& to) {
   std::string yaml = kClean;
-  for (std::size_t at = yaml.find(from); at != std::string::npos; at = yaml.find(from, at + to.size())) {
+  for (std::size_t at = yaml.find(from); at != std::string::npos;
+       at = yaml.find(from, at + to.size())) {
     yaml.replace(at, from.size(), to);
   }
   return yaml;
@@ -43,11 +44,13 @@ TEST(RulesFile, ReadsLikeACleanOneAsPeopleSaveIt) {
   for (const std::string& yaml :
        {"\xEF\xBB\xBF" + with("\n", "\r\n"), "---\n" + with("\n", "  # note\n") + "...\n",
         with("token_bucket", "Token-Bucket"), with("limit", "Limit"), with("rules", "RULES"),
-        with("1000", "\"1000\""), with("1000", "1_000"), with("1000", "1e3"), with("1000", "1000.0"),
-        with("[tenant]", "tenant"), with("90s", "1.5m"), with("90s", "1m30s"),
-        with("90s", "90 Seconds"), with("true", "Yes"), with("true", "'TRUE'\n    unit: Requests"),
-        with("  - name: 用户\n", "  - &a {name: a, algorithm: token_bucket, limit: 1, window: 1s}\n"
-                                 "  - <<: *a\n    name: 用户\n")}) {
+        with("1000", "\"1000\""), with("1000", "1_000"), with("1000", "1e3"),
+        with("1000", "1000.0"), with("[tenant]", "tenant"), with("90s", "1.5m"),
+        with("90s", "1m30s"), with("90s", "90 Seconds"), with("true", "Yes"),
+        with("true", "'TRUE'\n    unit: Requests"),
+        with("  - name: 用户\n",
+             "  - &a {name: a, algorithm: token_bucket, limit: 1, window: 1s}\n"
+             "  - <<: *a\n    name: 用户\n")}) {
     EXPECT_EQ(meaning_of(yaml), meaning_of(kClean)) << yaml;
   }
   EXPECT_EQ(meaning_of(with("[tenant]", "a, b")), meaning_of(with("[tenant]", "[a, b]")));
@@ -78,7 +81,8 @@ TEST(RulesFile, ErrorsNameFileLineFieldAndFix) {
       {with("shadow: true", "overrides:\n    - when: {a: b}\n      queue: 1"),
        "f.yaml:9: rules[0].overrides[0].queue", "leaky_bucket"},
       {with("shadow: true", "overrides: [{limit: 1}]"), "rules[0].overrides[0].when", "missing"},
-      {with("token_bucket", "fixed_window\n    timezone: Mars/Base"), "f.yaml:5: rules[0].timezone", "IANA"},
+      {with("token_bucket", "fixed_window\n    timezone: Mars/Base"), "f.yaml:5: rules[0].timezone",
+       "IANA"},
       {with("token_bucket", "fixed_window\n    timezone: Asia/Tokyo"), "rules[0].window", "1d, 1w"},
       {with("token_bucket", "concurrency"), "f.yaml:6: rules[0].window", "use lease"},
       {kClean + with("rules:\n", ""), "f.yaml:8: rules[1].name", "rename"},

@@ -73,9 +73,12 @@ Fault busy_script(milliseconds outage) {
 }
 
 Fault loading(milliseconds outage) {
-  const Arguments options = {"--enable-debug-command", "yes", "--key-load-delay",
+  const Arguments options = {"--enable-debug-command",
+                             "yes",
+                             "--key-load-delay",
                              std::to_string(outage / 1us / 500),
-                             "--loading-process-events-interval-bytes", "1024"};
+                             "--loading-process-events-interval-bytes",
+                             "1024"};
   return on_server(options, [](RedisServer& redis) {
     redis.call({"CONFIG", "SET", "rdbcompression", "no"});
     redis.call({"DEBUG", "POPULATE", "200", "filler", "1024"});
@@ -162,13 +165,19 @@ const std::vector<std::pair<std::string, Maker>>& makers() {
       {"pause", pause},
       {"script_flush", script_flush},
       {"lost_replies", lost_replies},
-      {"dropped_traffic", [](auto outage) { return network_setting(outage, &FaultProxy::dropping, true); }},
-      {"delayed_requests", [](auto outage) { return network_setting(outage, &FaultProxy::request_delay, outage / 4); }},
-      {"full_memory", [](auto outage) {
-         return between_commands(outage, {"CONFIG", "SET", "maxmemory", "1"}, {"CONFIG", "SET", "maxmemory", "0"});
+      {"dropped_traffic",
+       [](auto outage) { return network_setting(outage, &FaultProxy::dropping, true); }},
+      {"delayed_requests",
+       [](auto outage) { return network_setting(outage, &FaultProxy::request_delay, outage / 4); }},
+      {"full_memory",
+       [](auto outage) {
+         return between_commands(outage, {"CONFIG", "SET", "maxmemory", "1"},
+                                 {"CONFIG", "SET", "maxmemory", "0"});
        }},
-      {"read_only", [](auto outage) {
-         return between_commands(outage, {"REPLICAOF", "127.0.0.1", std::to_string(free_port())}, {"REPLICAOF", "NO", "ONE"});
+      {"read_only",
+       [](auto outage) {
+         return between_commands(outage, {"REPLICAOF", "127.0.0.1", std::to_string(free_port())},
+                                 {"REPLICAOF", "NO", "ONE"});
        }},
       {"busy_script", busy_script},
       {"loading", loading},

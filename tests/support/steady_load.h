@@ -10,7 +10,8 @@
 
 namespace sluice::test {
 
-/// Sends one request every `interval`, whether or not earlier ones were answered, for at most a minute.
+/// Sends one request every `interval`, whether or not earlier ones were answered, for at most a
+/// minute.
 class SteadyLoad {
  public:
   using Clock = std::chrono::steady_clock;

@@ -20,10 +20,11 @@ void flood(const Limiter& limiter, int count) {
   static std::atomic<int> passed = 0;
   static std::latch answered(count);
   for (int i = 0; i < count; ++i) {
-    limiter.acquire_async({}, {}, sluice::AcquireOptions().hold(false), [](const Decision& decision) {
-      passed += decision.allowed() && !decision.degraded() ? 1 : 0;
-      answered.count_down();
-    });
+    limiter.acquire_async({}, {}, sluice::AcquireOptions().hold(false),
+                          [](const Decision& decision) {
+                            passed += decision.allowed() && !decision.degraded() ? 1 : 0;
+                            answered.count_down();
+                          });
   }
   answered.wait();
   std::cout << passed << '\n';
@@ -41,7 +42,9 @@ std::string call_model(const Limiter& limiter, const std::string& id, std::mt199
   const auto up_to = [&](std::uint32_t most) { return static_cast<std::int64_t>(random() % most); };
   const sluice::Cost estimate = {{"tokens", up_to(4000)}};
   const auto acquire = [&] {
-    return limiter.acquire({}, estimate, sluice::AcquireOptions().id(id).max_wait(60s)).ticket().detach();
+    return limiter.acquire({}, estimate, sluice::AcquireOptions().id(id).max_wait(60s))
+        .ticket()
+        .detach();
   };
   const std::string ticket = acquire();
   if (ticket.empty() || (up_to(4) == 0 && acquire() != ticket)) std::abort();

@@ -32,9 +32,13 @@ Trouble setup_trouble(std::string_view error) {
             .message = missing ? "authentication failed: it needs a password (NOAUTH)"
                                : "authentication failed: wrong user name or password (WRONGPASS)"};
   }
-  const bool permanent = has("NOPERM") || has("DB index") || has("cluster support disabled") ||
-                         has("unknown command") || has("can't run this command") ||
-                         has("Error compiling script") || has("not allowed in cluster mode");
+  if (has("NOPERM") || has("can't run this command") || has("ACL failure")) {
+    return {.kind = Kind::misconfigured,
+            .message = fmt::format("the user lacks a permission: {}", error)};
+  }
+  const bool permanent = has("DB index") || has("cluster support disabled") ||
+                         has("unknown command") || has("Error compiling script") ||
+                         has("not allowed in cluster mode");
   return {.kind = permanent ? Kind::misconfigured : Kind::down, .message = std::string(error)};
 }
 

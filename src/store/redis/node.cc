@@ -38,14 +38,18 @@ Node::Node(const Site& site, Address address, Hooks hooks)
 void Node::connect() {
   connection_ = std::make_unique<Connection>(
       site_.loop, site_.target(address_), [this](const Trouble& trouble) { on_trouble(trouble); });
-  // INFO tells the policy also where CONFIG is forbidden.
-  if (!warned_of_eviction_) {
-    connection_->send(command({"INFO", "memory"}),
-                      [this](Reply reply) { check_eviction_policy(reply); });
-  }
-  // An empty batch loads the script, reads the clock, and fails on a replica or a full server.
-  connection_->send(Batch().to_command("EVAL", site_.script.source, "", {}),
-                    [this](Reply reply) { on_probe(reply); });
+  // INFO tells the policy also where CONFIG is forbidden. The script waits for its answer, because
+  // Redis hangs up on a large command from a client that has not logged in.
+  connection_->send(command({"INFO", "memory"}), [this](Reply reply) {
+    if (const std::string_view error = reply.error().value_or(""); error.starts_with("NOAUTH")) {
+      on_trouble(setup_trouble(error));
+      return;
+    }
+    check_eviction_policy(reply);
+    // An empty batch loads the script, reads the clock, and fails on a replica or a full server.
+    connection_->send(Batch().to_command("EVAL", site_.script.source, "", {}),
+                      [this](Reply probed) { on_probe(probed); });
+  });
 }
 
 void Node::check_eviction_policy(Reply info) {

@@ -25,7 +25,9 @@ class RedisBackend final : public Backend {
   void submit(OperationPtr operation, Completion done) override {
     client_->submit(std::move(operation), std::move(done));
   }
-  [[nodiscard]] const std::shared_ptr<Scheduler>& scheduler() const override { return client_->settings().scheduler; }
+  [[nodiscard]] const std::shared_ptr<Scheduler>& scheduler() const override {
+    return client_->settings().scheduler;
+  }
   [[nodiscard]] bool ready() const override { return client_->ready(); }
   [[nodiscard]] Micros timeout() const override { return client_->timeout(); }
   [[nodiscard]] int partition(std::string_view key) const override { return client_->slot_of(key); }
