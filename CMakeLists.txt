@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(sluice VERSION 0.1.0 DESCRIPTION "A distributed rate limiter" LANGUAGES CXX)
 
 option(SLUICE_SERVER "Build the sluice program" ${PROJECT_IS_TOP_LEVEL})
+option(SLUICE_MODULE "Build the Redis module" ${PROJECT_IS_TOP_LEVEL})
 option(SLUICE_TESTS "Build the tests and examples" OFF)
 option(SLUICE_BENCH "Build the benchmarks" OFF)
 option(SLUICE_WERROR "Treat warnings as errors" OFF)
@@ -20,12 +21,14 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conver
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/folders.cmake)
 include(cmake/script.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
      src/support/*.cc src/algorithms/*.cc src/rules/*.cc src/store/*.cc src/limiter/*.cc)
 add_library(sluice STATIC ${library_sources} ${sluice_embedded_script})
 add_library(sluice::sluice ALIAS sluice)
+sluice_build_by_folder(sluice)
 set_target_properties(sluice PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(sluice PUBLIC cxx_std_20)
 target_compile_options(sluice PRIVATE -fno-semantic-interposition)
@@ -48,10 +51,15 @@ if(SLUICE_SERVER)
   file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS
        src/wire/*.cc src/server/*.cc src/replay/*.cc src/cli/*.cc)
   add_executable(sluice_program ${program_sources})
+  sluice_build_by_folder(sluice_program)
   set_target_properties(sluice_program PROPERTIES OUTPUT_NAME sluice)
   target_compile_definitions(sluice_program PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
   target_link_libraries(sluice_program PRIVATE sluice_internal Boost::json CLI11::CLI11
                                                spdlog::spdlog)
+endif()
+
+if(SLUICE_MODULE)
+  include(cmake/module.cmake)
 endif()
 
 include(cmake/install.cmake)

@@ -12,3 +12,7 @@ install(FILES cmake/sluice-config.cmake cmake/dependencies.cmake
 if(SLUICE_SERVER)
   install(TARGETS sluice_program)
 endif()
+if(SLUICE_MODULE)
+  # Redis refuses a module that is not executable.
+  install(PROGRAMS $<TARGET_FILE:sluice_module> DESTINATION lib/sluice)
+endif()

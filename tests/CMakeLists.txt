@@ -6,11 +6,11 @@ target_link_libraries(sluice_worker PRIVATE sluice)
 
 file(GLOB sources CONFIGURE_DEPENDS conformance/*.cc limiter/*.cc program/*.cc redis/*.cc rules/*.cc)
 add_executable(sluice_tests ${sources} ${PROJECT_SOURCE_DIR}/src/server/limit_headers.cc)
+sluice_build_by_folder(sluice_tests)
 target_link_libraries(sluice_tests PRIVATE sluice_test_support GTest::gmock_main)
 # Optimising the tests' own code would only slow the build.
 target_compile_options(sluice_tests PRIVATE -O0)
-target_compile_definitions(sluice_tests PRIVATE SLUICE_WORKER="$<TARGET_FILE:sluice_worker>"
-                                                SLUICE_SOURCE="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(sluice_tests PRIVATE SLUICE_WORKER="$<TARGET_FILE:sluice_worker>")
 add_dependencies(sluice_tests sluice_worker)
 gtest_discover_tests(sluice_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 

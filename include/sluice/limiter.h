@@ -101,11 +101,16 @@ class Limiter final {
   [[nodiscard]] TicketStatus renew(std::string_view ticket) const;
   void renew_async(std::string_view ticket, TicketCallback done) const;
 
+  /// Replaces the rules at once, keeping usage and tickets. Calls under way finish by the old
+  /// rules. For a bad rule it throws ConfigError and changes nothing.
+  void reload(const std::vector<Rule>& rules) const;
+
   /// Answers all waiters with Reason::shutting_down, and lets no new one wait. Requests that need
   /// no wait are still decided.
   void stop_waiting() const;
 
  private:
+  friend detail::Access;
   std::shared_ptr<detail::Engine> impl_;
 };
 

@@ -130,6 +130,19 @@ class Rule final {
   /// For concurrency: how long a slot stays held without renewal. Default: 30 s.
   Rule& lease(std::chrono::milliseconds value);
 
+  // These trade a stated amount of precision for less work in Redis; see docs/speed.md.
+
+  /// Each instance admits at most this much for a key, and denies the rest without asking Redis.
+  Rule& local_guard(std::int64_t limit, Window window);
+  /// Repeats a denial without asking Redis, until its retry time or for this long (up to a minute).
+  Rule& remember_denials(std::chrono::milliseconds span = std::chrono::seconds(1));
+  /// Takes quota from Redis in blocks. An instance holds at most `most` of a key's quota, or
+  /// without it a tenth of the capacity.
+  Rule& prefetch();
+  Rule& prefetch(std::int64_t most);
+  /// Splits each counter into up to 64 parts, in different Cluster slots.
+  Rule& shards(std::int64_t count);
+
  private:
   friend detail::Access;
   explicit Rule(detail::RuleSpec spec);

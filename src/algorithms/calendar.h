@@ -1,9 +1,6 @@
 #pragma once
 
-#include <absl/time/time.h>
-
 #include <cstdint>
-#include <optional>
 #include <string>
 
 #include "algorithms/arithmetic.h"
@@ -16,20 +13,31 @@ struct Period {
   Micros end = 0;
 };
 
+struct Calendar;
+
+/// An interface, so that the Redis module links no time zone library.
+class TimeZone {
+ public:
+  virtual ~TimeZone() = default;
+  [[nodiscard]] virtual std::string name() const = 0;
+  [[nodiscard]] virtual Period period_at(const Calendar& calendar, Micros time) const = 0;
+};
+
 /// Days, weeks from Monday, or runs of months from January 1970, in a time zone.
 struct Calendar {
   enum class Unit : std::uint8_t { none, day, week, month };
 
   Unit unit = Unit::none;
   std::uint8_t months = 0;
-  absl::TimeZone zone;
+  const TimeZone* zone = nullptr;
 
   [[nodiscard]] bool in_use() const { return unit != Unit::none; }
-  [[nodiscard]] Period period_at(Micros time) const;
+  [[nodiscard]] Period period_at(Micros time) const { return zone->period_at(*this, time); }
   bool operator==(const Calendar&) const = default;
 };
 
-/// Finds an IANA zone such as Europe/Paris. Safe for names from untrusted sources.
-std::optional<absl::TimeZone> find_time_zone(const std::string& name);
+/// Finds an IANA zone such as Europe/Paris, which then lives as long as the process; or null.
+/// Safe for names from untrusted sources.
+const TimeZone* find_time_zone(const std::string& name);
 
 }  // namespace sluice::detail

@@ -5,7 +5,7 @@
 #include "algorithms/concurrency.h"
 #include "algorithms/fixed_window.h"
 #include "algorithms/leaky_bucket.h"
-#include "algorithms/sliding_log.h"
+#include "algorithms/log_entries.h"
 #include "algorithms/sliding_window.h"
 #include "algorithms/summary.h"
 #include "algorithms/token_bucket.h"
@@ -25,6 +25,11 @@ namespace sluice::detail {
 /// Only the last two change anything. src/store/redis/lua has a twin of each algorithm.
 using Counter = std::variant<FixedWindow, SlidingLog, SlidingWindow, WeightedWindow, TokenBucket,
                              LeakyBucket, Concurrency, Summary>;
+
+/// The alternatives of Counter are in the order of Algorithm.
+inline Algorithm algorithm_of(const Counter& counter) {
+  return static_cast<Algorithm>(counter.index() + 1);
+}
 
 Counter unused_counter(Algorithm algorithm);
 Micros expires_at(const Counter& counter, const Quota& quota);

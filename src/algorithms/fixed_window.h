@@ -26,7 +26,7 @@ struct FixedWindow {
   void correct(const Quota& quota, Micros now, Mark mark, Amount delta) {
     if (delta > 0) {
       charge(quota, now, delta);
-    } else if (mark.at == end && now < end) {
+    } else if (mark.is(end) && now < end) {
       used += bounded_delta(delta, used, used);
       // A window that a refunded request opened must not shorten the next caller's.
       if (used == 0) end = 0;

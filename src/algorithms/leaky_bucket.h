@@ -25,7 +25,7 @@ struct LeakyBucket : Bucket {
 
   void correct(const Quota& quota, Micros now, Mark mark, Amount delta) {
     // Only the last turn can be shortened: those after it were already told when to start.
-    if (delta > 0 || expires_at(quota) == mark.at) add(quota, now, delta);
+    if (delta > 0 || mark.is(expires_at(quota))) add(quota, now, delta);
   }
 };
 

@@ -58,8 +58,13 @@ struct Mark {
   /// The request does not count here: a shadow rule would have denied it.
   static constexpr std::int64_t kUncounted = -2;
 
+  /// For a refund of no particular request: the latest window, sub-window or entry that has cost.
+  static constexpr std::int64_t kLatest = -3;
+
   std::int64_t at = kNowhere;
   std::int64_t serial = 0;
+
+  [[nodiscard]] bool is(std::int64_t place) const { return at == place || at == kLatest; }
 
   bool operator==(const Mark&) const = default;
 };

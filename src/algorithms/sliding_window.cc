@@ -59,6 +59,9 @@ Mark SlidingWindow::charge(const Quota& quota, Micros now, Amount cost) {
 }
 
 void SlidingWindow::correct(const Quota& quota, Micros now, Mark mark, Amount delta) {
+  for (auto newest = parts.rbegin(); mark.at == Mark::kLatest && newest != parts.rend(); ++newest) {
+    if (newest->used > 0) mark.at = newest->index;
+  }
   const auto part = std::ranges::find(parts, mark.at, &SubWindow::index);
   if (part == parts.end() || mark.at <= current_index(quota, now) - span(quota)) {
     if (delta > 0) charge(quota, now, delta);

@@ -12,7 +12,7 @@ struct TokenBucket : Bucket {
 
   void correct(const Quota& quota, Micros now, Mark mark, Amount delta) {
     // Once the bucket has been full again, the refill has already returned the estimate.
-    if (delta > 0 || at(quota, now).since == mark.at) add(quota, now, delta);
+    if (delta > 0 || mark.is(at(quota, now).since)) add(quota, now, delta);
   }
 };
 

@@ -44,9 +44,11 @@ struct WeightedWindow {
       charge(quota, now, delta);
       return;
     }
-    const Micros age = at(quota, now).start - mark.at;
+    const WeightedWindow state = at(quota, now);
+    if (mark.at == Mark::kLatest) mark.at = state.start - (state.current > 0 ? 0 : quota.window);
+    const Micros age = state.start - mark.at;
     if (age != 0 && age != quota.window) return;
-    *this = at(quota, now);
+    *this = state;
     Amount& count = age == 0 ? current : previous;
     count += bounded_delta(delta, count, count);
     if (previous == 0 && current == 0) start = 0;

@@ -1,8 +1,8 @@
 #include "limiter/acquisition.h"
 
 #include "limiter/decisions.h"
-#include "limiter/matching.h"
-#include "limiter/request_ids.h"
+#include "limiter/observer.h"
+#include "limiter/shards.h"
 #include "limiter/ticket_keeper.h"
 #include "store/receipt.h"
 #include "support/access.h"
@@ -26,27 +26,20 @@ class Acquisition final : public WaitingRoom::Waiter,
   Acquisition(CorePtr core, Limiter::DecisionCallback done)
       : core_(std::move(core)), done_(std::move(done)) {}
 
-  void start(Verb verb, const Attributes& attributes, const Cost& cost,
-             const AcquireOptions& options) {
-    auto operation = std::make_shared<Operation>();
-    operation->verb = verb;
-    std::optional<Fault> fault = find_fault(options);
-    if (!fault) fault = match_rules(core_->rules, attributes, cost, operation->checks);
-    if (fault) {
-      done_(rejection(Reason::invalid_request, std::move(*fault)));
+  void start(Matched request, const AcquireOptions& options, std::optional<Result> first) {
+    auto operation = std::make_shared<Operation>(std::move(request.operation));
+    const auto& given = Access::data(options);
+    hold_ = given.hold && operation->verb == Verb::acquire;
+    stop_ = given.stop_token;
+    ticketless_ = request.ticketless;
+    request_digest_ = std::move(request.request_digest);
+    began_ = now();
+    if (first) {
+      operation_ = std::move(operation);
+      resume_transaction(core_, operation_, std::move(*first), verdict_handler());
       return;
     }
-    const auto& given = Access::data(options);
-    hold_ = given.hold && verb == Verb::acquire;
-    stop_ = given.stop_token;
-    if (given.id) {
-      operation->id = {
-          .key = id_key(*given.id),
-          .lifetime = to_micros(core_->settings.id_lifetime) + longest_turn(operation->checks)};
-      request_digest_ = request_digest(attributes, cost);
-    }
     if (given.max_wait.count() > 0) {
-      began_ = now();
       deadline_ = began_ + to_micros(given.max_wait);
       original_ = std::make_shared<Operation>(*operation);
     }
@@ -66,16 +59,31 @@ class Acquisition final : public WaitingRoom::Waiter,
  private:
   [[nodiscard]] Micros now() const { return core_->scheduler().now(); }
 
+  VerdictDone verdict_handler() {
+    return [self = shared_from_this()](Verdict&& verdict) { self->on_verdict(verdict); };
+  }
+
   void try_now(std::shared_ptr<Operation> operation) {
     Checks& checks = operation->checks;
     if (checks.empty()) {
+      operation_ = std::move(operation);
       decision_ = decision_from(checks, {}, true);
       Access::data(decision_).degraded = without_shadows_;
       finish();
       return;
     }
     if (original_) fit_to_patience(checks);
-    const bool ticketed = operation->verb == Verb::acquire && needs_ticket(checks);
+    shards_ =
+        std::ranges::any_of(checks, is_sharded) ? std::make_unique<ShardSearch>(checks) : nullptr;
+    if (shards_) operation->deadline = deadline_of(*operation, *core_->store);
+    send(std::move(operation));
+  }
+
+  void send(std::shared_ptr<Operation> operation) {
+    Checks& checks = operation->checks;
+    if (shards_) shards_->aim(checks);
+    const bool acquiring = operation->verb == Verb::acquire;
+    const bool ticketed = acquiring && !ticketless_ && needs_ticket(checks);
     if (ticketed || !operation->id.key.empty()) receipt_ = write_receipt(checks);
     if (ticketed) {
       operation->ticket = ticket_record(*core_, receipt_, checks);
@@ -86,8 +94,12 @@ class Acquisition final : public WaitingRoom::Waiter,
           Admission{.request_digest = request_digest_, .receipt = receipt_, .ticketed = ticketed});
     }
     operation_ = std::move(operation);
-    transact(core_, operation_,
-             [self = shared_from_this()](Verdict&& verdict) { self->on_verdict(verdict); });
+    const auto is_local = [](const Check& check) { return check.label.shortcuts.local(); };
+    if (acquiring && std::ranges::any_of(checks, is_local)) {
+      core_->tier.transact(core_, operation_, verdict_handler());
+    } else {
+      transact(core_, operation_, verdict_handler());
+    }
   }
 
   void fit_to_patience(Checks& checks) const {
@@ -98,16 +110,28 @@ class Acquisition final : public WaitingRoom::Waiter,
     }
   }
 
+  [[nodiscard]] const Checks& whole_checks() const {
+    return shards_ ? shards_->whole() : operation_->checks;
+  }
+
   void on_verdict(Verdict& verdict) {
-    const Result& result = verdict.result;
+    Result& result = verdict.result;
+    if (!latency_) latency_ = now() - began_;
     if (result.status == Status::repeated) {
       on_repeat(*result.earlier, std::max<Micros>(0, result.now - result.earlier->time),
                 verdict.degraded);
       return;
     }
     if (result.status == Status::refused && try_without_shadows()) return;
+    if (shards_ && result.status == Status::ok) {
+      if (!result.admitted && shards_->move_on(result.outcomes)) {
+        send(std::make_shared<Operation>(*operation_));
+        return;
+      }
+      shards_->report(result.outcomes);
+    }
     const Checks& checks = operation_->checks;
-    decision_ = decision_from(checks, verdict);
+    decision_ = decision_from(whole_checks(), verdict);
     if (without_shadows_) Access::data(decision_).degraded = true;
     if (!decision_.allowed()) {
       on_denial(result.outcomes);
@@ -124,7 +148,7 @@ class Acquisition final : public WaitingRoom::Waiter,
   bool try_without_shadows() {
     auto operation =
         std::make_shared<Operation>(Operation{.verb = operation_->verb, .id = operation_->id});
-    for (const Check& check : operation_->checks) {
+    for (const Check& check : whole_checks()) {
       if (!check.claim.shadow) operation->checks.push_back(check);
     }
     if (operation->checks.size() == operation_->checks.size()) return false;
@@ -240,6 +264,9 @@ class Acquisition final : public WaitingRoom::Waiter,
 
   void finish() {
     if (has_waited_) core_->room.leave_line(*this, false);
+    if (core_->settings.observer && operation_->verb == Verb::acquire) {
+      core_->settings.observer->on_decision(whole_checks(), decision_, latency_.value_or(0));
+    }
     done_(std::move(decision_));
   }
 
@@ -251,6 +278,8 @@ class Acquisition final : public WaitingRoom::Waiter,
   Micros asked_ = 0;
   Decision decision_;
   Parts admitted_parts_;
+  std::unique_ptr<ShardSearch> shards_;
+  std::optional<Micros> latency_;
 
   std::string request_digest_;
   /// Set if denials are to be waited out, until `deadline_`.
@@ -258,6 +287,7 @@ class Acquisition final : public WaitingRoom::Waiter,
   Micros began_ = 0;
   Micros deadline_ = 0;
   bool hold_ = true;
+  bool ticketless_ = false;
   bool has_waited_ = false;
   bool last_try_ = false;
   bool without_shadows_ = false;
@@ -267,10 +297,10 @@ class Acquisition final : public WaitingRoom::Waiter,
 
 }  // namespace
 
-void start_acquisition(const CorePtr& core, Verb verb, const Attributes& attributes,
-                       const Cost& cost, const AcquireOptions& options,
-                       Limiter::DecisionCallback done) {
-  std::make_shared<Acquisition>(core, std::move(done))->start(verb, attributes, cost, options);
+void start_acquisition(const CorePtr& core, Matched request, const AcquireOptions& options,
+                       Limiter::DecisionCallback done, std::optional<Result> first) {
+  std::make_shared<Acquisition>(core, std::move(done))
+      ->start(std::move(request), options, std::move(first));
 }
 
 }  // namespace sluice::detail

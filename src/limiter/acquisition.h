@@ -5,10 +5,19 @@
 
 namespace sluice::detail {
 
+/// A request whose rules have been found.
+struct Matched {
+  /// Its verb is acquire or peek.
+  Operation operation;
+  /// Set with an id.
+  std::string request_digest;
+  /// For callers who can never settle.
+  bool ticketless = false;
+};
+
 /// Sees one request through to its answer: tries, waits out denials, and holds it for its turn.
-/// `verb` is acquire or peek.
-void start_acquisition(const CorePtr& core, Verb verb, const Attributes& attributes,
-                       const Cost& cost, const AcquireOptions& options,
-                       Limiter::DecisionCallback done);
+/// `first` is the store's answer to the first try, if that was already made.
+void start_acquisition(const CorePtr& core, Matched request, const AcquireOptions& options,
+                       Limiter::DecisionCallback done, std::optional<Result> first = std::nullopt);
 
 }  // namespace sluice::detail

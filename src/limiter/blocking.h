@@ -9,12 +9,16 @@
 
 namespace sluice::detail {
 
-/// Calls `start` with a callback, and waits for the value that the callback is given.
-template <typename Value, typename Start>
-Value wait_for(Start start) {
+inline void refuse_to_block_events() {
   if (this_thread_role() == ThreadRole::events) {
     throw std::logic_error("a Sluice callback must not block; use the call's _async form");
   }
+}
+
+/// Calls `start` with a callback, and waits for the value that the callback is given.
+template <typename Value, typename Start>
+Value wait_for(Start start) {
+  refuse_to_block_events();
   struct {
     std::mutex mutex;
     std::condition_variable arrived;

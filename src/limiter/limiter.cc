@@ -1,8 +1,8 @@
 #include "sluice/limiter.h"
 
-#include "limiter/acquisition.h"
 #include "limiter/blocking.h"
 #include "limiter/decisions.h"
+#include "limiter/entry.h"
 #include "limiter/reset.h"
 #include "limiter/task_runner.h"
 #include "limiter/tickets.h"
@@ -30,6 +30,7 @@ class Engine {
   ~Engine() {
     core_->room.close();
     tasks_.reset();
+    core_->tier.release(for_calls_);
     for_calls_.reset();
     // Bounded, because the call under way may be the very one whose callback is dropping this.
     if (this_thread_role() != ThreadRole::events) {
@@ -51,6 +52,32 @@ class Engine {
   std::unique_ptr<TaskRunner> tasks_;
 };
 
+const CorePtr& core_of(const Limiter& limiter) { return Access::impl(limiter)->core(); }
+
+namespace {
+
+Decision ask(const CorePtr& core, Verb verb, const Attributes& attributes, const Cost& cost,
+             const AcquireOptions& options) {
+  Matched request;
+  request.operation.verb = verb;
+  if (auto fault = match(*core, attributes, cost, options, request))
+    return rejection(Reason::invalid_request, std::move(*fault));
+  return decide_now(core, std::move(request), options);
+}
+
+void ask(const CorePtr& core, Verb verb, const Attributes& attributes, const Cost& cost,
+         const AcquireOptions& options, Limiter::DecisionCallback done) {
+  Matched request;
+  request.operation.verb = verb;
+  if (auto fault = match(*core, attributes, cost, options, request)) {
+    done(rejection(Reason::invalid_request, std::move(*fault)));
+  } else {
+    decide_async(core, std::move(request), options, std::move(done));
+  }
+}
+
+}  // namespace
+
 }  // namespace detail
 
 using detail::Access;
@@ -65,7 +92,7 @@ Limiter::Limiter(const Store& store, const std::vector<Rule>& rules, const Limit
 
 Decision Limiter::acquire(const Attributes& attributes, const Cost& cost,
                           const AcquireOptions& options) const {
-  return wait_for<Decision>([&](auto done) { acquire_async(attributes, cost, options, done); });
+  return detail::ask(impl_->core(), Verb::acquire, attributes, cost, options);
 }
 
 void Limiter::acquire_async(const Attributes& attributes, DecisionCallback done) const {
@@ -79,7 +106,7 @@ void Limiter::acquire_async(const Attributes& attributes, const Cost& cost,
 
 void Limiter::acquire_async(const Attributes& attributes, const Cost& cost,
                             const AcquireOptions& options, DecisionCallback done) const {
-  start_acquisition(impl_->core(), Verb::acquire, attributes, cost, options, std::move(done));
+  detail::ask(impl_->core(), Verb::acquire, attributes, cost, options, std::move(done));
 }
 
 std::future<Decision> Limiter::submit(const Attributes& attributes, const Cost& cost,
@@ -116,12 +143,12 @@ std::future<Decision> Limiter::submit(const Attributes& attributes, const Cost& 
 }
 
 Decision Limiter::peek(const Attributes& attributes, const Cost& cost) const {
-  return wait_for<Decision>([&](auto done) { peek_async(attributes, cost, done); });
+  return detail::ask(impl_->core(), Verb::peek, attributes, cost, {});
 }
 
 void Limiter::peek_async(const Attributes& attributes, const Cost& cost,
                          DecisionCallback done) const {
-  start_acquisition(impl_->core(), Verb::peek, attributes, cost, {}, std::move(done));
+  detail::ask(impl_->core(), Verb::peek, attributes, cost, {}, std::move(done));
 }
 
 Decision Limiter::reset(const Attributes& attributes, const std::vector<std::string>& only) const {
@@ -149,6 +176,12 @@ TicketStatus Limiter::renew(std::string_view ticket) const {
 
 void Limiter::renew_async(std::string_view ticket, TicketCallback done) const {
   renew_ticket(impl_->core(), detail::from_base64url(ticket).value_or(""), std::move(done));
+}
+
+void Limiter::reload(const std::vector<Rule>& rules) const {
+  const detail::CorePtr& core = impl_->core();
+  core->rules.replace(detail::RuleSet(rules));
+  core->tier.release(core);
 }
 
 void Limiter::stop_waiting() const { impl_->core()->room.close(); }

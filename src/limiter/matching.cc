@@ -27,7 +27,8 @@ bool add_check(const CompiledRule& rule, const Attributes& attributes, const Cos
                  .unit = spec.unit,
                  .variant = static_cast<std::int64_t>(index),
                  .counts_successes = spec.count == Count::successes,
-                 .on_failure = spec.on_failure};
+                 .on_failure = spec.on_failure,
+                 .shortcuts = variant.shortcuts};
   return true;
 }
 
@@ -80,8 +81,10 @@ void refresh_quotas(const RuleSet& rules, Checks& checks) {
     const CompiledRule* rule = rules.find(check.label.name);
     if (rule == nullptr) continue;
     check.label.on_failure = rule->spec().on_failure;
-    // A lease keeps the length that its holder renews by.
-    if (check.is_lease() || check.label.variant >= std::ssize(rule->variants())) continue;
+    // A lease keeps the length that its holder renews by, and a shard its part of the limit.
+    if (check.is_lease() || rule->spec().shards > 1 ||
+        check.label.variant >= std::ssize(rule->variants()))
+      continue;
     const auto& variant = rule->variants()[static_cast<std::size_t>(check.label.variant)];
     const std::string_view key = check.key;
     if (key.substr(tag_of(key).size()).starts_with(variant.stem)) check.claim.quota = variant.quota;

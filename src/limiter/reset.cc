@@ -2,6 +2,7 @@
 
 #include "limiter/decisions.h"
 #include "limiter/matching.h"
+#include "limiter/shards.h"
 
 namespace sluice::detail {
 namespace {
@@ -26,15 +27,22 @@ void start_reset(const CorePtr& core, const Attributes& attributes,
                  const std::vector<std::string>& only, Limiter::DecisionCallback done) {
   const auto whole = std::make_shared<Operation>();
   whole->verb = Verb::reset;
-  if (std::optional<Fault> fault = match_for_reset(core->rules, attributes, only, whole->checks)) {
+  Checks checks;
+  std::optional<Fault> fault = core->rules.read(
+      [&](const RuleSet& rules) { return match_for_reset(rules, attributes, only, checks); });
+  if (fault) {
     done(rejection(Reason::invalid_request, std::move(*fault)));
     return;
   }
+  whole->checks = every_shard(checks);
   core->fallback.execute(*whole);
   run_parts(*core->store, split(*core->store, whole),
-            [core, whole, done = std::move(done)](Parts&& parts) {
-              for (const Check& check : whole->checks) core->room.nudge(check.key);
-              done(decision_from(whole->checks, verdict_on(whole->checks, parts)));
+            [core, whole, checks, done = std::move(done)](Parts&& parts) {
+              for (const Check& check : whole->checks) {
+                core->tier.forget(check);
+                core->room.nudge(check.key);
+              }
+              done(decision_from(checks, verdict_on(checks, parts)));
             });
 }
 

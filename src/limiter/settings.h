@@ -2,11 +2,14 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "algorithms/arithmetic.h"
 
 namespace sluice::detail {
+
+class Observer;
 
 struct LimiterSettings {
   std::size_t max_waiters = 100'000;
@@ -15,6 +18,7 @@ struct LimiterSettings {
   std::optional<double> local_share;
   std::chrono::milliseconds allow_for = std::chrono::minutes(1);
   std::int64_t allow_count = 100'000;
+  std::shared_ptr<Observer> observer;
 };
 
 /// Throws ConfigError.

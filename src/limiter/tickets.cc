@@ -48,19 +48,19 @@ std::shared_ptr<Operation> operation_on(const Core& core, std::string_view recei
   auto operation = std::make_shared<Operation>();
   operation->verb = verb;
   operation->checks = std::move(*checks);
-  refresh_quotas(core.rules, operation->checks);
+  core.rules.read([&](const RuleSet& rules) { refresh_quotas(rules, operation->checks); });
   operation->ticket = ticket_record(core, receipt, operation->checks);
   return operation;
 }
 
-void run(const CorePtr& core, const OperationPtr& whole, TicketDone done) {
+void run_on_ticket(const CorePtr& core, const OperationPtr& whole, TicketDone done) {
   Parts parts = split(*core->store, whole);
   for (Part& part : parts) core->fallback.use_ticket(part);
   run_parts(*core->store, std::move(parts),
             [core, whole, done = std::move(done)](Parts&& answered) {
               if (whole->verb == Verb::settle) {
                 for (const Check& check : whole->checks) {
-                  if (check.actual < check.claim.cost) core->room.nudge(check.key);
+                  if (check.actual < check.claim.cost) core->on_refund(check.key);
                 }
               }
               done(combined_status(answered));
@@ -112,12 +112,12 @@ void settle_ticket(const CorePtr& core, std::string_view receipt, const Cost& ac
     const bool returned = check.is_lease() || (check.label.counts_successes && !success);
     check.actual = returned ? 0 : actual.find(check.label.unit).value_or(check.claim.cost);
   }
-  run(core, operation, std::move(done));
+  run_on_ticket(core, operation, std::move(done));
 }
 
 void renew_ticket(const CorePtr& core, std::string_view receipt, TicketDone done) {
   if (const OperationPtr operation = operation_on(*core, receipt, Verb::renew)) {
-    run(core, operation, std::move(done));
+    run_on_ticket(core, operation, std::move(done));
   } else {
     done(TicketStatus::unknown);
   }

@@ -1,9 +1,9 @@
 #include "limiter/transaction.h"
 
+#include "limiter/core.h"
+
 namespace sluice::detail {
 namespace {
-
-using Done = absl::AnyInvocable<void(Verdict&&)>;
 
 bool was_admitted(const Part& part) {
   return part.result.status == Status::ok && part.result.admitted;
@@ -44,8 +44,13 @@ Verdict combine(const CorePtr& core, const Operation& whole, Parts parts) {
   return verdict;
 }
 
-void run(const CorePtr& core, OperationPtr whole, Done done) {
+void run(const CorePtr& core, OperationPtr whole, VerdictDone done,
+         std::optional<Result> first = std::nullopt) {
   Parts parts = split(*core->store, whole);
+  if (first) {
+    parts.front().result = std::move(*first);
+    parts.front().answered = true;
+  }
   run_parts(*core->store, std::move(parts),
             [core, whole = std::move(whole), done = std::move(done)](Parts&& answered) mutable {
               done(combine(core, *whole, std::move(answered)));
@@ -58,11 +63,11 @@ void run(const CorePtr& core, OperationPtr whole, Done done) {
 /// that race, one finds the other's record there and gives its own charges back.
 class IdApart : public std::enable_shared_from_this<IdApart> {
  public:
-  IdApart(CorePtr core, OperationPtr whole, Done done)
+  IdApart(CorePtr core, OperationPtr whole, VerdictDone done)
       : core_(std::move(core)),
         whole_(std::move(whole)),
         done_(std::move(done)),
-        deadline_(steady_micros() + core_->store->timeout()) {}
+        deadline_(deadline_of(*whole_, *core_->store)) {}
 
   void look_up() {
     // A silent partition for the id must leave the rules' partitions time to answer.
@@ -123,7 +128,7 @@ class IdApart : public std::enable_shared_from_this<IdApart> {
 
   CorePtr core_;
   OperationPtr whole_;
-  Done done_;
+  VerdictDone done_;
   Micros deadline_;
   Verdict verdict_;
   bool id_is_local_ = false;
@@ -131,7 +136,7 @@ class IdApart : public std::enable_shared_from_this<IdApart> {
 
 }  // namespace
 
-void transact(const CorePtr& core, OperationPtr whole, Done done) {
+void transact(const CorePtr& core, OperationPtr whole, VerdictDone done) {
   const Backend& store = *core->store;
   const auto apart = [&](const Check& check) {
     return store.partition(check.key) != store.partition(whole->id.key);
@@ -141,6 +146,10 @@ void transact(const CorePtr& core, OperationPtr whole, Done done) {
   } else {
     run(core, std::move(whole), std::move(done));
   }
+}
+
+void resume_transaction(const CorePtr& core, OperationPtr whole, Result first, VerdictDone done) {
+  run(core, std::move(whole), std::move(done), std::move(first));
 }
 
 void give_back(const CorePtr& core, Parts& parts) {

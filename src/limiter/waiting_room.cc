@@ -113,6 +113,11 @@ bool WaitingRoom::has_turns(const std::string& key) {
   return turns_.contains(key);
 }
 
+std::size_t WaitingRoom::size() {
+  const std::scoped_lock lock(mutex_);
+  return size_;
+}
+
 void WaitingRoom::nudge(const std::string& key) {
   {
     const std::scoped_lock lock(mutex_);

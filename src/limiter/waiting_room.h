@@ -52,6 +52,7 @@ class WaitingRoom {
 
   void leave_line(Waiter& waiter, bool admitted);
   [[nodiscard]] bool has_turns(const std::string& key);
+  [[nodiscard]] std::size_t size();
   /// Has the front of a line ask again now, because quota came back.
   void nudge(const std::string& key);
   void cancel(const WaiterPtr& waiter);

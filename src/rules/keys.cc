@@ -9,6 +9,11 @@ namespace {
 
 constexpr std::size_t kLongestValues = 128;
 
+std::optional<std::string_view> key_value(const Attributes& attributes, std::string_view name) {
+  const auto group = name == "ip" ? attributes.find(kIpGroup) : std::nullopt;
+  return group ? group : attributes.find(name);
+}
+
 }  // namespace
 
 std::string hash_tag(std::string_view text) {
@@ -28,9 +33,10 @@ std::string key_stem(const RuleSpec& rule, const Quota& quota) {
       .varint(quota.buckets)
       .varint(quota.from_first_request ? 1 : 0)
       .varint(static_cast<int>(quota.calendar.unit))
-      .text(quota.calendar.zone.name())
+      .text(quota.calendar.in_use() ? quota.calendar.zone->name() : "")
       .text(rule.unit);
   for (const std::string& attribute : rule.key) meaning.text(attribute);
+  if (rule.shards > 1) meaning.text("").varint(rule.shards);
   std::string stem;
   append_escaped(stem, rule.name);
   return stem + ':' + digest(meaning.take()).substr(0, 6);
@@ -39,20 +45,30 @@ std::string key_stem(const RuleSpec& rule, const Quota& quota) {
 std::optional<std::string> counter_key(const RuleSpec& rule, std::string_view stem,
                                        const Attributes& attributes) {
   const std::optional<std::string_view> first =
-      rule.key.empty() ? std::string_view(rule.name) : attributes.find(rule.key.front());
+      rule.key.empty() ? std::string_view(rule.name) : key_value(attributes, rule.key.front());
   if (!first) return std::nullopt;
   std::string key;
   key.reserve(stem.size() + first->size() + 24);
   key.append(hash_tag(*first)).append(stem);
   const std::size_t values_start = key.size();
   for (const std::string& attribute : rule.key) {
-    const std::optional<std::string_view> value = attributes.find(attribute);
+    const std::optional<std::string_view> value = key_value(attributes, attribute);
     if (!value) return std::nullopt;
     key += ':';
     append_escaped(key, *value);
   }
   if (key.size() - values_start <= kLongestValues) return key;
   return key.substr(0, values_start) + ":#" + digest(std::string_view(key).substr(values_start));
+}
+
+std::string shard_key(std::string_view key, std::int64_t shard) {
+  const std::string rest = std::string(key.substr(kTagBytes)) + '#' + std::to_string(shard);
+  return hash_tag(rest) + rest;
+}
+
+std::string_view values_of(std::string_view key) {
+  const std::size_t start = key.find(':', key.find(':') + 1);
+  return start == std::string_view::npos ? "" : key.substr(start + 1);
 }
 
 }  // namespace sluice::detail

@@ -10,11 +10,15 @@
 // A counter's key is {tag}name:fingerprint:value:value. It is part of the stored format.
 namespace sluice::detail {
 
+inline constexpr std::size_t kTagBytes = 5;
+/// Where a request has this attribute, keys use it in place of `ip`. Conditions still see `ip`.
+inline constexpr std::string_view kIpGroup = "ip_group";
+
 /// "{tag}": a hash of the text, so that no text can pass for a Cluster hash tag of its own.
 std::string hash_tag(std::string_view text);
 
 /// The "{tag}" that starts a key.
-inline std::string_view tag_of(std::string_view key) { return key.substr(0, 5); }
+inline std::string_view tag_of(std::string_view key) { return key.substr(0, kTagBytes); }
 
 /// "name:fingerprint". The fingerprint covers whatever gives a counter its meaning, so changing
 /// any of that starts new counters.
@@ -23,5 +27,11 @@ std::string key_stem(const RuleSpec& rule, const Quota& quota);
 /// Nothing if one of the rule's key attributes is absent.
 std::optional<std::string> counter_key(const RuleSpec& rule, std::string_view stem,
                                        const Attributes& attributes);
+
+/// One part of a sharded counter: the key with another tag, and "#shard" at its end.
+std::string shard_key(std::string_view key, std::int64_t shard);
+
+/// The escaped values in a counter's key, for showing to people.
+std::string_view values_of(std::string_view key);
 
 }  // namespace sluice::detail

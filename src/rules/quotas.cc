@@ -66,20 +66,20 @@ Calendar make_calendar(const RuleSpec& rule, WindowSpec window, const std::strin
     throw ConfigError(path + "window",
                       "months need fixed_window with align: clock; otherwise use days, like 30d");
   }
-  const std::optional<absl::TimeZone> zone = find_time_zone(rule.timezone.value_or("UTC"));
-  if (!zone) {
+  const TimeZone* zone = find_time_zone(rule.timezone.value_or("UTC"));
+  if (zone == nullptr) {
     throw ConfigError("timezone", fmt::format("{} is not a known time zone; use an IANA name with "
                                               "its capitals, like Europe/Paris",
                                               in_quotes(rule.timezone.value_or(""))));
   }
-  const bool utc = *zone == absl::UTCTimeZone();
+  const bool utc = zone->name() == "UTC";
   // A day in UTC is a plain window from the epoch, which costs Redis less.
   if (window.length == std::chrono::days(1)) window.unit = utc ? Unit::none : Unit::day;
   if (window.unit == Unit::none && !utc) {
     throw ConfigError(path + "window", "must be 1d, 1w or a number of months in a timezone");
   }
   const auto months = window.unit == Unit::month ? window.length / kUsualMonth : 0;
-  return {.unit = window.unit, .months = static_cast<std::uint8_t>(months), .zone = *zone};
+  return {.unit = window.unit, .months = static_cast<std::uint8_t>(months), .zone = zone};
 }
 
 void set_sub_windows(Quota& quota, const RuleSpec& rule) {

@@ -134,4 +134,26 @@ Rule& Rule::max_wait(milliseconds value) { return with(*this, &Numbers::max_wait
 Rule& Rule::queue(std::int64_t value) { return with(*this, &Numbers::queue, value); }
 Rule& Rule::lease(milliseconds value) { return with(*this, &Numbers::lease, value); }
 
+Rule& Rule::shards(std::int64_t count) { return with(*this, &Spec::shards, count); }
+
+Rule& Rule::local_guard(std::int64_t limit, Window window) {
+  edit(impl_).local.guard = {.limit = limit, .window = window};
+  return *this;
+}
+
+Rule& Rule::remember_denials(milliseconds span) {
+  edit(impl_).local.denials = span;
+  return *this;
+}
+
+Rule& Rule::prefetch() {
+  edit(impl_).local.prefetch = true;
+  return *this;
+}
+
+Rule& Rule::prefetch(std::int64_t most) {
+  edit(impl_).local.most_prefetched = most;
+  return prefetch();
+}
+
 }  // namespace sluice

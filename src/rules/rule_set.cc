@@ -48,7 +48,8 @@ CompiledRule::CompiledRule(RuleSpec spec) : spec_(std::move(spec)) {
     const Quota quota = make_quota(spec_, numbers, path);
     variants_.push_back({.when = Conditions(numbers.when, path + "when"),
                          .quota = quota,
-                         .stem = key_stem(spec_, quota)});
+                         .stem = key_stem(spec_, quota),
+                         .shortcuts = make_shortcuts(spec_, quota)});
   };
   add_variant(spec_.base, "");
   for (const OverrideSpec& numbers : spec_.overrides) {

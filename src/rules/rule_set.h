@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "rules/conditions.h"
+#include "rules/shortcuts.h"
 #include "rules/spec.h"
 
 namespace sluice::detail {
@@ -17,6 +18,7 @@ class CompiledRule {
     Conditions when;
     Quota quota;
     std::string stem;
+    Shortcuts shortcuts;
   };
 
   /// Throws ConfigError, whose message is to follow the name of its field.

@@ -3,17 +3,16 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
-#include <yaml-cpp/depthguard.h>
 
 #include <array>
 #include <cerrno>
-#include <fstream>
 #include <system_error>
 
 #include "rules/names.h"
 #include "rules/rule_set.h"
 #include "rules/scalars.h"
 #include "rules/yaml_field.h"
+#include "rules/yaml_file.h"
 #include "sluice/error.h"
 #include "support/access.h"
 
@@ -21,17 +20,13 @@ namespace sluice::detail {
 namespace {
 
 using Kind = MatchSpec::Kind;
-template <std::size_t N>
-using Words = std::array<std::string_view, N>;
-
-constexpr std::size_t kMaxFileBytes = std::size_t{4} << 20;
 
 constexpr Words<7> kOverrideFields = {"when",     "limit", "window", "burst",
                                       "max_wait", "queue", "lease"};
-constexpr Words<20> kRuleFields = {"name",   "algorithm",  "key",      "when",     "limit",
-                                   "window", "overrides",  "unit",     "count",    "missing",
-                                   "shadow", "on_failure", "align",    "timezone", "buckets",
-                                   "strict", "burst",      "max_wait", "queue",    "lease"};
+constexpr Words<22> kRuleFields = {
+    "name",  "algorithm", "key",    "when",       "limit", "window",   "overrides", "unit",
+    "count", "missing",   "shadow", "on_failure", "align", "timezone", "buckets",   "strict",
+    "burst", "max_wait",  "queue",  "lease",      "local", "shards"};
 
 MatchSpec read_match(const YamlField& field, Kind kind = Kind::equals) {
   if (field.is_list()) {
@@ -93,6 +88,41 @@ std::string read_unit(const YamlField& field) {
   return std::ranges::find(kBuiltIn, keyword) != kBuiltIn.end() ? keyword : unit;
 }
 
+/// The flag that a value spells, unless it has a number.
+std::optional<bool> read_switch(const YamlField& field) {
+  const bool number = field.text().find_first_of("0123456789") != std::string::npos;
+  return number ? std::nullopt : std::optional(field.parsed(parse_flag));
+}
+
+LocalSpec::Guard read_guard(const YamlField& field) {
+  LocalSpec::Guard guard;
+  for (const auto& [name, value] : field.fields(Words<2>{"limit", "window"})) {
+    if (name == "limit") guard.limit = value.parsed(parse_amount);
+    if (name == "window") guard.window = value.parsed(parse_duration);
+  }
+  return guard;
+}
+
+LocalSpec read_local(const YamlField& field) {
+  const auto usual_span = [](bool on) { return std::chrono::seconds(on ? 1 : 0); };
+  if (!field.is_map()) {
+    const bool on = field.parsed(parse_flag);
+    return {.denials = usual_span(on), .prefetch = on};
+  }
+  LocalSpec local;
+  for (const auto& [name, value] : field.fields(Words<3>{"guard", "denials", "prefetch"})) {
+    if (name == "guard") {
+      local.guard = read_guard(value);
+      continue;
+    }
+    const std::optional<bool> on = read_switch(value);
+    if (name == "denials") local.denials = on ? usual_span(*on) : value.parsed(parse_duration);
+    if (name == "prefetch") local.prefetch = on.value_or(true);
+    if (name == "prefetch" && !on) local.most_prefetched = value.parsed(parse_amount);
+  }
+  return local;
+}
+
 void read_option(RuleSpec& spec, std::string_view name, const YamlField& value) {
   if (name == "name") spec.name = value.text();
   if (name == "key") spec.key = read_key(value);
@@ -102,6 +132,8 @@ void read_option(RuleSpec& spec, std::string_view name, const YamlField& value) 
   if (name == "timezone") spec.timezone = value.text();
   if (name == "buckets") spec.buckets = value.parsed(parse_amount);
   if (name == "strict") spec.strict = value.parsed(parse_flag);
+  if (name == "local") spec.local = read_local(value);
+  if (name == "shards") spec.shards = value.parsed(parse_amount);
   if (name == "algorithm")
     spec.algorithm = static_cast<Algorithm>(value.choice(kAlgorithmNames) + 1);
   if (name == "align")
@@ -132,14 +164,17 @@ RuleSpec read_rule(const YamlField& field) {
   return spec;
 }
 
+}  // namespace
+
 std::vector<Rule> read_rules(const YamlField& root) {
-  const YamlField::Named top = root.is_map() ? root.fields(Words<1>{"rules"}) : YamlField::Named();
-  if (top.empty() || top.front().second.is_null()) {
+  const YamlField::Named top = root.is_map() ? root.fields(kSections) : YamlField::Named();
+  const auto section = std::ranges::find(top, "rules", &YamlField::Named::value_type::first);
+  if (section == top.end() || section->second.is_null()) {
     root.fail("there are no rules; start the file with \"rules:\" and list them below it");
   }
   std::vector<Rule> rules;
   RuleSet checked;
-  for (const YamlField& item : top.front().second.items()) {
+  for (const YamlField& item : section->second.items()) {
     RuleSpec spec = read_rule(item);
     try {
       checked.add(spec);
@@ -151,50 +186,17 @@ std::vector<Rule> read_rules(const YamlField& root) {
   return rules;
 }
 
-YAML::Node only_document(std::string_view yaml, std::string_view source) {
-  const auto refuse = [&](const YAML::Mark& mark, std::string_view message) {
-    return ConfigError("", fmt::format("{}:{}: {}", source, mark.line + 1, message));
-  };
-  try {
-    std::optional<YAML::Node> found;
-    for (const YAML::Node& document : YAML::LoadAll(std::string(yaml))) {
-      if (document.IsNull()) continue;
-      if (found) throw refuse(document.Mark(), "a second document starts here; keep only one");
-      found = document;
-    }
-    return found.value_or(YAML::Node());
-  } catch (const YAML::DeepRecursion& error) {
-    throw refuse(error.mark, "the file is nested too deeply");
-  } catch (const YAML::Exception& error) {
-    throw refuse(error.mark, fmt::format("this is not valid YAML: {}; check brackets and quotes, "
-                                         "and indent with spaces, not tabs",
-                                         error.msg));
-  }
-}
-
-}  // namespace
 }  // namespace sluice::detail
 
 namespace sluice {
 
 std::vector<Rule> parse_rules(std::string_view yaml, std::string_view source) {
-  if (yaml.size() > detail::kMaxFileBytes) {
-    throw ConfigError("", fmt::format("{}: a rules file may have at most 4 MiB", source));
-  }
   detail::YamlSource origin{.name = std::string(source)};
   return detail::read_rules({origin, detail::only_document(yaml, source)});
 }
 
 std::vector<Rule> load_rules(const std::filesystem::path& file) {
-  std::ifstream stream(file, std::ios::binary);
-  std::string yaml(detail::kMaxFileBytes + 1, '\0');
-  stream.read(yaml.data(), std::ssize(yaml));
-  if (!stream.is_open() || stream.bad()) {
-    throw ConfigError("", fmt::format("{}: cannot read the file: {}", file.string(),
-                                      std::generic_category().message(errno)));
-  }
-  yaml.resize(static_cast<std::size_t>(stream.gcount()));
-  return parse_rules(yaml, file.string());
+  return parse_rules(detail::read_small_file(file), file.string());
 }
 
 }  // namespace sluice

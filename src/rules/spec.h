@@ -46,6 +46,17 @@ struct OverrideSpec {
   std::optional<std::chrono::milliseconds> lease;
 };
 
+struct LocalSpec {
+  struct Guard {
+    Amount limit = 0;
+    std::chrono::milliseconds window{0};
+  };
+  std::optional<Guard> guard;
+  std::chrono::milliseconds denials{0};
+  bool prefetch = false;
+  std::optional<Amount> most_prefetched;
+};
+
 struct RuleSpec {
   std::string name;
   Algorithm algorithm = Algorithm::fixed_window;
@@ -61,6 +72,8 @@ struct RuleSpec {
   std::optional<std::string> timezone;
   std::optional<std::int64_t> buckets;
   std::optional<bool> strict;
+  LocalSpec local;
+  std::int64_t shards = 1;
 };
 
 }  // namespace sluice::detail

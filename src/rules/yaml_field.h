@@ -2,6 +2,7 @@
 
 #include <yaml-cpp/yaml.h>
 
+#include <array>
 #include <map>
 #include <span>
 #include <stdexcept>
@@ -10,6 +11,9 @@
 #include <vector>
 
 namespace sluice::detail {
+
+template <std::size_t N>
+using Words = std::array<std::string_view, N>;
 
 /// What the fields of one file share.
 struct YamlSource {

@@ -36,4 +36,9 @@ class Backend {
   virtual void log(LogLevel /*level*/, std::string_view /*message*/) const {}
 };
 
+/// When the operation's time is up, if it starts now.
+inline Micros deadline_of(const Operation& operation, const Backend& store) {
+  return operation.deadline != 0 ? operation.deadline : steady_micros() + store.timeout();
+}
+
 }  // namespace sluice::detail

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "algorithms/decide.h"
+#include "rules/shortcuts.h"
 #include "sluice/rule.h"
 
 // What the limiter asks of a store, and what it gets back.
@@ -32,6 +33,7 @@ struct Label {
   std::int64_t variant = 0;
   bool counts_successes = false;
   OnFailure on_failure = OnFailure::local;
+  Shortcuts shortcuts;
 };
 
 struct Check {

@@ -34,7 +34,7 @@ void write_quota(ByteWriter& out, const Quota& quota) {
       .varint(quota.depth)
       .varint(quota.depth_fraction)
       .varint(static_cast<int>(quota.calendar.unit));
-  if (quota.calendar.in_use()) out.varint(quota.calendar.months).text(quota.calendar.zone.name());
+  if (quota.calendar.in_use()) out.varint(quota.calendar.months).text(quota.calendar.zone->name());
 }
 
 Quota read_quota(ByteReader& in) {
@@ -52,9 +52,9 @@ Quota read_quota(ByteReader& in) {
   calendar.unit = static_cast<Calendar::Unit>(in.varint(static_cast<int>(Calendar::Unit::month)));
   if (calendar.in_use()) {
     calendar.months = static_cast<std::uint8_t>(in.varint(12));
-    const std::optional<absl::TimeZone> zone = find_time_zone(std::string(in.text()));
-    in.require(zone && (calendar.months > 0) == (calendar.unit == Calendar::Unit::month));
-    calendar.zone = zone.value_or(absl::UTCTimeZone());
+    calendar.zone = find_time_zone(std::string(in.text()));
+    in.require(calendar.zone != nullptr &&
+               (calendar.months > 0) == (calendar.unit == Calendar::Unit::month));
   }
   return quota;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <endian.h>
+
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -9,10 +11,16 @@ namespace sluice::detail {
 /// Writes big-endian integers, as Lua's struct library does with ">I7".
 class ByteWriter {
  public:
+  ByteWriter() { bytes_.reserve(48); }
+
   ByteWriter& integer(std::int64_t value, int width) {
-    for (int shift = 8 * (width - 1); shift >= 0; shift -= 8) {
-      bytes_ += static_cast<char>(value >> shift);
-    }
+    const std::uint64_t big = htobe64(static_cast<std::uint64_t>(value));
+    const auto size = static_cast<std::size_t>(width);
+    return raw({reinterpret_cast<const char*>(&big) + sizeof big - size, size});
+  }
+
+  ByteWriter& raw(std::string_view bytes) {
+    bytes_ += bytes;
     return *this;
   }
   /// A non-negative number, seven bits to a byte.
@@ -22,11 +30,7 @@ class ByteWriter {
     return *this;
   }
   /// Preceded by its length.
-  ByteWriter& text(std::string_view value) {
-    varint(std::ssize(value));
-    bytes_ += value;
-    return *this;
-  }
+  ByteWriter& text(std::string_view value) { return varint(std::ssize(value)).raw(value); }
   [[nodiscard]] std::string take() { return std::move(bytes_); }
 
  private:

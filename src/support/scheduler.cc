@@ -83,11 +83,6 @@ std::int64_t steady_micros() {
 
 std::shared_ptr<Scheduler> make_steady_scheduler() { return std::make_shared<SteadyScheduler>(); }
 
-std::int64_t ManualScheduler::now() const {
-  const std::scoped_lock lock(mutex_);
-  return now_;
-}
-
 Scheduler::Timer ManualScheduler::at(std::int64_t due, std::function<void()> action) {
   const std::scoped_lock lock(mutex_);
   const Timer timer{.due = due, .serial = ++serial_};
@@ -111,11 +106,11 @@ void ManualScheduler::move_to(std::int64_t time) {
   std::unique_lock lock(mutex_);
   const bool was_running = std::exchange(running_, true);
   while (!timers_.empty() && timers_.begin()->first.due <= time) {
-    now_ = std::max(now_, timers_.begin()->first.due);
+    now_ = std::max(now_.load(), timers_.begin()->first.due);
     run_first(timers_, lock);
   }
   running_ = running_ && was_running;
-  now_ = time;
+  now_.store(time, std::memory_order_relaxed);
 }
 
 }  // namespace sluice::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <compare>
 #include <condition_variable>
 #include <cstdint>
@@ -41,15 +42,15 @@ std::shared_ptr<Scheduler> make_steady_scheduler();
 /// The inside of a ManualClock.
 class ManualScheduler final : public Scheduler {
  public:
-  [[nodiscard]] std::int64_t now() const override;
+  [[nodiscard]] std::int64_t now() const override { return now_; }
   Timer at(std::int64_t due, std::function<void()> action) override;
   void cancel(Timer timer) override;
   void run_due() override;
   void move_to(std::int64_t time);
 
  private:
-  mutable std::mutex mutex_;
-  std::int64_t now_ = 0;
+  std::mutex mutex_;
+  std::atomic<std::int64_t> now_ = 0;
   std::uint64_t serial_ = 0;
   bool running_ = false;
   std::map<Timer, std::function<void()>> timers_;

@@ -8,9 +8,10 @@ namespace {
 using std::chrono::sys_days;
 using std::chrono::year;
 
-INSTANTIATE_TEST_SUITE_P(Stores, Conformance, testing::Values(StoreKind::memory, StoreKind::redis),
+INSTANTIATE_TEST_SUITE_P(Stores, Conformance,
+                         testing::Values(StoreKind::memory, StoreKind::redis, StoreKind::module),
                          [](const auto& store) {
-                           return store.param == StoreKind::memory ? "memory" : "redis";
+                           return std::array{"memory", "redis", "redis_module"}.at(store.index);
                          });
 
 TEST_P(Conformance, DeniedCostIsNotCharged) {

@@ -10,7 +10,7 @@ namespace {
 
 using Flavour = History::Flavour;
 
-/// Random histories on the C++ algorithms, the Lua script and the model.
+/// Random histories on the C++ algorithms, the Lua script, the module and the model.
 /// SLUICE_TEST_HISTORIES sets how many of each flavour.
 class HistoriesOnMemoryRedisAndModel : public testing::Test {
  protected:
@@ -38,11 +38,34 @@ class HistoriesOnMemoryRedisAndModel : public testing::Test {
 
   std::string difference(const History& history, Flavour flavour) {
     const Transcript memory = play(history, memory_);
-    const std::string found = compare(memory, play(history, redis_), "redis");
+    const std::string found = compare(memory, play(history, redis_), "redis") +
+                              compare(memory, play(history, module_), "module") +
+                              stored_difference();
     if (!found.empty() || flavour == Flavour::everything) return found;
     const Transcript model = play_on_model(history);
     answers_modelled_ += model.size();
     return compare(memory, model, "model");
+  }
+
+  /// Every counter, byte for byte, with its expiry. Records have random names.
+  static std::string stored(RedisServer& redis) {
+    std::vector<std::string> keys = redis.keys();
+    std::ranges::sort(keys);
+    std::string all;
+    for (const std::string& key : keys) {
+      if (key.find("}#") != std::string::npos) continue;
+      const bool text = redis.call({"TYPE", key}) == "string";
+      const auto value = redis.list(text ? Arguments{"GET", key}
+                                         : Arguments{"ZRANGE", key, "0", "-1", "WITHSCORES"});
+      all += key + testing::PrintToString(value) + redis.call({"PEXPIRETIME", key}) + "\n";
+    }
+    return all;
+  }
+
+  std::string stored_difference() {
+    const std::string script = stored(redis_.redis());
+    const std::string module = stored(module_.redis());
+    return script == module ? "" : "the script stored\n" + script + "the module stored\n" + module;
   }
 
   History shrunk(History history, Flavour flavour) {
@@ -56,6 +79,7 @@ class HistoriesOnMemoryRedisAndModel : public testing::Test {
 
   TimedStore memory_{StoreKind::memory};
   TimedStore redis_{StoreKind::redis};
+  TimedStore module_{StoreKind::module};
   std::size_t answers_modelled_ = 0;
 };
 

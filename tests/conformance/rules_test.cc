@@ -133,7 +133,7 @@ TEST_P(Conformance, FloodOfAttemptsKeepsItsAnswers) {
     std::ignore = ask();
   }
   EXPECT_EQ(limiter.peek({}).retry_after(), 1h - 9ms);
-  if (GetParam() == StoreKind::redis) {
+  if (GetParam() != StoreKind::memory) {
     EXPECT_EQ(timed.redis().call({"ZCARD", timed.redis().keys().at(0)}), "1025");
   }
 }

@@ -12,14 +12,19 @@ RedisOptions patient() {
 }
 
 TimedStore::TimedStore(StoreKind kind)
-    : redis_(kind == StoreKind::redis ? std::make_unique<RedisServer>() : nullptr),
+    : redis_(kind == StoreKind::memory
+                 ? nullptr
+                 : std::make_unique<RedisServer>(
+                       kind == StoreKind::module ? Arguments{"--loadmodule", SLUICE_TIMED_MODULE}
+                                                 : Arguments())),
       store_(open()) {}
 
-Store TimedStore::open() {
+Store TimedStore::open(bool use_module) {
   if (!redis_) return Store::memory(MemoryOptions().clock(clock_));
   set(now());
   RedisOptions options = patient();
   detail::RedisSettings& settings = detail::edit(detail::Access::impl(options));
+  settings.use_module = use_module;
   settings.scheduler = detail::Access::impl(clock_);
   settings.clock_script =
       fmt::format("local now, expiry_shift = redis.call('GET', 'clock') + 0, {}\n", kExpiryShiftMs);

@@ -8,7 +8,8 @@
 
 namespace sluice::test {
 
-enum class StoreKind : std::uint8_t { memory, redis };
+/// `redis` runs the script, and `module` the module.
+enum class StoreKind : std::uint8_t { memory, redis, module };
 
 /// Options under which a slow machine causes no timeouts, and nothing is logged.
 RedisOptions patient();
@@ -20,12 +21,14 @@ class TimedStore {
   /// A Monday at midnight UTC.
   static constexpr ManualClock::TimePoint kStart =
       std::chrono::sys_days(std::chrono::year(2026) / 1 / 5);
-  static constexpr std::int64_t kExpiryShiftMs = 5'000'000'000'000;
+  static constexpr std::int64_t kExpiryShiftMs = SLUICE_EXPIRY_SHIFT_MS;
 
   explicit TimedStore(StoreKind kind);
 
   [[nodiscard]] const Store& store() const { return store_; }
-  /// Only for the Redis kind.
+  /// Another client of the same Redis, which runs the script even beside the module.
+  [[nodiscard]] Store script_store() { return open(false); }
+  /// Not for the memory kind.
   [[nodiscard]] RedisServer& redis() { return *redis_; }
   [[nodiscard]] ManualClock::TimePoint now() const { return clock_.now(); }
   void set(ManualClock::TimePoint time);
@@ -34,7 +37,7 @@ class TimedStore {
   void clear();
 
  private:
-  Store open();
+  Store open(bool use_module = true);
 
   ManualClock clock_{kStart};
   std::unique_ptr<RedisServer> redis_;

@@ -53,6 +53,11 @@ class ExpiringMap {
     entries_.erase(found);
   }
 
+  template <typename Visit>
+  void for_each(Visit visit) {
+    for (auto& [key, entry] : entries_) visit(entry.value);
+  }
+
   /// Looks at one entry that may have expired by `time`, and frees it if so. False if none may
   /// have.
   bool review_one(Micros time) {

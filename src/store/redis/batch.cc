@@ -1,26 +1,11 @@
 #include "store/redis/batch.h"
 
-#include <bit>
-
+#include "store/redis/format/protocol.h"
 #include "store/redis/resp.h"
 #include "store/redis/stored_state.h"
 
 namespace sluice::detail {
 namespace {
-
-static_assert(std::endian::native == std::endian::little, "the script reads little-endian doubles");
-
-// The verbs of lua/batch.lua and lua/verbs.lua.
-enum WireVerb : std::uint8_t {
-  kAcquire = 1,
-  kPeek,
-  kDecideAndRecord,
-  kReset,
-  kSettle,
-  kRefund,
-  kRenew,
-  kAttend,
-};
 
 constexpr int kSortedSetWeight = 4;
 
@@ -100,7 +85,7 @@ class Batch::Writer {
     const auto earliest = std::ranges::min(entry.calls, {}, &Call::deadline);
     put({0, 0, earliest->deadline + clock_.offset});
     const WireVerb verb = write_body(entry.operation(), std::ssize(entry.calls));
-    numbers_[head] = verb;
+    numbers_[head] = static_cast<int>(verb);
     numbers_[head + 1] = static_cast<double>(numbers_.size() - head - 3);
   }
 
@@ -108,18 +93,18 @@ class Batch::Writer {
     switch (operation.verb) {
       case Verb::reset:
         for (const Check& check : operation.checks) put({slot(check.key)});
-        return kReset;
+        return WireVerb::reset;
       case Verb::attend:
         put({slot(operation.id.key), operation.id.lifetime, add_note(operation.instance)});
-        return kAttend;
+        return WireVerb::attend;
       case Verb::settle:
       case Verb::renew:
         put({slot(operation.ticket.key), operation.ticket.lifetime});
         write_corrections(operation.checks);
-        return operation.verb == Verb::settle ? kSettle : kRenew;
+        return operation.verb == Verb::settle ? WireVerb::settle : WireVerb::renew;
       case Verb::refund:
         write_corrections(operation.checks);
-        return kRefund;
+        return WireVerb::refund;
       default:
         return write_decision(operation, count);
     }
@@ -137,8 +122,8 @@ class Batch::Writer {
     for (const Check& check : operation.checks) {
       put({quota_number(check.claim), slot(check.key), check.claim.cost});
     }
-    if (has_records(operation)) return kDecideAndRecord;
-    return charging ? kAcquire : kPeek;
+    if (has_records(operation)) return WireVerb::decide_and_record;
+    return charging ? WireVerb::acquire : WireVerb::peek;
   }
 
   void write_corrections(const Checks& checks) {
@@ -183,6 +168,7 @@ void Batch::use_key(const std::string& key, bool sorted_set) {
 }
 
 void Batch::add(CallPtr call) {
+  ++calls_;
   const Operation& operation = *call->operation;
   if (Entry* entry = entry_to_join(operation)) {
     // Only a sorted set does more work for more requests: it gains a member for each.

@@ -35,9 +35,11 @@ class Batch {
 
   void add(CallPtr call);
   [[nodiscard]] bool full() const { return weight_ >= kCapacity; }
+  [[nodiscard]] std::size_t calls() const { return calls_; }
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
 
-  /// `verb` and `script` are EVAL and the source, or EVALSHA and its hash.
+  /// `verb` and `script` are EVAL and the source, EVALSHA and its hash, or the module's command and
+  /// its version.
   [[nodiscard]] std::string to_command(std::string_view verb, std::string_view script,
                                        std::string_view key_prefix, Clock clock) const;
 
@@ -56,6 +58,7 @@ class Batch {
   std::vector<std::string_view> string_keys_;
   std::vector<std::string_view> sorted_set_keys_;
   int weight_ = 0;
+  std::size_t calls_ = 0;
 };
 
 }  // namespace sluice::detail

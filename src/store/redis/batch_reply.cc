@@ -2,20 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "store/redis/format/protocol.h"
 #include "store/redis/stored_state.h"
 #include "support/text.h"
 
 namespace sluice::detail {
 namespace {
-
-// The verdicts of lua/batch.lua and lua/verbs.lua. Others are counts.
-enum Verdict : std::int8_t {
-  kLate = -1,
-  kRepeated = -2,
-  kLeaseLost = -3,
-  kAlreadySettled = -4,
-  kUnknownTicket = -5,
-};
 
 using Deliver = absl::FunctionRef<void(const CallPtr&, std::optional<Result>)>;
 
@@ -68,9 +60,9 @@ class EntryReader {
   }
 
   void read_failure(const Batch::Entry& entry, std::string_view error) {
-    if (mentions(error, "SLUICE_AGAIN")) {
+    if (mentions(error, kAgain)) {
       tell_all(entry, std::nullopt);
-    } else if (mentions(error, "SLUICE_FOREIGN") || mentions(error, "WRONGTYPE")) {
+    } else if (mentions(error, kForeign) || mentions(error, "WRONGTYPE")) {
       refuse(entry);
     } else {
       tell_all(entry, Result{.status = Status::unavailable,

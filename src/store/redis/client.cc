@@ -24,7 +24,10 @@ Client::Client(RedisSettings settings)
              {.on_answer = [this](const Call& call, Result& result) { on_answer(call, result); },
               .on_late_result = [this](const Call& call,
                                        const Result& result) { on_late_result(call, result); }}),
-      site_{.loop = loop_, .settings = settings_, .calls = calls_},
+      site_{.loop = loop_,
+            .settings = settings_,
+            .calls = calls_,
+            .take_inbox = [this] { take_inbox(); }},
       backlog_(loop_, {.reachable = [this](int slot) { return topology_->serves(slot); },
                        .send =
                            [this](OperationPtr operation, Completion done) {

@@ -116,8 +116,15 @@ class Connection::Stream : public std::enable_shared_from_this<Stream> {
     if (!watchdog_.is_set() && connected_) watch(target_.patience);
     unsent_ += command;
     awaited_.push_back(std::move(on_reply));
-    if (!connected_ || std::exchange(writing_, true)) return;
-    asio::post(socket_.get_executor(), [self = shared_from_this()] { self->write(); });
+    if (!connected_ || writing_ || std::exchange(flush_posted_, true)) return;
+    asio::post(socket_.get_executor(), [self = shared_from_this()] {
+      self->flush_posted_ = false;
+      self->flush();
+    });
+  }
+
+  void flush() {
+    if (connected_ && !writing_) write();
   }
 
  private:
@@ -270,6 +277,7 @@ class Connection::Stream : public std::enable_shared_from_this<Stream> {
   Micros last_progress_ = steady_micros();
   bool connected_ = false;
   bool writing_ = false;
+  bool flush_posted_ = false;
   bool closed_ = false;
   std::string unsent_;
   std::string being_written_;
@@ -289,5 +297,7 @@ Connection::~Connection() { stream_->close(); }
 void Connection::send(std::string_view command, ReplyHandler on_reply) {
   stream_->send(command, std::move(on_reply));
 }
+
+void Connection::flush() { stream_->flush(); }
 
 }  // namespace sluice::detail

@@ -54,6 +54,8 @@ class Connection {
 
   /// Takes one encoded command. Those sent in one turn of the loop are written together.
   void send(std::string_view command, ReplyHandler on_reply);
+  /// Writes without waiting for the turn to end.
+  void flush();
 
  private:
   class Stream;

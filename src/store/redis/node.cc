@@ -1,11 +1,14 @@
 #include "store/redis/node.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <array>
 
 #include "store/redis/batch_reply.h"
+#include "store/redis/format/protocol.h"
 #include "support/thread.h"
 
 namespace sluice::detail {
@@ -21,6 +24,12 @@ bool means_down(std::string_view error) {
   constexpr auto kCodes = std::to_array<std::string_view>(
       {"OOM", "LOADING", "BUSY", "READONLY", "MASTERDOWN", "NOREPLICAS", "MISCONF", "NOAUTH"});
   return std::ranges::find(kCodes, error.substr(0, error.find(' '))) != kCodes.end();
+}
+
+bool lacks_module(std::string_view error) {
+  return error.starts_with("NOPERM") ||
+         absl::StrContains(absl::AsciiStrToLower(std::string(error)), "unknown command") ||
+         absl::StrContains(std::string(error), "unsupported command");
 }
 
 template <typename Action>
@@ -46,10 +55,31 @@ void Node::connect() {
       return;
     }
     check_eviction_policy(reply);
-    // An empty batch loads the script, reads the clock, and fails on a replica or a full server.
-    connection_->send(Batch().to_command("EVAL", site_.script.source, "", {}),
-                      [this](Reply probed) { on_probe(probed); });
+    probe(site_.settings.use_module);
   });
+}
+
+// An empty batch finds the module or loads the script, reads the clock, and fails on a replica or
+// a full server.
+void Node::probe(bool module) {
+  engine_ = module ? Engine::module : Engine::script_to_send;
+  connection_->send(command_for(Batch()), [this, module](Reply reply) {
+    if (module && lacks_module(reply.error().value_or(""))) {
+      probe(false);
+    } else {
+      on_probe(reply);
+    }
+  });
+}
+
+std::string Node::command_for(const Batch& batch) {
+  const auto command = [&](std::string_view verb, std::string_view script) {
+    return batch.to_command(verb, script, site_.key_prefix, clock_);
+  };
+  if (engine_ == Engine::module) return command(kModuleCommand, kProtocolVersion);
+  if (engine_ == Engine::script_loaded) return command("EVALSHA", site_.script.sha);
+  engine_ = Engine::script_loaded;
+  return command("EVAL", site_.script.source);
 }
 
 void Node::check_eviction_policy(Reply info) {
@@ -78,7 +108,10 @@ void Node::on_probe(Reply reply) {
                                                    address_.to_string()));
   }
   trouble_.reset();
-  serving_ = tried_ = script_loaded_ = true;
+  if (engine_ == Engine::module)
+    site_.settings.log(LogLevel::info,
+                       fmt::format("Redis at {} has the Sluice module", address_.to_string()));
+  serving_ = tried_ = true;
   failures_ = 0;
   send_soon();
   hooks_.on_change();
@@ -183,18 +216,17 @@ void Node::send_batches() {
 }
 
 void Node::send(Batch batch) {
+  if (site_.settings.on_batch) site_.settings.on_batch(batch.calls());
   if (std::exchange(batch.entries().front().calls.front()->asking, false)) {
     connection_->send(command({"ASKING"}), [](Reply /*ok*/) {});
   }
-  const bool loaded = std::exchange(script_loaded_, true);
-  connection_->send(
-      batch.to_command(loaded ? "EVALSHA" : "EVAL", loaded ? site_.script.sha : site_.script.source,
-                       site_.key_prefix, clock_),
-      [this](Reply reply) { on_reply(reply); });
+  connection_->send(command_for(batch), [this, module = engine_ == Engine::module](Reply reply) {
+    on_reply(reply, module);
+  });
   in_flight_.push_back(std::move(batch));
 }
 
-void Node::on_reply(Reply reply) {
+void Node::on_reply(Reply reply, bool module) {
   const Batch batch = std::move(in_flight_.front());
   in_flight_.pop_front();
   for_each_call(batch, [&](const CallPtr& call) {
@@ -211,15 +243,21 @@ void Node::on_reply(Reply reply) {
       }
     });
   } else {
-    on_refusal(batch, reply.error().value_or("ERR the reply is not a batch's"));
+    on_refusal(batch, reply.error().value_or("ERR the reply is not a batch's"), module);
+  }
+  if (batch.full() && serving_) {
+    // Redis can start on the calls that these answers set off while the next reply is being read.
+    site_.take_inbox();
+    send_batches();
+    connection_->flush();
   }
   // Posted after the answers, so that the calls they set off join the next batch.
   send_soon();
 }
 
-void Node::on_refusal(const Batch& batch, std::string_view error) {
-  const bool script_lost = error.starts_with("NOSCRIPT");
-  if (script_lost) script_loaded_ = false;
+void Node::on_refusal(const Batch& batch, std::string_view error, bool module) {
+  const bool script_lost = module ? lacks_module(error) : error.starts_with("NOSCRIPT");
+  if (script_lost) engine_ = Engine::script_to_send;
   const bool needs_cluster = error.starts_with("MOVED") || error.starts_with("CROSSSLOT");
   const std::string why = fmt::format("Redis at {} answered: {}{}", address_.to_string(), error,
                                       needs_cluster ? "; a cluster needs redis+cluster://" : "");

@@ -40,7 +40,11 @@ class Node {
   [[nodiscard]] bool tried() const { return tried_; }
 
  private:
+  enum class Engine : std::uint8_t { module, script_to_send, script_loaded };
+
   void connect();
+  void probe(bool module);
+  std::string command_for(const Batch& batch);
   void check_eviction_policy(Reply info);
   void on_probe(Reply reply);
   void on_trouble(const Trouble& trouble);
@@ -50,8 +54,8 @@ class Node {
   void send_soon();
   void send_batches();
   void send(Batch batch);
-  void on_reply(Reply reply);
-  void on_refusal(const Batch& batch, std::string_view error);
+  void on_reply(Reply reply, bool module);
+  void on_refusal(const Batch& batch, std::string_view error, bool module);
   void note_time(Micros redis_now);
 
   const Site& site_;
@@ -65,7 +69,7 @@ class Node {
   std::optional<Trouble> trouble_;
   bool serving_ = false;
   bool tried_ = false;
-  bool script_loaded_ = false;
+  Engine engine_ = Engine::script_to_send;
   bool send_posted_ = false;
   bool warned_of_eviction_ = false;
   int failures_ = 0;

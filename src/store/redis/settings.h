@@ -54,9 +54,13 @@ struct RedisSettings {
   std::string key_prefix = "sluice:";
   std::size_t max_pending = 65'536;
   LogHandler log;
+  /// Told how many calls each batch holds.
+  std::function<void(std::size_t)> on_batch;
   /// For tests: Lua to run instead of clock.lua, and the clock for callers to wait on.
   std::string clock_script;
   std::shared_ptr<Scheduler> scheduler;
+  /// For tests: false uses the script even where the module is loaded.
+  bool use_module = true;
 };
 
 /// Completes `settings` from a URL and checks them. Throws ConfigError, which never quotes the URL,

@@ -14,6 +14,8 @@ struct Site {
   EventLoop& loop;
   const RedisSettings& settings;
   PendingCalls& calls;
+  /// Routes the calls that callers have made since the loop last looked.
+  std::function<void()> take_inbox;
   std::shared_ptr<TlsContext> tls = make_tls_context(settings);
   Script script{settings.clock_script};
   /// The 1 is the version of the key format.

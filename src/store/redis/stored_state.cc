@@ -2,67 +2,11 @@
 
 #include "rules/bounds.h"
 #include "store/receipt.h"
+#include "store/redis/format/values.h"
 #include "support/bytes.h"
 
 namespace sluice::detail {
 namespace {
-
-// A value starts with the format version in the high four bits and its kind in the low four.
-constexpr int kVersion = 0x10;
-constexpr int kAdmittedId = kVersion | 10;
-constexpr Micros kLatestTime = Micros{1} << 53;
-constexpr std::int64_t kShortIndexes = 65'536;
-
-Micros read_time(ByteReader& in) { return in.integer(7, kLatestTime); }
-Amount read_amount(ByteReader& in) { return in.integer(7, kMaxUsed); }
-
-Bucket read_bucket(ByteReader& in, const Quota& quota) {
-  return {.used = read_amount(in),
-          .credit = in.integer(6, quota.window - 1),
-          .time = read_time(in),
-          .since = read_time(in)};
-}
-
-SlidingWindow read_sub_windows(ByteReader& in, const Quota& quota) {
-  SlidingWindow state;
-  const std::int64_t newest = read_time(in);
-  in.require(Wide{newest} * quota.window <= Wide{kLatestTime} * quota.buckets);
-  state.total = read_amount(in);
-  Amount unseen = state.total;
-  while (in.more()) {
-    const std::int64_t age = (newest + kShortIndexes - in.integer(2)) % kShortIndexes;
-    in.require(age <= newest);
-    const Amount used = in.integer(7, unseen);
-    state.parts.push_back({.index = newest - age, .used = used});
-    unseen -= used;
-  }
-  in.require(unseen == 0);
-  return state;
-}
-
-Counter read_value(ByteReader& in, const Quota& quota) {
-  in.require(in.integer(1) == (kVersion | static_cast<int>(quota.algorithm)));
-  switch (quota.algorithm) {
-    case Algorithm::weighted_window:
-      return WeightedWindow{
-          .start = read_time(in), .previous = read_amount(in), .current = read_amount(in)};
-    case Algorithm::sliding_window:
-      return read_sub_windows(in, quota);
-    case Algorithm::token_bucket:
-      return TokenBucket{read_bucket(in, quota)};
-    case Algorithm::leaky_bucket:
-      return LeakyBucket{read_bucket(in, quota)};
-    default:
-      return FixedWindow{.end = read_time(in), .used = read_amount(in)};
-  }
-}
-
-Counter read_summary(ByteReader& in) {
-  return Summary{.live = read_amount(in),
-                 .fits_at = read_time(in),
-                 .ends_at = read_time(in),
-                 .next = {.at = read_time(in), .serial = in.integer(6)}};
-}
 
 Outcome read_outcome(ByteReader& in) {
   return {.fits = in.varint(1) == 1,
@@ -73,15 +17,6 @@ Outcome read_outcome(ByteReader& in) {
 }
 
 }  // namespace
-
-std::optional<Counter> read_view(const Quota& quota, std::string_view view) {
-  const bool summary = is_sorted_set(quota.algorithm);
-  if (view.empty() && !summary) return unused_counter(quota.algorithm);
-  ByteReader in(view);
-  Counter counter = summary ? read_summary(in) : read_value(in, quota);
-  if (!in.finished()) return std::nullopt;
-  return counter;
-}
 
 std::optional<Replica> Replica::of(const Checks& checks, std::span<const std::string_view> views) {
   Replica replica;
@@ -123,7 +58,7 @@ std::shared_ptr<const Admission> read_admission(std::string_view record) {
   for (auto count = in.varint(kMaxMatchingRules); count > 0; --count) {
     admission->outcomes.push_back(read_outcome(in));
   }
-  admission->time = read_time(in);
+  admission->time = in.integer(7, kLatestTime);
   std::vector<std::string_view> views;
   while (in.more()) views.push_back(in.take(in.integer(3)));
 

@@ -11,14 +11,6 @@
 // Reads what the Lua script stores and sends. docs/format.md has the layouts.
 namespace sluice::detail {
 
-constexpr bool is_sorted_set(Algorithm algorithm) {
-  return algorithm == Algorithm::sliding_log || algorithm == Algorithm::concurrency;
-}
-
-/// A counter as the script found it: its value, empty if it had none, or a sorted set's summary.
-/// Nothing if the bytes are not that.
-std::optional<Counter> read_view(const Quota& quota, std::string_view view);
-
 /// The counters of one request, rebuilt from their views so that C++ can decide as Lua did.
 class Replica {
  public:

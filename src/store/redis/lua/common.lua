@@ -6,7 +6,7 @@ local byte, sub, min, max = string.byte, string.sub, math.min, math.max
 
 -- As in src/algorithms/arithmetic.h and quota.h.
 local MAX_USED, LONGEST_WAIT = 4e15, 36500 * 86400e6
-local NOWHERE, UNCOUNTED = -1, -2
+local NOWHERE, UNCOUNTED, LATEST = -1, -2, -3
 -- Below this, doubles divide and take remainders exactly.
 local SAFE = 2 ^ 52
 

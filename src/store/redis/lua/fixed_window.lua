@@ -33,7 +33,7 @@ algorithms[1] = function(limit, window, period_start, period_end)
   end
 
   local function correct(slot, delta, mark_at, _, window_end, used)
-    if delta > 0 or (mark_at == window_end and used > 0) then
+    if delta > 0 or ((mark_at == window_end or mark_at == LATEST) and used > 0) then
       charge(slot, max(delta, -used), 1, window_end, used)
     end
   end

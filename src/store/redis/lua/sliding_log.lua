@@ -1,4 +1,4 @@
--- Twin of src/algorithms/sliding_log.cc, which explains the running totals and the tree of
+-- Twin of src/algorithms/sliding_log.h, which explains the running totals and the tree of
 -- corrections. Scores are times. A member is (tag, serial, time, charged before, cost), followed
 -- where needed by (corrections, last corrected serial). Sums are kept modulo 2^52.
 algorithms[2] = function(limit, window)
@@ -49,10 +49,7 @@ algorithms[2] = function(limit, window)
     return sum
   end
 
-  local function falls_to(log, level)
-    if log.live <= level then
-      return now
-    end
+  local function last_to_leave(log, level)
     local low, high, step = log.first, log.stop - 1, 1
     if cost_from(log, high) > level then
       low = high
@@ -65,7 +62,11 @@ algorithms[2] = function(limit, window)
         low, step = probe + 1, 2 * step
       end
     end
-    return entry(log, high).time + window
+    return entry(log, high)
+  end
+
+  local function falls_to(log, level)
+    return log.live <= level and now or last_to_leave(log, level).time + window
   end
 
   local function open(slot)
@@ -132,6 +133,10 @@ algorithms[2] = function(limit, window)
   end
 
   local function correct(slot, delta, mark_at, serial, log)
+    if mark_at == LATEST and log.live > 0 then
+      local latest = last_to_leave(log, 0)
+      mark_at, serial = latest.time, latest.serial
+    end
     if serial < log.first or serial >= log.stop or entry(log, serial).time ~= mark_at then
       if delta > 0 then
         charge(slot, delta, 1, log)

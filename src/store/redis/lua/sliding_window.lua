@@ -52,10 +52,11 @@ algorithms[3] = function(limit, window, buckets, span)
 
   local function correct(slot, delta, mark_at, _, index, live, offset, newest)
     local raw = values[slot]
-    if raw and mark_at > index - span and mark_at <= newest then
+    local latest = mark_at == LATEST
+    if raw and (latest or (mark_at > index - span and mark_at <= newest)) then
       for at = #raw - PART_SIZE + 1, offset, -PART_SIZE do
         local short_index, used = unpack_bytes(PART, raw, at)
-        if short_index == mark_at % 65536 then
+        if (latest and used > 0) or (not latest and short_index == mark_at % 65536) then
           local _, _, total = unpack_bytes(HEAD, raw)
           local added = bounded_delta(delta, used, total)
           values[slot] = pack(HEAD, TAG, newest, total + added) .. sub(raw, HEAD_SIZE + 1, at - 1)

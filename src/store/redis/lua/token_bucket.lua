@@ -3,7 +3,7 @@ algorithms[5] = function(limit, window, burst)
   local open, charge = bucket(0x15, limit, window, burst, 0, true)
 
   local function correct(slot, delta, mark_at, _, used, credit, time, since)
-    if delta > 0 or since == mark_at then
+    if delta > 0 or since == mark_at or mark_at == LATEST then
       charge(slot, max(delta, -used), 1, used, credit, time, since)
     end
   end

@@ -31,6 +31,9 @@ algorithms[4] = function(limit, window)
   end
 
   local function correct(slot, delta, mark_at, _, start, previous, current)
+    if mark_at == LATEST then
+      mark_at = current > 0 and start or start - window
+    end
     if delta > 0 or mark_at == start then
       charge(slot, max(delta, -current), 1, start, previous, current)
     elseif mark_at == start - window then

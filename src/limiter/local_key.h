@@ -1,0 +1,49 @@
+#pragma once
+
+#include <absl/functional/any_invocable.h>
+
+#include "limiter/stock.h"
+#include "store/operation.h"
+
+namespace sluice::detail {
+
+/// What one instance knows and holds of one counter. Times are on the scheduler's clock.
+struct LocalKey {
+  /// As last asked, with its key and quota.
+  Check check;
+  Stock stock;
+
+  bool refilling = false;
+  Micros no_refill_until = 0;
+  /// Changes when the counter is reset, which voids any block on its way.
+  std::uint64_t generation = 0;
+  /// Requests that go on when the refill is back.
+  std::vector<absl::AnyInvocable<void()>> waiting;
+
+  /// Takes note of the store's answer to a request of this cost.
+  void learn(const Outcome& outcome, Amount cost, Micros now);
+  /// Takes note of the counter's state alone.
+  void see(const Outcome& outcome, Micros now);
+  void forget_denial() {
+    denied_until_ = 0;
+    seen_.reset();
+  }
+
+  /// The store's last answer, as it would read now.
+  [[nodiscard]] Outcome last_seen(Micros now) const;
+  [[nodiscard]] std::optional<Outcome> remembered_denial(Amount cost, Micros now) const;
+  /// What the store probably has by now.
+  [[nodiscard]] Amount likely_remaining(Micros now) const;
+  [[nodiscard]] Micros worth_keeping_until(Micros now) const {
+    return std::max(denied_until_, now + (2 * kSecond));
+  }
+
+ private:
+  std::optional<Outcome> seen_;
+  Micros seen_at_ = 0;
+  Amount denied_cost_ = 0;
+  Micros denied_until_ = 0;
+  Micros retry_at_ = 0;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,113 @@
+#include "limiter/stock.h"
+
+#include <algorithm>
+
+namespace sluice::detail {
+namespace {
+
+constexpr std::size_t kMostBlocks = 4;
+
+Micros block_life(const Quota& quota) {
+  return std::min(kSecond, quota.window / std::max(10, quota.buckets));
+}
+
+/// The time left in the window or sub-window that a charge went to, if the algorithm has those.
+Micros life_of_charge(const Quota& quota, const Outcome& granted, Micros store_time) {
+  switch (quota.algorithm) {
+    case Algorithm::fixed_window:
+      return granted.reset_after;
+    case Algorithm::weighted_window:
+      return granted.mark.at + quota.window - store_time;
+    case Algorithm::sliding_window:
+      return static_cast<Micros>(
+                 ceil_div(Wide{granted.mark.at + 1} * quota.window, quota.buckets)) -
+             store_time;
+    default:
+      return kLongestWait;
+  }
+}
+
+}  // namespace
+
+Micros gathering_time(const Quota& quota) {
+  // Well before a bucket would overflow.
+  const Wide to_fill = floor_div(Wide{quota.capacity()} * quota.window, quota.limit);
+  return static_cast<Micros>(
+      std::min<Wide>({25 * kMillisecond, block_life(quota) / 2, to_fill / 4}));
+}
+
+Amount Stock::available(Micros now) const {
+  Amount sum = 0;
+  for (const Block& block : blocks_) sum += block.expires > now ? block.left : 0;
+  return sum;
+}
+
+Stock::Draw Stock::take(Amount cost, Micros now) {
+  Draw draw;
+  for (Block& block : blocks_) {
+    const Amount taken = block.expires > now ? std::min(cost, block.left) : 0;
+    if (taken == 0) continue;
+    block.left -= taken;
+    cost -= taken;
+    draw.emplace_back(block.serial, taken);
+  }
+  return draw;
+}
+
+void Stock::put_back(const Draw& draw) {
+  for (const auto& [serial, amount] : draw) {
+    auto* block = std::ranges::find(blocks_, serial, &Block::serial);
+    if (block != blocks_.end()) block->left += amount;
+  }
+}
+
+Micros Stock::add(const Quota& quota, Amount size, const Outcome& granted, Micros asked,
+                  Micros store_time) {
+  // Spent blocks are kept a little, for what denied requests put back.
+  if (blocks_.size() >= kMostBlocks)
+    blocks_.erase(std::ranges::min_element(blocks_, {}, &Block::left));
+  const Micros expires =
+      asked + std::min(block_life(quota), life_of_charge(quota, granted, store_time));
+  blocks_.push_back({.granted = size,
+                     .left = size,
+                     .expires = expires,
+                     .mark = granted.mark,
+                     .serial = ++last_serial_});
+  return expires;
+}
+
+std::vector<Stock::Block> Stock::remove_expired(Micros time) {
+  std::vector<Block> unused;
+  for (const Block& block : std::exchange(blocks_, {})) {
+    if (block.expires > time) {
+      blocks_.push_back(block);
+    } else if (block.left > 0) {
+      unused.push_back(block);
+    }
+  }
+  return unused;
+}
+
+void Stock::note_demand(const Quota& quota, Amount cost, Micros now) {
+  const Micros life = block_life(quota);
+  if (now - period_start_ >= life) {
+    earlier_demand_ = now - period_start_ < 2 * life ? demand_ : 0;
+    demand_ = 0;
+    period_start_ = now;
+  }
+  demand_ = std::min(kMaxAmount, demand_ + cost);
+}
+
+Amount Stock::next_block(const Quota& quota, Amount most, Amount remaining, std::int64_t instances,
+                         Micros now) const {
+  const Amount held = available(now);
+  const auto gathered =
+      static_cast<Amount>(floor_div(Wide{gathering_time(quota)} * quota.limit, quota.window));
+  // Near the limit, blocks shrink so that little is stranded in an instance that does not need it.
+  const Amount share = std::max(remaining / (2 * instances), std::min(remaining, gathered));
+  // Half of what a block's life is likely to see, so that it is seldom handed back.
+  const Amount wanted = std::min({most, std::max(demand_, earlier_demand_) / 2, share});
+  return held * 4 <= wanted && wanted - held >= 2 ? wanted - held : 0;
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,193 @@
+#include "module/program.h"
+
+#include <cstring>
+
+#include "algorithms/sliding_window.h"
+#include "rules/bounds.h"
+#include "store/redis/format/values.h"
+
+namespace sluice::module {
+namespace {
+
+using detail::Algorithm;
+using detail::kLatestTime;
+using detail::kMaxAmount;
+using detail::Quota;
+using detail::WireVerb;
+
+// A client's largest batch is 1,024 like requests of 64 checks each.
+constexpr std::int64_t kMostRequests = 1024;
+constexpr std::int64_t kMostWork = 2 * kMostRequests * detail::kMaxMatchingRules;
+constexpr std::size_t kMostBytes = 65'536;
+
+class ProgramReader {
+ public:
+  ProgramReader(std::string_view bytes, std::size_t key_count,
+                std::span<const std::string_view> notes)
+      : rest_(bytes), keys_(static_cast<std::int64_t>(key_count)), notes_(notes) {}
+
+  std::optional<Program> read() {
+    require(rest_.size() <= kMostBytes);
+    strings_ = number(0, keys_);
+    for (auto count = number(0, kMostBytes); ok_ && count > 0; --count) read_quota();
+    program_.entries.reserve(static_cast<std::size_t>(keys_));
+    program_.checks.reserve(static_cast<std::size_t>(keys_));
+    while (ok_ && !rest_.empty()) read_entry();
+    if (!ok_) return std::nullopt;
+    return std::move(program_);
+  }
+
+ private:
+  bool require(bool condition) { return ok_ = ok_ && condition; }
+
+  std::int64_t number(std::int64_t least, std::int64_t most) {
+    const std::optional<std::int64_t> value = read_double(rest_);
+    if (!require(value && *value >= least && *value <= most)) return least;
+    rest_.remove_prefix(sizeof(double));
+    return *value;
+  }
+
+  bool flag() { return number(0, 1) == 1; }
+  std::int64_t any_number() { return number(-kLatestTime, kLatestTime); }
+
+  void read_own_numbers(Check& check) {
+    Quota& quota = check.claim.quota;
+    if (quota.algorithm == Algorithm::fixed_window) {
+      check.period = {.start = any_number(), .end = number(0, kLatestTime)};
+      quota.from_first_request = check.period.start < 0;
+    } else if (quota.algorithm == Algorithm::sliding_window) {
+      const std::int64_t most = std::min<Micros>(detail::kMaxBuckets, quota.window);
+      quota.buckets = static_cast<std::int32_t>(number(1, most));
+      quota.strict = number(quota.buckets, quota.buckets + 1) > quota.buckets;
+    } else {
+      quota.depth = number(0, kMaxAmount);
+      quota.depth_fraction = number(0, quota.window - 1);
+    }
+  }
+
+  void read_quota() {
+    Check& check = quotas_.emplace_back();
+    Quota& quota = check.claim.quota;
+    quota.algorithm = static_cast<Algorithm>(number(1, static_cast<int>(Algorithm::concurrency)));
+    quota.limit = number(0, kMaxAmount);
+    quota.window = number(detail::kMillisecond, detail::kMaxWindow);
+    read_own_numbers(check);
+    number(quota.capacity(), quota.capacity());
+    check.claim.shadow = flag();
+    check.claim.counts_attempts = flag();
+    require(!check.claim.counts_attempts || quota.algorithm != Algorithm::concurrency);
+  }
+
+  /// Slots 1, 2, ... are the strings, and -1, -2, ... the sorted sets that follow them.
+  KeyIndex key_at(std::int64_t slot) {
+    require(slot != 0);
+    return static_cast<KeyIndex>(slot > 0 ? slot - 1 : strings_ - slot - 1);
+  }
+
+  KeyIndex key(bool sorted_set) {
+    return key_at(sorted_set ? number(strings_ - keys_, -1) : number(1, strings_));
+  }
+
+  std::optional<Record> optional_record() {
+    const std::int64_t slot = number(0, strings_);
+    const Micros lifetime = number(0, kLatestTime);
+    if (slot == 0) return std::nullopt;
+    return Record{.key = key_at(slot), .lifetime = lifetime};
+  }
+
+  /// Notes are counted from 2, after the program; 0 is none.
+  std::string_view note() {
+    const std::int64_t place = number(0, std::ssize(notes_) + 1);
+    return require(place != 1) && place > 0 ? notes_[static_cast<std::size_t>(place - 2)] : "";
+  }
+
+  void read_head(Entry& entry) {
+    switch (entry.verb) {
+      case WireVerb::acquire:
+      case WireVerb::peek:
+        entry.charging = entry.verb == WireVerb::acquire;
+        entry.count = number(1, kMostRequests);
+        break;
+      case WireVerb::decide_and_record:
+        entry.charging = flag();
+        entry.ticket = optional_record();
+        entry.id = optional_record();
+        entry.note = note();
+        break;
+      case WireVerb::settle:
+      case WireVerb::renew:
+        entry.ticket = optional_record();
+        require(entry.ticket.has_value());
+        break;
+      case WireVerb::attend:
+        entry.id = {.key = key(true), .lifetime = number(0, kLatestTime)};
+        entry.note = note();
+        break;
+      case WireVerb::reset:
+      case WireVerb::refund:
+        break;
+    }
+  }
+
+  void read_check(WireVerb verb) {
+    if (verb == WireVerb::reset) {
+      program_.checks.push_back({.key = key_at(number(strings_ - keys_, strings_))});
+      return;
+    }
+    const auto place = static_cast<std::size_t>(number(1, std::ssize(quotas_)) - 1);
+    if (!require(verb != WireVerb::attend)) return;
+    Check& check = program_.checks.emplace_back(quotas_[place]);
+    check.key = key(is_sorted_set(check.claim.quota.algorithm));
+    check.claim.cost = number(0, kMaxAmount);
+    if (verb <= WireVerb::decide_and_record) return;
+    check.actual = number(0, kMaxAmount);
+    check.mark = {.at = any_number(), .serial = any_number()};
+  }
+
+  void read_entry() {
+    Entry& entry = program_.entries.emplace_back();
+    entry.verb = static_cast<WireVerb>(number(1, static_cast<int>(WireVerb::attend)));
+    const auto size = sizeof(double) * static_cast<std::size_t>(number(0, kMostBytes));
+    entry.deadline = any_number();
+    if (!require(size <= rest_.size())) return;
+    const std::string_view next = rest_.substr(size);
+    rest_ = rest_.substr(0, size);
+    read_head(entry);
+    entry.first_check = program_.checks.size();
+    while (ok_ && !rest_.empty()) read_check(entry.verb);
+    entry.end_check = program_.checks.size();
+    const std::int64_t checks = std::ssize(program_.checks_of(entry));
+    work_ += entry.count * checks;
+    require(work_ <= kMostWork);
+    rest_ = next;
+  }
+
+  std::string_view rest_;
+  std::int64_t keys_;
+  std::span<const std::string_view> notes_;
+  std::int64_t strings_ = 0;
+  std::int64_t work_ = 0;
+  std::vector<Check> quotas_;
+  Program program_;
+  bool ok_ = true;
+};
+
+}  // namespace
+
+std::optional<std::int64_t> read_double(std::string_view bytes) {
+  double value = 0;
+  if (bytes.size() < sizeof value) return std::nullopt;
+  std::memcpy(&value, bytes.data(), sizeof value);
+  constexpr auto kBound = static_cast<double>(kLatestTime);
+  const bool in_range = value >= -kBound && value <= kBound;
+  if (!in_range) return std::nullopt;
+  const auto whole = static_cast<std::int64_t>(value);
+  return static_cast<double>(whole) == value ? std::optional(whole) : std::nullopt;
+}
+
+std::optional<Program> read_program(std::string_view bytes, std::size_t key_count,
+                                    std::span<const std::string_view> notes) {
+  return ProgramReader(bytes, key_count, notes).read();
+}
+
+}  // namespace sluice::module

@@ -1,0 +1,255 @@
+#include "module/runner.h"
+
+#include <array>
+
+#include "module/stored_set.h"
+#include "store/redis/format/values.h"
+#include "support/bytes.h"
+
+namespace sluice::module {
+namespace {
+
+using detail::Algorithm;
+using detail::Mark;
+using detail::Outcome;
+using detail::Summary;
+using detail::WireVerb;
+
+constexpr std::size_t kMarkBytes = 2 * sizeof(double);
+
+/// A counter that an entry has read. That of a sorted set is its summary.
+struct Opened {
+  detail::Counter counter;
+  std::unique_ptr<StoredSet> set;
+  /// As it was found.
+  std::string view;
+  Summary summary;
+  std::int64_t charges = 0;
+  bool did_not_fit = false;
+};
+
+std::string write_marks(std::span<const Outcome> outcomes) {
+  std::string bytes;
+  for (const Outcome& outcome : outcomes) {
+    const std::array numbers = {static_cast<double>(outcome.mark.at),
+                                static_cast<double>(outcome.mark.serial)};
+    bytes.append(reinterpret_cast<const char*>(numbers.data()), kMarkBytes);
+  }
+  return bytes;
+}
+
+void read_marks(std::string_view bytes, std::span<Check> checks) {
+  for (Check& check : checks) {
+    const std::optional<std::int64_t> at = read_double(bytes);
+    const std::optional<std::int64_t> serial = read_double(bytes.substr(sizeof(double)));
+    require_ours(at && serial);
+    check.mark = {.at = *at, .serial = *serial};
+    bytes.remove_prefix(kMarkBytes);
+  }
+}
+
+// Each entry reads all its keys before it writes any, and answers last.
+class Runner {
+ public:
+  Runner(Redis& redis, std::span<const Argument> keys)
+      : redis_(redis), keys_(keys), time_(read_clock(redis)) {}
+
+  [[nodiscard]] Micros now() const { return time_.now; }
+
+  void run(const Entry& entry, std::span<Check> checks) {
+    if (opened_.size() < checks.size()) opened_.resize(checks.size());
+    switch (entry.verb) {
+      case WireVerb::acquire:
+      case WireVerb::peek:
+      case WireVerb::decide_and_record:
+        decide_and_record(entry, checks);
+        break;
+      case WireVerb::reset:
+        for (const Check& check : checks) redis_.remove(keys_[check.key]);
+        redis_.reply(detail::kDone);
+        break;
+      case WireVerb::settle:
+      case WireVerb::renew:
+        redis_.reply(use_ticket(entry, checks));
+        break;
+      case WireVerb::refund:
+        redis_.reply(revisit(checks, false));
+        break;
+      case WireVerb::attend:
+        redis_.reply(attend(*entry.id, entry.note));
+        break;
+    }
+  }
+
+ private:
+  void open(Check& check, Opened& opened) const {
+    detail::Quota& quota = check.claim.quota;
+    opened.set = nullptr;
+    opened.charges = 0;
+    opened.did_not_fit = false;
+    if (is_sorted_set(quota.algorithm)) {
+      const Place place{.redis = redis_, .key = keys_[check.key], .quota = quota, .time = time_};
+      opened.set = quota.algorithm == Algorithm::concurrency ? open_leases(place) : open_log(place);
+      opened.counter = opened.summary = opened.set->summary();
+      return;
+    }
+    require_ours(!redis_.read(keys_[check.key], opened.view) || !opened.view.empty());
+    std::optional<detail::Counter> counter = read_view(quota, opened.view);
+    require_ours(counter.has_value());
+    opened.counter = std::move(*counter);
+    if (check.period.end == 0 || expires_at(opened.counter, quota) > now()) return;
+    // A new calendar window runs from now to the end of the period, if the client guessed that.
+    if (now() < check.period.start || now() >= check.period.end) throw EntryError(detail::kAgain);
+    quota.from_first_request = true;
+    quota.window = check.period.end - now();
+  }
+
+  void save(const Check& check, const detail::Counter& counter) const {
+    const Micros expires = expires_at(counter, check.claim.quota);
+    if (expires == 0) {
+      redis_.remove(keys_[check.key]);
+    } else {
+      redis_.write(keys_[check.key], write_view(counter), time_.expiry(expires));
+    }
+  }
+
+  void save(const Record& record, std::string_view value) const {
+    redis_.write(keys_[record.key], value, time_.expiry(now() + record.lifetime));
+  }
+
+  void conclude(const Check& check, Opened& opened) const {
+    const detail::Claim& claim = check.claim;
+    if (!opened.set) {
+      if (opened.charges > 0) save(check, opened.counter);
+      return;
+    }
+    if (opened.charges > 0) opened.set->charge(claim.cost, opened.charges);
+    if ((opened.did_not_fit || claim.counts_attempts) && claim.cost <= claim.quota.capacity()) {
+      opened.summary.fits_at = opened.set->room_at(claim.cost);
+    }
+    opened.view = write_view(opened.summary);
+  }
+
+  /// Returns how many of the like requests pass.
+  std::int64_t decide(const Entry& entry, std::span<Check> checks) {
+    questions_.clear();
+    outcomes_.resize(checks.size());
+    for (std::size_t i = 0; i < checks.size(); ++i) {
+      open(checks[i], opened_[i]);
+      questions_.push_back({.claim = &checks[i].claim, .counter = &opened_[i].counter});
+    }
+    const auto intent = entry.charging ? detail::Intent::acquire : detail::Intent::peek;
+    std::int64_t admitted = 0;
+    for (std::int64_t request = 0; request < entry.count; ++request) {
+      admitted += detail::decide(questions_, intent, now(), outcomes_) ? 1 : 0;
+      for (std::size_t i = 0; i < checks.size(); ++i) {
+        opened_[i].charges += outcomes_[i].mark.at >= 0 ? 1 : 0;
+        opened_[i].did_not_fit = opened_[i].did_not_fit || !outcomes_[i].fits;
+      }
+    }
+    for (std::size_t i = 0; i < checks.size(); ++i) conclude(checks[i], opened_[i]);
+    return admitted;
+  }
+
+  void decide_and_record(const Entry& entry, std::span<Check> checks) {
+    if (std::string earlier; entry.id && redis_.read(keys_[entry.id->key], earlier)) {
+      redis_.reply(detail::kRepeated);
+      redis_.reply(earlier);
+      return;
+    }
+    const std::int64_t admitted = decide(entry, checks);
+    const std::span<const Opened> counters = std::span(opened_).first(checks.size());
+    const bool recording = admitted > 0 && entry.charging;
+    if (recording && entry.ticket)
+      save(*entry.ticket, detail::kOpenTicket + write_marks(outcomes_));
+    if (recording && entry.id) {
+      detail::ByteWriter out;
+      out.integer(detail::kAdmittedId, 1).raw(entry.note).integer(now(), 7);
+      for (const Opened& one : counters) out.integer(std::ssize(one.view), 3).raw(one.view);
+      save(*entry.id, out.take());
+    }
+    redis_.reply(admitted);
+    for (const Opened& one : counters) redis_.reply(one.view);
+  }
+
+  /// False if a lease was lost.
+  bool correct(const Check& check, Opened& opened) const {
+    const Amount delta = check.actual - check.claim.cost;
+    if (opened.set) return opened.set->correct(check.mark, delta);
+    detail::correct(opened.counter, check.claim.quota, now(), check.mark, delta);
+    if (!opened.view.empty() || delta > 0) save(check, opened.counter);
+    return true;
+  }
+
+  std::int64_t revisit(std::span<Check> checks, bool renewing) {
+    const auto wanted = [renewing](const Check& check) {
+      const bool lease = check.claim.quota.algorithm == Algorithm::concurrency;
+      if (renewing) return lease && check.mark.at >= 0;
+      return check.actual != check.claim.cost && check.mark.at != Mark::kUncounted;
+    };
+    for (std::size_t i = 0; i < checks.size(); ++i) {
+      if (wanted(checks[i])) open(checks[i], opened_[i]);
+    }
+    detail::WireVerdict verdict = detail::kDone;
+    for (std::size_t i = 0; i < checks.size(); ++i) {
+      const Check& check = checks[i];
+      if (!wanted(check)) continue;
+      const bool held = renewing ? opened_[i].set->renew(check.mark, check.claim.cost)
+                                 : correct(check, opened_[i]);
+      if (!held && !check.claim.shadow) verdict = detail::kLeaseLost;
+    }
+    return verdict;
+  }
+
+  std::int64_t use_ticket(const Entry& entry, std::span<Check> checks) {
+    const std::string settled(1, detail::kSettledTicket);
+    std::string record;
+    if (!redis_.read(keys_[entry.ticket->key], record)) return detail::kUnknownTicket;
+    if (record == settled) return detail::kAlreadySettled;
+    require_ours(record.starts_with(detail::kOpenTicket));
+    if (record.size() != 1 + (kMarkBytes * checks.size())) return detail::kUnknownTicket;
+    read_marks(std::string_view(record).substr(1), checks);
+    const bool renewing = entry.verb == WireVerb::renew;
+    const std::int64_t verdict = revisit(checks, renewing);
+    save(*entry.ticket, renewing ? record : settled);
+    return verdict;
+  }
+
+  [[nodiscard]] std::int64_t attend(const Record& list, std::string_view instance) const {
+    Argument key = keys_[list.key];
+    redis_.change("ZADD", key, {std::to_string(now() + list.lifetime), instance});
+    redis_.change("ZREMRANGEBYSCORE", key, {"-inf", std::to_string(now())});
+    if (list.lifetime > 0) redis_.expire(key, time_.expiry(now() + list.lifetime));
+    return std::stoll(redis_.query("ZCARD", key, {}).at(0));
+  }
+
+  Redis& redis_;
+  std::span<const Argument> keys_;
+  Time time_;
+  // Reused from entry to entry.
+  std::vector<Opened> opened_;
+  std::vector<detail::Question> questions_;
+  std::vector<Outcome> outcomes_;
+};
+
+}  // namespace
+
+void run(Redis& redis, Program& program, std::span<const Argument> keys) {
+  Runner runner(redis, keys);
+  redis.begin_reply();
+  redis.reply(runner.now());
+  for (const Entry& entry : program.entries) {
+    try {
+      if (runner.now() > entry.deadline) {
+        redis.reply(detail::kLate);
+      } else {
+        runner.run(entry, program.checks_of(entry));
+      }
+    } catch (const std::exception& error) {
+      redis.reply(error.what());
+    }
+  }
+  redis.end_reply();
+}
+
+}  // namespace sluice::module

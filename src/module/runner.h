@@ -1,0 +1,12 @@
+#pragma once
+
+#include "module/program.h"
+#include "module/redis.h"
+
+namespace sluice::module {
+
+/// Does what the Lua script does, and gives the same reply. An entry that fails answers with the
+/// text of its error.
+void run(Redis& redis, Program& program, std::span<const Argument> keys);
+
+}  // namespace sluice::module

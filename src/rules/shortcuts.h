@@ -1,0 +1,25 @@
+#pragma once
+
+#include "algorithms/quota.h"
+
+namespace sluice::detail {
+
+struct RuleSpec;
+
+/// How a rule may spare Redis. Each part is off at its default.
+struct Shortcuts {
+  Amount guard_limit = 0;
+  Micros guard_window = 0;
+  /// How long a denial is remembered.
+  Micros denials = 0;
+  /// The most quota that an instance holds for one key.
+  Amount prefetch = 0;
+  std::int64_t shards = 1;
+
+  [[nodiscard]] bool local() const { return guard_limit > 0 || denials > 0 || prefetch > 0; }
+};
+
+/// Throws ConfigError, also for a combination whose error has no bound.
+Shortcuts make_shortcuts(const RuleSpec& rule, const Quota& quota);
+
+}  // namespace sluice::detail

@@ -1,0 +1,58 @@
+#include "rules/yaml_file.h"
+
+#include <fmt/format.h>
+#include <yaml-cpp/depthguard.h>
+
+#include <fstream>
+
+#include "sluice/error.h"
+
+namespace sluice::detail {
+namespace {
+
+constexpr std::size_t kMaxFileBytes = std::size_t{4} << 20;
+
+void check_size(std::string_view bytes, std::string_view source) {
+  if (bytes.size() <= kMaxFileBytes) return;
+  throw ConfigError("", fmt::format("{}: the file may have at most 4 MiB", source));
+}
+
+}  // namespace
+
+std::string read_small_file(const std::filesystem::path& file) {
+  std::ifstream stream(file, std::ios::binary);
+  std::string bytes(kMaxFileBytes + 1, '\0');
+  stream.read(bytes.data(), std::ssize(bytes));
+  if (!stream.is_open() || stream.bad()) {
+    throw ConfigError("", fmt::format("{}: cannot read the file: {}", file.string(),
+                                      std::generic_category().message(errno)));
+  }
+  bytes.resize(static_cast<std::size_t>(stream.gcount()));
+  bytes.shrink_to_fit();
+  check_size(bytes, file.string());
+  return bytes;
+}
+
+YAML::Node only_document(std::string_view yaml, std::string_view source) {
+  check_size(yaml, source);
+  const auto refuse = [&](const YAML::Mark& mark, std::string_view message) {
+    return ConfigError("", fmt::format("{}:{}: {}", source, mark.line + 1, message));
+  };
+  try {
+    std::optional<YAML::Node> found;
+    for (const YAML::Node& document : YAML::LoadAll(std::string(yaml))) {
+      if (document.IsNull()) continue;
+      if (found) throw refuse(document.Mark(), "a second document starts here; keep only one");
+      found = document;
+    }
+    return found.value_or(YAML::Node());
+  } catch (const YAML::DeepRecursion& error) {
+    throw refuse(error.mark, "the file is nested too deeply");
+  } catch (const YAML::Exception& error) {
+    throw refuse(error.mark, fmt::format("this is not valid YAML: {}; check brackets and quotes, "
+                                         "and indent with spaces, not tabs",
+                                         error.msg));
+  }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+
+#include "rules/yaml_field.h"
+#include "sluice/rule.h"
+
+namespace sluice::detail {
+
+/// The sections of a rules file. The library reads only the first; the others are the server's.
+inline constexpr Words<7> kSections = {"rules",       "attributes", "api_keys", "jwt",
+                                       "ipv6_prefix", "denial",     "proxy"};
+
+// Each throws ConfigError.
+
+/// The bytes of a file of up to 4 MiB.
+std::string read_small_file(const std::filesystem::path& file);
+YAML::Node only_document(std::string_view yaml, std::string_view source);
+std::vector<Rule> read_rules(const YamlField& root);
+
+}  // namespace sluice::detail

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <string_view>
+
+#include "algorithms/quota.h"
+
+// What the client says to the script and the module, and what they answer. lua/batch.lua has the
+// layout.
+
+namespace sluice::detail {
+
+static_assert(std::endian::native == std::endian::little, "programs are little-endian doubles");
+
+/// The module's command takes this version where EVALSHA takes the script's hash.
+inline constexpr std::string_view kModuleCommand = "sluice.batch";
+inline constexpr std::string_view kProtocolVersion = "1";
+
+enum class WireVerb : std::uint8_t {
+  acquire = 1,
+  peek,
+  decide_and_record,
+  reset,
+  settle,
+  refund,
+  renew,
+  attend,
+};
+
+/// What starts an entry's answer, unless that is a count.
+enum WireVerdict : std::int8_t {
+  kDone = 0,
+  kLate = -1,
+  kRepeated = -2,
+  kLeaseLost = -3,
+  kAlreadySettled = -4,
+  kUnknownTicket = -5,
+};
+
+/// An entry's errors: a key holds something else, or the client should send it again.
+inline constexpr std::string_view kForeign = "SLUICE_FOREIGN";
+inline constexpr std::string_view kAgain = "SLUICE_AGAIN";
+
+constexpr bool is_sorted_set(Algorithm algorithm) {
+  return algorithm == Algorithm::sliding_log || algorithm == Algorithm::concurrency;
+}
+
+}  // namespace sluice::detail
