@@ -41,6 +41,13 @@ double resident_megabytes(pid_t process) {
   return std::stod(status.substr(status.find("VmRSS:") + 6)) * 1024 / 1e6;
 }
 
+std::string output_of(const test::Arguments& line) {
+  test::Process process(line);
+  const int status = process.wait();
+  require(status == 0, line.front() + " succeeded: " + process.errors());
+  return process.out();
+}
+
 void require(bool condition, const std::string& what) {
   if (!condition) throw std::runtime_error("it is not true that " + what);
 }

@@ -30,6 +30,9 @@ std::vector<Figures> interleaved(const std::vector<std::function<Figures()>>& co
 double cpu_seconds(test::RedisServer& redis);
 double resident_megabytes(pid_t process);
 
+/// Runs a program, which must succeed.
+std::string output_of(const test::Arguments& line);
+
 /// Throws unless the workload did what the figure claims.
 void require(bool condition, const std::string& what);
 

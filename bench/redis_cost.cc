@@ -1,81 +1,60 @@
 // What one decision costs Redis, and how many a client gets through, beside other ways to count.
-#include <memory>
-
-#include "bench/loads.h"
+#include "bench/chart.h"
+#include "bench/contenders.h"
 #include "bench/section.h"
-#include "store/redis/resp.h"
-#include "tests/support/timed_store.h"
 
 namespace sluice::bench {
 namespace {
 
-using detail::command;
-using test::RedisServer;
-
 constexpr std::size_t kKeys = 100'000;
-constexpr std::size_t kCallers = 256;
-constexpr std::size_t kDepth = 64;
 
-/// A way to decide, with a Redis of its own.
-struct Contender {
-  std::string name;
-  std::shared_ptr<RedisServer> redis;
-  std::function<Work(Extent)> load;
-};
-
-Contender incrby_and_expire(std::size_t keys) {
-  const auto redis = std::make_shared<RedisServer>();
-  return {"INCRBY + EXPIRE, 64 deep", redis, [redis, keys](Extent extent) {
-            return pipeline(redis->port(), keys, kDepth, extent, [](const std::string& user) {
-              const std::string key = "api_user_" + user + "_1767225600";
-              return std::vector{command({"INCRBY", key, "1"}), command({"EXPIRE", key, "86400"})};
-            });
-          }};
-}
-
-Contender sluice(const std::string& name, const Rule& rule, std::size_t keys) {
-  const auto redis = std::make_shared<RedisServer>();
-  const Limiter limiter(Store::redis(redis->url(), test::patient()), {rule});
-  return {name, redis,
-          [limiter, keys](Extent extent) { return callers(limiter, keys, kCallers, extent); }};
-}
-
-/// The first contender is the baseline.
-void compare(const std::vector<Contender>& contenders, std::size_t keys) {
+/// The first contender is the baseline for CPU, and the second for throughput. Returns the CPU.
+std::vector<std::pair<std::string, double>> compare(const std::vector<Contender>& contenders, std::size_t keys) {
   std::vector<std::function<Figures()>> runs;
   std::vector<std::string> bytes;
   for (const Contender& contender : contenders) {
-    RedisServer& redis = *contender.redis;
+    test::RedisServer& redis = *contender.redis;
     contender.load({.decisions = keys, .time = 0s});
-    bytes.push_back(redis.call({"MEMORY", "USAGE", redis.call({"RANDOMKEY"})}));
+    bytes.push_back(redis.call({"MEMORY", "USAGE", keys > 1 ? redis.call({"RANDOMKEY"}) : redis.list({"KEYS", "*0*"}).at(0)}));
     runs.emplace_back([&] {
       const double before = cpu_seconds(redis);
       const Work work = contender.load({});
       require(work.admitted == work.decisions, contender.name + " admitted every request");
-      return Figures{(cpu_seconds(redis) - before) * 1e6 / work.decisions,
-                     work.decisions / work.seconds};
+      return Figures{(cpu_seconds(redis) - before) * 1e6 / work.decisions, work.decisions / work.seconds};
     });
   }
   const std::vector<Figures> results = interleaved(runs);
-  table({"", "Redis CPU, µs", "over the first", "decisions/s", "bytes per key"});
+  table({"", "Redis CPU, µs", "over the first", "decisions/s", "over the second", "bytes per key"});
+  std::vector<std::pair<std::string, double>> costs;
   for (std::size_t i = 0; i < results.size(); ++i) {
-    row({contenders[i].name, figure(results[i][0]), figure(results[i][0] / results[0][0]),
-         figure(results[i][1], 0), bytes[i]});
+    row({contenders[i].name, figure(results[i][0]), figure(results[i][0] / results[0][0]), figure(results[i][1], 0), figure(results[i][1] / results[1][1], 1), bytes[i]});
+    costs.emplace_back(contenders[i].name, results[i][0]);
   }
+  return costs;
 }
 
 void many_keys() {
-  std::vector<Contender> contenders = {incrby_and_expire(kKeys)};
-  for (const Rule& rule : rate_rules(1000)) contenders.push_back(sluice(rule.name(), rule, kKeys));
-  compare(contenders, kKeys);
+  std::vector<Contender> contenders = {incrby_and_expire(kKeys), flexible(kKeys)};
+  std::vector<Rule> rules = rate_rules(1000);
+  rules.push_back(Rule::concurrency("concurrency", 1000).lease(1h).key({"user"}));
+  for (const Engine engine : {Engine::lua, Engine::module}) {
+    for (const Rule& rule : rules) contenders.push_back(sluice_on(engine, rule, kKeys));
+  }
+  for (const char* strategy : {"fixed-window", "sliding-window-counter", "moving-window"}) contenders.push_back(limits(strategy, kKeys));
+  contenders.push_back(incr(kKeys));
+  contenders.push_back(increx(kKeys));
+  contenders.push_back(on_redis_8([&] { return sluice_on(Engine::module, rules.front(), kKeys); }));
+  write_chart(SLUICE_SOURCE "/build/redis-cpu.svg", "Redis CPU per decision in µs, 100,000 keys (less is better)", compare(contenders, kKeys));
 }
 
-void hot_key() {
-  compare({incrby_and_expire(1), sluice("token_bucket", rate_rules(1'000'000'000).front(), 1)}, 1);
+void token_bucket_on(std::size_t keys) {
+  const Rule rule = rate_rules(keys == 1 ? 1'000'000'000 : 1000).front();
+  compare({incrby_and_expire(keys), flexible(keys), sluice_on(Engine::lua, rule, keys), sluice_on(Engine::module, rule, keys)}, keys);
 }
 
 const Section kManyKeys("redis", "100,000 keys, 256 callers", many_keys);
-const Section kHotKey("hot", "One hot key, 256 callers", hot_key);
+const Section kOneRule("bucket", "The same for the token bucket alone", [] { token_bucket_on(kKeys); });
+const Section kHotKey("hot", "One hot key, 256 callers", [] { token_bucket_on(1); });
 
 }  // namespace
 }  // namespace sluice::bench

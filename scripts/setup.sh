@@ -4,7 +4,9 @@
 BUILD_PACKAGES=(g++ cmake ninja-build pkgconf tzdata curl libboost1.81-dev libboost-json1.81-dev
   libboost-url1.81-dev libabsl-dev libcli11-dev libfmt-dev libhiredis-dev libre2-dev libspdlog-dev
   libssl-dev libyaml-cpp-dev)
-TEST_PACKAGES=(libgtest-dev libgmock-dev redis-server openssl)
+TEST_PACKAGES=(libgtest-dev libgmock-dev redis-server openssl nginx-light)
+# Where Debian puts nginx.
+PATH=$PATH:/usr/sbin
 
 as_root() {
   if ((EUID == 0)); then
@@ -39,15 +41,25 @@ install_packages() {
     "${missing[@]}"
 }
 
+# Installs packages into build/tools/FIRST_PACKAGE.
 install_from_conda_forge() {
-  local folder="$PWD/build/servers/$1"
-  [[ -x $folder/bin/$1 ]] && return
+  local folder="$PWD/build/tools/$1"
+  [[ -e $folder/installed ]] && return
   if ! command -v micromamba >/dev/null; then
     echo "$1 comes from conda-forge: install micromamba first." >&2
     exit 1
   fi
-  echo "Installing $1 from conda-forge into $folder"
-  micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "$1"
+  echo "Installing $* from conda-forge into $folder"
+  micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "$@"
+  touch "$folder/installed"
+}
+
+# Installs the npm packages that a folder's lock file names.
+install_from_npm() {
+  [[ $1/node_modules/.package-lock.json -nt $1/package-lock.json ]] && return
+  command -v npm >/dev/null || install_packages nodejs npm
+  echo "Installing npm packages into $1/node_modules"
+  npm ci --prefix "$1" --silent --no-audit --no-fund --ignore-scripts
 }
 
 build() {

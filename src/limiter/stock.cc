@@ -56,7 +56,7 @@ Stock::Draw Stock::take(Amount cost, Micros now) {
 
 void Stock::put_back(const Draw& draw) {
   for (const auto& [serial, amount] : draw) {
-    auto* block = std::ranges::find(blocks_, serial, &Block::serial);
+    const auto block = std::ranges::find(blocks_, serial, &Block::serial);
     if (block != blocks_.end()) block->left += amount;
   }
 }

@@ -40,7 +40,7 @@ class Stock {
                                   std::int64_t instances, Micros now) const;
 
  private:
-  absl::InlinedVector<Block, 2> blocks_;
+  std::vector<Block> blocks_;
   std::uint64_t last_serial_ = 0;
   /// Demand in this period and the one before, each as long as a block's life.
   Micros period_start_ = 0;

@@ -16,8 +16,8 @@ using detail::Micros;
 using detail::Serial;
 using std::to_string;
 
-constexpr int kTag = tag_for(detail::Algorithm::sliding_log);
-constexpr std::int64_t kMostDropped = 128;
+constexpr int kLogTag = tag_for(detail::Algorithm::sliding_log);
+constexpr std::int64_t kMostSwept = 128;
 
 struct Member : detail::LogEntry {
   Serial serial = 0;
@@ -28,7 +28,7 @@ struct Member : detail::LogEntry {
   static Member read(std::string_view bytes) {
     detail::ByteReader in(bytes);
     Member member;
-    in.require(in.integer(1) == kTag);
+    in.require(in.integer(1) == kLogTag);
     member.serial = in.integer(6);
     member.time = in.integer(7, detail::kLatestTime);
     member.charged_before = in.integer(7, kSumMask);
@@ -43,7 +43,7 @@ struct Member : detail::LogEntry {
 
   [[nodiscard]] std::string bytes() const {
     detail::ByteWriter out;
-    out.integer(kTag, 1).integer(serial, 6).integer(time, 7);
+    out.integer(kLogTag, 1).integer(serial, 6).integer(time, 7);
     out.integer(charged_before, 7).integer(cost, 7);
     if (corrections != 0 || last_corrected != 0) {
       out.integer(corrections, 7).integer(last_corrected, 6);
@@ -87,7 +87,7 @@ class Entries {
   void drop_before(Serial serial) {
     first_live_ = serial;
     if (last_corrected_ < serial) last_corrected_ = 0;
-    const std::int64_t count = std::min(serial - first_, kMostDropped);
+    const std::int64_t count = std::min(serial - first_, kMostSwept);
     if (count <= 0 || std::exchange(swept_, true)) return;
     redis_.change("ZREMRANGEBYRANK", key_, {"0", to_string(count - 1)});
     first_ += count;

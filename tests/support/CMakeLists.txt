@@ -13,6 +13,7 @@ target_include_directories(sluice_test_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(sluice_test_support PUBLIC sluice_internal Boost::json)
 target_compile_definitions(sluice_test_support PUBLIC ${expiry_shift}
   SLUICE_SOURCE="${PROJECT_SOURCE_DIR}"
+  SLUICE_TOOLS="${PROJECT_SOURCE_DIR}/build/tools"
   SLUICE_PROGRAM="$<TARGET_FILE:sluice_program>"
   SLUICE_MODULE="$<TARGET_FILE:sluice_module>"
   SLUICE_TIMED_MODULE="$<TARGET_FILE:sluice_timed_module>")

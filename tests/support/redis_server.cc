@@ -24,9 +24,14 @@ void require(const std::function<bool()>& condition, const std::string& what) {
 
 }  // namespace
 
+std::string& RedisServer::program() {
+  static const char* const chosen = std::getenv("SLUICE_TEST_REDIS");  // NOLINT(concurrency-mt-unsafe)
+  static std::string name = chosen != nullptr ? chosen : "redis-server";
+  return name;
+}
+
 RedisServer::RedisServer(Arguments options, const std::string& sentinel_config) {
-  const char* program = std::getenv("SLUICE_TEST_REDIS");  // NOLINT(concurrency-mt-unsafe)
-  line_ = {program != nullptr ? program : "redis-server"};
+  line_ = {program()};
   if (sentinel_config.empty()) {
     options.insert(options.begin(), {"--save", "", "--repl-diskless-sync-delay", "0"});
   } else {
@@ -193,8 +198,7 @@ void RedisCluster::finish_move(int slot, std::size_t from, std::size_t to) {
   }
 }
 
-RedisWithSentinel::RedisWithSentinel()
-    : replica({"--replicaof", "127.0.0.1", std::to_string(primary.port())}) {
+RedisWithSentinel::RedisWithSentinel(const Arguments& primary_options) : primary(primary_options), replica({"--replicaof", "127.0.0.1", std::to_string(primary.port())}) {
   await_replication(primary, replica);
   sentinel = std::make_unique<RedisServer>(
       Arguments(), fmt::format("sentinel monitor main 127.0.0.1 {} 1\n"

@@ -18,6 +18,9 @@ class RedisServer {
   /// With `sentinel_config`, it runs as a sentinel.
   explicit RedisServer(Arguments options = {}, const std::string& sentinel_config = "");
 
+  /// What new servers run.
+  static std::string& program();
+
   /// Again, on the same port. Throws if it does not come up.
   void start();
   void kill();
@@ -67,7 +70,7 @@ class RedisCluster {
 
 /// A primary named "main", its replica and one sentinel.
 struct RedisWithSentinel {
-  RedisWithSentinel();
+  explicit RedisWithSentinel(const Arguments& primary_options = {});
   [[nodiscard]] std::string url() const {
     return "redis+sentinel://" + sentinel->address() + "/main";
   }

@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 #include <hiredis.h>
+#include <utility>
 
 namespace sluice::detail {
 namespace {
+
+constexpr int kLongestArray = 1 << 20;
 
 void append_length(std::string& out, char kind, std::size_t length) {
   const fmt::format_int digits(length);
@@ -55,7 +58,18 @@ Reply Reply::operator[](std::size_t index) const {
 }
 
 ReplyReader::ReplyReader()
-    : reader_(redisReaderCreate(), redisReaderFree), current_(nullptr, freeReplyObject) {}
+    : reader_(redisReaderCreate(), redisReaderFree), current_(nullptr, freeReplyObject) {
+  // hiredis allocates for an array's stated length before any of it has arrived.
+  static const redisReplyObjectFunctions usual = *reader_->fn;
+  static redisReplyObjectFunctions bounded = [] {
+    redisReplyObjectFunctions functions = usual;
+    functions.createArray = [](const redisReadTask* task, auto length) -> void* {
+      return std::cmp_less_equal(length, kLongestArray) ? usual.createArray(task, length) : nullptr;
+    };
+    return functions;
+  }();
+  reader_->fn = &bounded;
+}
 
 void ReplyReader::feed(std::string_view bytes) {
   if (redisReaderFeed(reader_.get(), bytes.data(), bytes.size()) != REDIS_OK) broken_ = true;
