@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <sstream>
+
 #include "store/redis/resp.h"
 #include "tests/support/timed_store.h"
 
@@ -13,10 +14,13 @@ using detail::command;
 constexpr std::size_t kCallers = 256;
 constexpr std::size_t kDepth = 64;
 
-Contender piped(const std::string& name, std::size_t keys, const std::function<std::vector<std::string>(const std::string& key)>& commands) {
+Contender piped(const std::string& name, std::size_t keys,
+                const std::function<std::vector<std::string>(const std::string& key)>& commands) {
   const auto redis = start_redis();
   return {name + ", 64 deep", redis, [=](Extent extent) {
-            return pipeline(redis->port(), keys, kDepth, extent, [&](const std::string& user) { return commands("api_user_" + user + "_1767225600"); });
+            return pipeline(redis->port(), keys, kDepth, extent, [&](const std::string& user) {
+              return commands("api_user_" + user + "_1767225600");
+            });
           }};
 }
 
@@ -24,7 +28,9 @@ Contender peer(const std::string& name, const test::Arguments& program, std::siz
   const auto redis = start_redis();
   return {name, redis, [=](Extent extent) {
             test::Arguments line = program;
-            line.insert(line.end(), {fmt::to_string(redis->port()), fmt::to_string(keys), fmt::to_string(kCallers), fmt::to_string(extent.decisions), fmt::to_string(seconds(extent.time))});
+            line.insert(line.end(), {fmt::to_string(redis->port()), fmt::to_string(keys),
+                                     fmt::to_string(kCallers), fmt::to_string(extent.decisions),
+                                     fmt::to_string(seconds(extent.time))});
             Work work;
             std::istringstream(output_of(line)) >> work.decisions >> work.admitted >> work.seconds;
             return work;
@@ -34,7 +40,9 @@ Contender peer(const std::string& name, const test::Arguments& program, std::siz
 }  // namespace
 
 std::shared_ptr<test::RedisServer> start_redis(Engine engine) {
-  return std::make_shared<test::RedisServer>(engine == Engine::module ? test::Arguments{"--loadmodule", SLUICE_MODULE} : test::Arguments());
+  return std::make_shared<test::RedisServer>(engine == Engine::module
+                                                 ? test::Arguments{"--loadmodule", SLUICE_MODULE}
+                                                 : test::Arguments());
 }
 
 std::string label(const Rule& rule, Engine engine) {
@@ -44,11 +52,13 @@ std::string label(const Rule& rule, Engine engine) {
 Contender sluice_on(Engine engine, const Rule& rule, std::size_t keys) {
   const auto redis = start_redis(engine);
   const Limiter limiter(Store::redis(redis->url(), test::patient()), {rule});
-  return {label(rule, engine), redis, [limiter, keys](Extent extent) { return callers(limiter, keys, kCallers, extent); }};
+  return {label(rule, engine), redis,
+          [limiter, keys](Extent extent) { return callers(limiter, keys, kCallers, extent); }};
 }
 
 Contender incr(std::size_t keys) {
-  return piped("INCR", keys, [](const std::string& key) { return std::vector{command({"INCR", key})}; });
+  return piped("INCR", keys,
+               [](const std::string& key) { return std::vector{command({"INCR", key})}; });
 }
 
 Contender incrby_and_expire(std::size_t keys) {
@@ -60,13 +70,15 @@ Contender incrby_and_expire(std::size_t keys) {
 Contender increx(std::size_t keys) {
   return on_redis_8([keys] {
     return piped("INCREX", keys, [](const std::string& key) {
-      return std::vector{command({"INCREX", key, "BYINT", "1", "UBOUND", "1000000000", "EX", "86400", "ENX"})};
+      return std::vector{
+          command({"INCREX", key, "BYINT", "1", "UBOUND", "1000000000", "EX", "86400", "ENX"})};
     });
   });
 }
 
 Contender on_redis_8(const std::function<Contender()>& make) {
-  const std::string usual = std::exchange(test::RedisServer::program(), SLUICE_TOOLS "/redis-server/bin/redis-server");
+  const std::string usual =
+      std::exchange(test::RedisServer::program(), SLUICE_TOOLS "/redis-server/bin/redis-server");
   Contender contender = make();
   test::RedisServer::program() = usual;
   contender.name += ", Redis " + contender.redis->info("redis_version");
@@ -78,7 +90,10 @@ Contender flexible(std::size_t keys) {
 }
 
 Contender limits(const std::string& strategy, std::size_t keys) {
-  return peer("limits " + strategy, {SLUICE_TOOLS "/limits/bin/python", SLUICE_SOURCE "/bench/peers/limits_peer.py", strategy}, keys);
+  return peer(
+      "limits " + strategy,
+      {SLUICE_TOOLS "/limits/bin/python", SLUICE_SOURCE "/bench/peers/limits_peer.py", strategy},
+      keys);
 }
 
 }  // namespace sluice::bench

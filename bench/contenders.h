@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+
 #include "bench/loads.h"
 
 namespace sluice::bench {

@@ -1,4 +1,5 @@
 #include <re2/re2.h>
+
 #include "bench/measure.h"
 #include "bench/section.h"
 #include "tests/support/nginx.h"
@@ -11,22 +12,34 @@ namespace {
 std::function<Figures()> under_wrk(int port, const std::string& path, const std::string& script) {
   return [=] {
     const test::TempFolder folder;
-    const std::string report = output_of({"wrk", "-t1", "-c64", "-d2s", "-s", folder.write("request.lua", script), fmt::format("http://127.0.0.1:{}{}", port, path)});
+    const std::string report =
+        output_of({"wrk", "-t1", "-c64", "-d2s", "-s", folder.write("request.lua", script),
+                   fmt::format("http://127.0.0.1:{}{}", port, path)});
     double rate = 0;
-    require(RE2::PartialMatch(report, R"(Requests/sec:\s*([\d.]+))", &rate) && !RE2::PartialMatch(report, "Non-2xx|Socket errors"), "every request succeeded: " + report);
+    require(RE2::PartialMatch(report, R"(Requests/sec:\s*([\d.]+))", &rate) &&
+                !RE2::PartialMatch(report, "Non-2xx|Socket errors"),
+            "every request succeeded: " + report);
     return Figures{rate};
   };
 }
 
 void beside_nginx() {
   const int port = test::free_port();
-  const test::Nginx nginx(fmt::format("server {{ listen 127.0.0.1:{}; keepalive_requests 1000000000; return 204; }}", port), port);
+  const test::Nginx nginx(
+      fmt::format("server {{ listen 127.0.0.1:{}; keepalive_requests 1000000000; return 204; }}",
+                  port),
+      port);
   const test::SluiceServer server(
-      "rules: [{name: api, key: ip, algorithm: token_bucket, limit: 1e9, window: 1s}]", {"--threads", "1"});
-  const std::string acquire = R"(wrk.method = "POST" wrk.body = '{"attributes": {"ip": "192.0.2.1"}}')";
-  const std::vector<Figures> results = interleaved({under_wrk(port, "/v1/acquire", acquire), under_wrk(server.port(), "/v1/acquire", acquire)});
-  table({"One thread, 64 connections", "nginx `return 204`, /s", "Sluice from memory, /s", "ratio"});
-  row({"/v1/acquire", figure(results[0][0], 0), figure(results[1][0], 0), figure(results[1][0] / results[0][0])});
+      "rules: [{name: api, key: ip, algorithm: token_bucket, limit: 1e9, window: 1s}]",
+      {"--threads", "1"});
+  const std::string acquire =
+      R"(wrk.method = "POST" wrk.body = '{"attributes": {"ip": "192.0.2.1"}}')";
+  const std::vector<Figures> results = interleaved(
+      {under_wrk(port, "/v1/acquire", acquire), under_wrk(server.port(), "/v1/acquire", acquire)});
+  table(
+      {"One thread, 64 connections", "nginx `return 204`, /s", "Sluice from memory, /s", "ratio"});
+  row({"/v1/acquire", figure(results[0][0], 0), figure(results[1][0], 0),
+       figure(results[1][0] / results[0][0])});
 }
 
 const Section kHttp("http", "HTTP", beside_nginx);

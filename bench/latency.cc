@@ -10,7 +10,9 @@ namespace {
 double micros(Clock::duration span) { return seconds(span) * 1e6; }
 
 Figures at_a_fixed_rate(const Limiter& limiter) {
-  test::SteadyLoad load(limiter, 100us, [](std::size_t step) { return Attributes{{"user", user_at(step, 100'000)}}; });
+  test::SteadyLoad load(limiter, 100us, [](std::size_t step) {
+    return Attributes{{"user", user_at(step, 100'000)}};
+  });
   std::this_thread::sleep_for(1s);
   std::vector<double> times;
   for (const auto& sample : load.finish()) {
@@ -27,7 +29,9 @@ void percentiles() {
   for (const Engine engine : {Engine::lua, Engine::module}) {
     const auto redis = start_redis(engine);
     const Store store = Store::redis(redis->url(), test::patient());
-    for (const Rule& rule : rules) runs.emplace_back([redis, limiter = Limiter(store, {rule})] { return at_a_fixed_rate(limiter); });
+    for (const Rule& rule : rules)
+      runs.emplace_back(
+          [redis, limiter = Limiter(store, {rule})] { return at_a_fixed_rate(limiter); });
   }
   const std::vector<Figures> results = interleaved(runs, 3);
   table({"10,000 requests/s, µs", "Lua p50", "p99", "p99.9", "module p50", "p99", "p99.9"});
@@ -72,10 +76,14 @@ void one_caller() {
   }
   const std::vector<Figures> results = interleaved(runs);
   table({"One caller", "median, µs", "over the first"});
-  for (std::size_t i = 0; i < names.size(); ++i) row({names[i], figure(results[i][0], 1), figure(results[i][0] / results[0][0])});
+  for (std::size_t i = 0; i < names.size(); ++i)
+    row({names[i], figure(results[i][0], 1), figure(results[i][0] / results[0][0])});
 }
 
-const Section kLatency("latency", "Latency", [] { one_caller(); percentiles(); });
+const Section kLatency("latency", "Latency", [] {
+  one_caller();
+  percentiles();
+});
 
 }  // namespace
 }  // namespace sluice::bench

@@ -11,7 +11,7 @@ using std::chrono::year;
 INSTANTIATE_TEST_SUITE_P(Stores, Conformance,
                          testing::Values(StoreKind::memory, StoreKind::redis, StoreKind::module),
                          [](const auto& store) {
-                           return std::array{"memory", "redis", "redis_module"}.at(store.index);
+                           return (std::array{"memory", "redis", "redis_module"}).at(store.index);
                          });
 
 TEST_P(Conformance, DeniedCostIsNotCharged) {

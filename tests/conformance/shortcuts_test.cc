@@ -1,10 +1,12 @@
 #include <gmock/gmock.h>
+
 #include <future>
 #include <random>
+
+#include "limiter/core.h"
 #include "limiter/entry.h"
 #include "tests/conformance/fixture.h"
 #include "tests/support/counted_store.h"
-#include "limiter/core.h"
 
 namespace sluice::test {
 namespace {
@@ -37,7 +39,8 @@ TEST_P(Conformance, GuardStopsABurstBeforeTheStore) {
 }
 
 TEST_P(Conformance, DenialSpendsNoGuard) {
-  use({Rule::fixed_window("guarded", 100, 1h).local_guard(3, 1h), Rule::fixed_window("user", 1, 1h).key({"user"})});
+  use({Rule::fixed_window("guarded", 100, 1h).local_guard(3, 1h),
+       Rule::fixed_window("user", 1, 1h).key({"user"})});
   EXPECT_EQ(passed_of(9, {{"user", "a"}}), 1);
   EXPECT_EQ(passed_of(9), 2);
 }
@@ -70,7 +73,9 @@ TEST_P(Conformance, RememberedDenialEndsAtItsRetryTime) {
 }
 
 TEST_P(Conformance, RememberedDenialIsDroppedOnRefundResetAndReload) {
-  const auto rule = [](std::int64_t limit) { return Rule::fixed_window("r", limit, 1h).unit("tokens").remember_denials(1min); };
+  const auto rule = [](std::int64_t limit) {
+    return Rule::fixed_window("r", limit, 1h).unit("tokens").remember_denials(1min);
+  };
   use({rule(5)});
   const std::string ticket = start({{"tokens", 5}});
   ASSERT_FALSE(passes({{"tokens", 1}}));
@@ -130,7 +135,8 @@ TEST_P(Conformance, PrefetchedBlockDiesWithItsWindow) {
 }
 
 TEST_P(Conformance, PrefetchIsStillAllOrNothing) {
-  use({Rule::fixed_window("site", 500, 1h).prefetch(), Rule::fixed_window("user", 20, 1h).key({"user"})});
+  use({Rule::fixed_window("site", 500, 1h).prefetch(),
+       Rule::fixed_window("user", 20, 1h).key({"user"})});
   EXPECT_EQ(passed_of(300, {{"user", "a"}}), 20);
   EXPECT_EQ(passed_of(600), 480);
 }
@@ -139,7 +145,8 @@ TEST_P(Conformance, InstancesThatPrefetchStayWithinTheStatedBound) {
   constexpr std::int64_t kLimit = 200;
   constexpr std::int64_t kHeld = 10;
   std::mt19937 random(7);  // NOLINT(cert-msc51-cpp,cert-msc32-c): seeded
-  for (Rule rule : {Rule::fixed_window("fixed", kLimit, 1s), Rule::sliding_log("log", kLimit, 1s)}) {
+  for (Rule rule :
+       {Rule::fixed_window("fixed", kLimit, 1s), Rule::sliding_log("log", kLimit, 1s)}) {
     use_alone(rule.prefetch(kHeld));
     const std::array instances = {limiter, Limiter(timed.store(), {rule})};
     std::vector<std::int64_t> admitted;
@@ -154,7 +161,8 @@ TEST_P(Conformance, InstancesThatPrefetchStayWithinTheStatedBound) {
     const bool fixed = rule.name() == "fixed";
     for (const std::int64_t time : admitted) {
       const std::int64_t from = fixed ? time / 1000 * 1000 : time;
-      const auto in_window = std::ranges::lower_bound(admitted, from + 1000) - std::ranges::lower_bound(admitted, from);
+      const auto in_window = std::ranges::lower_bound(admitted, from + 1000) -
+                             std::ranges::lower_bound(admitted, from);
       ASSERT_LE(in_window, fixed ? kLimit : kLimit + (2 * kHeld));
     }
   }

@@ -17,8 +17,10 @@ const sluice::test::SampleExchange& sample() {
 extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t most);
 
 // Random bytes seldom get past the first check, so short inputs are replaced by valid ones.
-extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size, std::size_t most, unsigned seed) {
-  const std::string valid = seed % 2 == 0 ? "0" + sample().command[sample().program_place] : "1" + sample().reply;
+extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size,
+                                               std::size_t most, unsigned seed) {
+  const std::string valid =
+      seed % 2 == 0 ? "0" + sample().command[sample().program_place] : "1" + sample().reply;
   if (size > 8 || valid.size() > most) return LLVMFuzzerMutate(data, size, most);
   std::ranges::copy(valid, data);
   return valid.size();

@@ -11,7 +11,7 @@ namespace {
 
 using testing::HasSubstr;
 
-const char* const kRules = R"(rules:
+const char* const kHttpRules = R"(rules:
   - {name: 每分钟 "x", key: [user], algorithm: sliding_log, limit: 2, window: 1h}
   - {name: budget, when: {model: big}, algorithm: sliding_log, limit: 100, window: 2h, unit: tokens}
   - {name: slots, when: {model: big}, algorithm: concurrency, limit: 1}
@@ -32,7 +32,7 @@ class Http : public testing::Test {
         [&] { return server.post("/v1/peek", kQueued).at("/limits/0/remaining") == turns; });
   }
 
-  SluiceServer server{kRules};
+  SluiceServer server{kHttpRules};
 };
 
 TEST_F(Http, AdmitsThenDeniesWithHeaders) {
@@ -218,7 +218,7 @@ TEST_F(Http, DrainsOnSigterm) {
 }
 
 TEST(HttpSettings, ReadinessFailsDuringTheDrainDelay) {
-  SluiceServer server(kRules, {"--drain-delay", "1h"});
+  SluiceServer server(kHttpRules, {"--drain-delay", "1h"});
   EXPECT_EQ(server.get("/readyz").status, 200);
   server.process().signal(SIGTERM);
   EXPECT_TRUE(eventually([&] { return server.get("/readyz").status == 503; }));
@@ -227,7 +227,7 @@ TEST(HttpSettings, ReadinessFailsDuringTheDrainDelay) {
 }
 
 TEST(HttpSettings, SilentAndSlowConnectionsAreClosed) {
-  const SluiceServer server(kRules, {"--idle-timeout", "200ms"});
+  const SluiceServer server(kHttpRules, {"--idle-timeout", "200ms"});
   HttpClient silent(server.port());
   HttpClient slow(server.port());
   slow.send("POST /v1/acq");
@@ -236,7 +236,7 @@ TEST(HttpSettings, SilentAndSlowConnectionsAreClosed) {
 }
 
 TEST(HttpSettings, ConnectionsAreCapped) {
-  const SluiceServer server(kRules, {"--max-connections", "1"});
+  const SluiceServer server(kHttpRules, {"--max-connections", "1"});
   {
     HttpClient first(server.port());
     EXPECT_EQ(first.get("/healthz").status, 200);

@@ -155,7 +155,9 @@ TEST_F(Cluster, PlainUrlIsToldWhatToUse) {
 
 TEST_F(Cluster, ShardsSpreadOneLimitOverTheNodes) {
   const Limiter limiter = open({steady_rule(101).shards(16)});
-  EXPECT_EQ(std::ranges::count(all_at_once(limiter, std::vector<Attributes>(300)), true, &Decision::allowed), 101);
+  EXPECT_EQ(std::ranges::count(all_at_once(limiter, std::vector<Attributes>(300)), true,
+                               &Decision::allowed),
+            101);
   for (std::size_t node = 0; node < 3; ++node) EXPECT_FALSE(cluster.node(node).keys().empty());
 }
 

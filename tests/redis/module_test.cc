@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+
 #include "tests/redis/helpers.h"
 #include "tests/support/samples.h"
 
@@ -25,7 +26,9 @@ std::vector<Rule> every_kind(std::int64_t limit) {
 std::map<std::string, std::string> contents(RedisServer& redis) {
   std::map<std::string, std::string> all;
   for (const std::string& key : redis.keys()) {
-    all[key] = testing::PrintToString(redis.list({"GET", key})) + testing::PrintToString(redis.list({"ZRANGE", key, "0", "-1", "WITHSCORES"})) + redis.call({"PEXPIRETIME", key});
+    all[key] = testing::PrintToString(redis.list({"GET", key})) +
+               testing::PrintToString(redis.list({"ZRANGE", key, "0", "-1", "WITHSCORES"})) +
+               redis.call({"PEXPIRETIME", key});
   }
   return all;
 }
@@ -34,7 +37,9 @@ TEST(RedisModule, IsFoundAndUsedInsteadOfTheScript) {
   RedisServer redis(with_module());
   Log log;
   const Limiter limiter(Store::redis(redis.url(), log.options(10s)), {steady_rule(3)});
-  EXPECT_EQ(std::ranges::count(all_at_once(limiter, std::vector<Attributes>(9)), true, &Decision::allowed), 3);
+  EXPECT_EQ(std::ranges::count(all_at_once(limiter, std::vector<Attributes>(9)), true,
+                               &Decision::allowed),
+            3);
   EXPECT_TRUE(ran(redis, "sluice.batch"));
   EXPECT_FALSE(ran(redis, "eval"));
   EXPECT_EQ(log.count("has the Sluice module"), 1);
@@ -42,17 +47,20 @@ TEST(RedisModule, IsFoundAndUsedInsteadOfTheScript) {
 
 TEST(RedisModule, SharesItsStateWithTheScript) {
   TimedStore timed(StoreKind::module);
-  const std::array fleet = {Limiter(timed.store(), every_kind(100)), Limiter(timed.script_store(), every_kind(100))};
+  const std::array fleet = {Limiter(timed.store(), every_kind(100)),
+                            Limiter(timed.script_store(), every_kind(100))};
   for (std::size_t i = 0; i < 10; ++i) {
     const AcquireOptions options = unheld().id(std::to_string(i));
-    const std::string ticket = fleet.at(i % 2).acquire({}, {{"tokens", 9}}, options).ticket().detach();
+    const std::string ticket =
+        fleet.at(i % 2).acquire({}, {{"tokens", 9}}, options).ticket().detach();
     const Limiter& other = fleet.at((i + 1) % 2);
     EXPECT_EQ(other.acquire({}, {{"tokens", 9}}, options).ticket().detach(), ticket);
     EXPECT_EQ(other.renew(ticket), TicketStatus::ok);
     EXPECT_EQ(other.settle(ticket, {{"tokens", 4}}), TicketStatus::ok);
   }
   const Decision after = fleet[0].peek({});
-  for (const LimitStatus& limit : after.limits()) EXPECT_EQ(limit.remaining(), limit.name() == "slots" ? 100 : 60) << limit.name();
+  for (const LimitStatus& limit : after.limits())
+    EXPECT_EQ(limit.remaining(), limit.name() == "slots" ? 100 : 60) << limit.name();
   EXPECT_TRUE(ran(timed.redis(), "evalsha"));
 }
 
@@ -63,8 +71,10 @@ TEST(RedisModule, ReplicatesItsEffectsToAReplicaWithoutItAndToTheAof) {
   {
     const Limiter limiter(Store::redis(primary.url(), patient()), every_kind(100));
     for (int i = 0; i < 6; ++i) {
-      const std::string ticket = limiter.acquire({}, {{"tokens", 9}}, unheld().id(std::to_string(i))).ticket().detach();
-      EXPECT_EQ(i % 2 == 0 ? limiter.settle(ticket, {{"tokens", 4 * i}}) : limiter.renew(ticket), TicketStatus::ok);
+      const std::string ticket =
+          limiter.acquire({}, {{"tokens", 9}}, unheld().id(std::to_string(i))).ticket().detach();
+      EXPECT_EQ(i % 2 == 0 ? limiter.settle(ticket, {{"tokens", 4 * i}}) : limiter.renew(ticket),
+                TicketStatus::ok);
     }
   }
   const auto written = contents(primary);
@@ -90,11 +100,14 @@ TEST(RedisModule, ScriptTakesOverAfterAFailoverToAServerWithoutIt) {
 TEST(RedisModule, DeclaresItsKeysToClusterAndAcl) {
   RedisCluster cluster(0, with_module());
   const Limiter limiter(Store::redis(cluster.url(), patient()), {steady_rule(2).key({"user"})});
-  for (int i = 0; i < 30; ++i) EXPECT_EQ(limiter.acquire(user(std::to_string(i % 10))).allowed(), i < 20);
+  for (int i = 0; i < 30; ++i)
+    EXPECT_EQ(limiter.acquire(user(std::to_string(i % 10))).allowed(), i < 20);
   EXPECT_TRUE(ran(cluster.node(1), "sluice.batch"));
 
   RedisServer redis(with_module());
-  EXPECT_THAT(redis.list({"COMMAND", "GETKEYS", "sluice.batch", "1", "2", "a", "b", "program", "note"}), testing::ElementsAre("a", "b"));
+  EXPECT_THAT(
+      redis.list({"COMMAND", "GETKEYS", "sluice.batch", "1", "2", "a", "b", "program", "note"}),
+      testing::ElementsAre("a", "b"));
   redis.call({"ACL", "SETUSER", "default", "resetkeys", "~other:*"});
   EXPECT_THAT(redis.call(SampleExchange().command), testing::StartsWith("NOPERM"));
 }
@@ -102,10 +115,13 @@ TEST(RedisModule, DeclaresItsKeysToClusterAndAcl) {
 TEST(RedisModule, SurvivesDamagedPrograms) {
   RedisServer redis(with_module());
   const SampleExchange sample;
-  const auto refused = [&](const Arguments& command) { return redis.call(command).starts_with("ERR"); };
+  const auto refused = [&](const Arguments& command) {
+    return redis.call(command).starts_with("ERR");
+  };
   ASSERT_FALSE(refused(sample.command));
   for (std::size_t words = 1; words <= sample.program_place; ++words) {
-    EXPECT_TRUE(refused({sample.command.begin(), sample.command.begin() + static_cast<std::ptrdiff_t>(words)}));
+    EXPECT_TRUE(refused(
+        {sample.command.begin(), sample.command.begin() + static_cast<std::ptrdiff_t>(words)}));
   }
   std::mt19937 random(1);  // NOLINT(cert-msc51-cpp,cert-msc32-c): seeded
   int refusals = 0;
@@ -126,7 +142,8 @@ TEST(ReplyDecoder, AnswersEveryCallOnceWhateverTheBytes) {
   int noticed = 0;
   for (int i = 0; i < 5000; ++i) {
     std::string reply = sample.reply;
-    for (auto changes = 1 + (random() % 3); changes > 0; --changes) reply[random() % reply.size()] = static_cast<char>(random());
+    for (auto changes = 1 + (random() % 3); changes > 0; --changes)
+      reply[random() % reply.size()] = static_cast<char>(random());
     noticed += sample.decode_reply(reply) < sample.batch.calls() ? 1 : 0;
   }
   EXPECT_GT(noticed, 1000);

@@ -167,16 +167,20 @@ TEST(RulesInCode, CopiesAreIndependent) {
 }
 
 TEST(RulesFile, ShortcutsAreReadAndThoseWithoutABoundRefused) {
-  const auto file = [](const std::string& fields) { return "rules: [{name: r, limit: 100, " + fields + "}]"; };
+  const auto file = [](const std::string& fields) {
+    return "rules: [{name: r, limit: 100, " + fields + "}]";
+  };
   const auto shortcuts = [&](const std::string& fields) {
-    const detail::RuleSet rules(parse_rules(file("algorithm: token_bucket, window: 1s, " + fields)));
+    const detail::RuleSet rules(
+        parse_rules(file("algorithm: token_bucket, window: 1s, " + fields)));
     const detail::Shortcuts& found = rules.rules().front().variants().front().shortcuts;
     return std::vector{found.guard_limit, found.denials, found.prefetch, found.shards};
   };
   using testing::ElementsAre;
   EXPECT_THAT(shortcuts("local: true"), ElementsAre(0, 1'000'000, 10, 1));
   EXPECT_THAT(shortcuts("local: off, shards: 4"), ElementsAre(0, 0, 0, 4));
-  EXPECT_THAT(shortcuts("local: {guard: {limit: 7, window: 1s}, denials: 5ms, prefetch: 3}"), ElementsAre(7, 5000, 3, 1));
+  EXPECT_THAT(shortcuts("local: {guard: {limit: 7, window: 1s}, denials: 5ms, prefetch: 3}"),
+              ElementsAre(7, 5000, 3, 1));
   for (const auto& [fields, field] : std::map<std::string, std::string>{
            {"algorithm: leaky_bucket, window: 1s, local: true", "local.prefetch"},
            {"algorithm: concurrency, local: true", "local.prefetch"},

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+
 #include "sluice/store.h"
 #include "store/backend.h"
 #include "support/access.h"
@@ -11,9 +12,12 @@ namespace sluice::test {
 /// Counts the calls that limiters make to another store.
 class CountedStore {
  public:
-  explicit CountedStore(const Store& inner) : backend_(std::make_shared<Counting>(detail::Access::impl(inner))) {}
+  explicit CountedStore(const Store& inner)
+      : backend_(std::make_shared<Counting>(detail::Access::impl(inner))) {}
 
-  [[nodiscard]] Store store() const { return detail::Access::make<Store>(std::shared_ptr<detail::Backend>(backend_)); }
+  [[nodiscard]] Store store() const {
+    return detail::Access::make<Store>(std::shared_ptr<detail::Backend>(backend_));
+  }
   [[nodiscard]] std::int64_t calls() const { return backend_->calls; }
 
  private:
@@ -24,7 +28,9 @@ class CountedStore {
       ++calls;
       inner->submit(std::move(operation), std::move(done));
     }
-    [[nodiscard]] const std::shared_ptr<detail::Scheduler>& scheduler() const override { return inner->scheduler(); }
+    [[nodiscard]] const std::shared_ptr<detail::Scheduler>& scheduler() const override {
+      return inner->scheduler();
+    }
     [[nodiscard]] detail::Micros timeout() const override { return inner->timeout(); }
     [[nodiscard]] std::int64_t instances() const override { return inner->instances(); }
 

@@ -25,7 +25,8 @@ void require(const std::function<bool()>& condition, const std::string& what) {
 }  // namespace
 
 std::string& RedisServer::program() {
-  static const char* const chosen = std::getenv("SLUICE_TEST_REDIS");  // NOLINT(concurrency-mt-unsafe)
+  static const char* const chosen =
+      std::getenv("SLUICE_TEST_REDIS");  // NOLINT(concurrency-mt-unsafe)
   static std::string name = chosen != nullptr ? chosen : "redis-server";
   return name;
 }
@@ -198,7 +199,9 @@ void RedisCluster::finish_move(int slot, std::size_t from, std::size_t to) {
   }
 }
 
-RedisWithSentinel::RedisWithSentinel(const Arguments& primary_options) : primary(primary_options), replica({"--replicaof", "127.0.0.1", std::to_string(primary.port())}) {
+RedisWithSentinel::RedisWithSentinel(const Arguments& primary_options)
+    : primary(primary_options),
+      replica({"--replicaof", "127.0.0.1", std::to_string(primary.port())}) {
   await_replication(primary, replica);
   sentinel = std::make_unique<RedisServer>(
       Arguments(), fmt::format("sentinel monitor main 127.0.0.1 {} 1\n"

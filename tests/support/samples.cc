@@ -1,8 +1,10 @@
 #include "tests/support/samples.h"
 
 #include <fmt/format.h>
+
 #include <cmath>
 #include <cstring>
+
 #include "store/receipt.h"
 #include "store/redis/batch_reply.h"
 #include "store/redis/format/protocol.h"
@@ -31,7 +33,8 @@ detail::Check sample_check(Algorithm algorithm) {
 
 std::string sample_view(const detail::Claim& claim) {
   if (is_sorted_set(claim.quota.algorithm)) {
-    return write_view(detail::Summary{.live = 3, .ends_at = kSampleTime + 9, .next = {kSampleTime, 2}});
+    return write_view(
+        detail::Summary{.live = 3, .ends_at = kSampleTime + 9, .next = {kSampleTime, 2}});
   }
   detail::Counter counter = unused_counter(claim.quota.algorithm);
   std::visit([&](auto& state) { state.charge(claim.quota, kSampleTime - 5, 3); }, counter);
@@ -45,16 +48,21 @@ SampleExchange::SampleExchange() {
   std::string views;
   std::string stored_views;
   for (int kind = 1; kind <= static_cast<int>(Algorithm::concurrency); ++kind) {
-    const std::string view = sample_view(checks.emplace_back(sample_check(static_cast<Algorithm>(kind))).claim);
+    const std::string view =
+        sample_view(checks.emplace_back(sample_check(static_cast<Algorithm>(kind))).claim);
     detail::append_argument(views, view);
     stored_views += detail::ByteWriter().integer(std::ssize(view), 3).raw(view).take();
   }
-  const auto admission = std::make_shared<detail::Admission>(detail::Admission{.receipt = write_receipt(checks)});
+  const auto admission =
+      std::make_shared<detail::Admission>(detail::Admission{.receipt = write_receipt(checks)});
   std::string repeat = ":-2\r\n";
-  detail::append_argument(repeat, detail::kAdmittedId + write_admission(*admission), detail::ByteWriter().integer(kSampleTime, 7).raw(stored_views).take());
+  detail::append_argument(repeat, detail::kAdmittedId + write_admission(*admission),
+                          detail::ByteWriter().integer(kSampleTime, 7).raw(stored_views).take());
 
   const auto add = [&](detail::Operation operation, const std::string& answer) {
-    batch.add(std::make_shared<detail::Call>(detail::Call{.operation = std::make_shared<detail::Operation>(std::move(operation)), .deadline = 2 * kSampleTime}));
+    batch.add(std::make_shared<detail::Call>(
+        detail::Call{.operation = std::make_shared<detail::Operation>(std::move(operation)),
+                     .deadline = 2 * kSampleTime}));
     reply += answer;
   };
   const detail::Record ticket{.key = "{tag}#ticket", .lifetime = detail::kSecond};
@@ -85,16 +93,19 @@ std::size_t SampleExchange::decode_reply(std::string_view bytes) const {
   if (!now) return 0;
   std::size_t told = 0;
   std::size_t exact = 0;
-  read_batch_reply(batch, *decoded, *now, [&](const detail::CallPtr& /*call*/, const std::optional<detail::Result>& result) {
-    ++told;
-    if (result && result->error.empty()) ++exact;
-  });
+  read_batch_reply(
+      batch, *decoded, *now,
+      [&](const detail::CallPtr& /*call*/, const std::optional<detail::Result>& result) {
+        ++told;
+        if (result && result->error.empty()) ++exact;
+      });
   if (told != batch.calls()) throw std::logic_error("a call was not answered exactly once");
   return exact;
 }
 
 std::string damaged_program(std::string program, std::mt19937& random) {
-  static const std::vector<double> kEdges = {-3, -2, -1, 0, 0.5, 1, 2, 3, 7, 8, 1000, 1024, 3600, 1e15, 4e15, 0x1p53, -0x1p53, 1e300, NAN};
+  static const std::vector<double> kEdges = {
+      -3, -2, -1, 0, 0.5, 1, 2, 3, 7, 8, 1000, 1024, 3600, 1e15, 4e15, 0x1p53, -0x1p53, 1e300, NAN};
   for (auto changes = 1 + (random() % 3); changes > 0; --changes) {
     const std::size_t place = random() % (program.size() / sizeof(double)) * sizeof(double);
     std::memcpy(&program[place], &kEdges[random() % kEdges.size()], sizeof(double));

@@ -3,6 +3,7 @@
 #include <random>
 #include <string>
 #include <vector>
+
 #include "store/redis/batch.h"
 
 namespace sluice::test {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <hiredis.h>
+
 #include <utility>
 
 namespace sluice::detail {
