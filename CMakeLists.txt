@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(sluice VERSION 0.1.0 DESCRIPTION "A distributed rate limiter" LANGUAGES CXX)
 
 option(SLUICE_SERVER "Build the sluice program" ${PROJECT_IS_TOP_LEVEL})
+option(SLUICE_GRPC "Serve Envoy over gRPC in the program" ON)
 option(SLUICE_MODULE "Build the Redis module" ${PROJECT_IS_TOP_LEVEL})
 option(SLUICE_TESTS "Build the tests and examples" OFF)
 option(SLUICE_BENCH "Build the benchmarks" OFF)
@@ -46,17 +47,7 @@ target_include_directories(sluice_internal INTERFACE src)
 target_link_libraries(sluice_internal INTERFACE sluice ${library_dependencies})
 
 if(SLUICE_SERVER)
-  find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
-  find_package(CLI11 CONFIG REQUIRED)
-  find_package(spdlog CONFIG REQUIRED)
-  file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS
-       src/wire/*.cc src/server/*.cc src/replay/*.cc src/cli/*.cc)
-  add_executable(sluice_program ${program_sources})
-  sluice_build_by_folder(sluice_program)
-  set_target_properties(sluice_program PROPERTIES OUTPUT_NAME sluice)
-  target_compile_definitions(sluice_program PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
-  target_link_libraries(sluice_program PRIVATE sluice_internal Boost::json CLI11::CLI11
-                                               spdlog::spdlog)
+  include(cmake/program.cmake)
 endif()
 
 if(SLUICE_MODULE)

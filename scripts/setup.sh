@@ -3,7 +3,8 @@
 
 BUILD_PACKAGES=(g++ cmake ninja-build pkgconf tzdata curl libboost1.81-dev libboost-json1.81-dev
   libboost-url1.81-dev libabsl-dev libcli11-dev libfmt-dev libhiredis-dev libre2-dev libspdlog-dev
-  libssl-dev libyaml-cpp-dev)
+  libssl-dev libyaml-cpp-dev libgrpc++-dev libprotobuf-dev protobuf-compiler-grpc prometheus-cpp-dev
+  zlib1g-dev)
 TEST_PACKAGES=(libgtest-dev libgmock-dev redis-server openssl nginx-light)
 # Where Debian puts nginx.
 PATH=$PATH:/usr/sbin

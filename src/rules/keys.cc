@@ -3,6 +3,9 @@
 #include "support/bytes.h"
 #include "support/crypto.h"
 #include "support/text.h"
+#include <absl/strings/match.h>
+#include <algorithm>
+#include <array>
 
 namespace sluice::detail {
 namespace {
@@ -33,13 +36,34 @@ std::string key_stem(const RuleSpec& rule, const Quota& quota) {
       .varint(quota.buckets)
       .varint(quota.from_first_request ? 1 : 0)
       .varint(static_cast<int>(quota.calendar.unit))
-      .text(quota.calendar.in_use() ? quota.calendar.zone->name() : "")
+      .text(quota.calendar.in_use() ? quota.calendar.zone->name() : "UTC")
       .text(rule.unit);
   for (const std::string& attribute : rule.key) meaning.text(attribute);
   if (rule.shards > 1) meaning.text("").varint(rule.shards);
   std::string stem;
   append_escaped(stem, rule.name);
   return stem + ':' + digest(meaning.take()).substr(0, 6);
+}
+
+bool is_secret(std::string_view attribute) {
+  static constexpr auto kNames = std::to_array<absl::string_view>({"api_key", "api-key", "apikey", "x-api-key", "authorization", "cookie"});
+  return std::ranges::any_of(kNames, [&](absl::string_view name) {
+    return name.size() == attribute.size() && absl::EqualsIgnoreCase(name, {attribute.data(), attribute.size()});
+  });
+}
+
+void append_key_value(std::string& key, std::string_view attribute, std::string_view value) {
+  key += ':';
+  if (is_secret(attribute)) {
+    key.append("#").append(digest(value));
+  } else {
+    append_escaped(key, value);
+  }
+}
+
+void shorten_key_values(std::string& key, std::size_t start) {
+  if (key.size() - start <= kLongestValues) return;
+  key = key.substr(0, start) + ":#" + digest(std::string_view(key).substr(start));
 }
 
 std::optional<std::string> counter_key(const RuleSpec& rule, std::string_view stem,
@@ -49,16 +73,16 @@ std::optional<std::string> counter_key(const RuleSpec& rule, std::string_view st
   if (!first) return std::nullopt;
   std::string key;
   key.reserve(stem.size() + first->size() + 24);
-  key.append(hash_tag(*first)).append(stem);
+  const bool hidden = !rule.key.empty() && is_secret(rule.key.front());
+key.append(hidden ? hash_tag(digest(*first)) : hash_tag(*first)).append(stem);
   const std::size_t values_start = key.size();
   for (const std::string& attribute : rule.key) {
     const std::optional<std::string_view> value = key_value(attributes, attribute);
     if (!value) return std::nullopt;
-    key += ':';
-    append_escaped(key, *value);
-  }
-  if (key.size() - values_start <= kLongestValues) return key;
-  return key.substr(0, values_start) + ":#" + digest(std::string_view(key).substr(values_start));
+    append_key_value(key, attribute, *value);
+}
+  shorten_key_values(key, values_start);
+return key;
 }
 
 std::string shard_key(std::string_view key, std::int64_t shard) {

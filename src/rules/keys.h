@@ -24,6 +24,14 @@ inline std::string_view tag_of(std::string_view key) { return key.substr(0, kTag
 /// any of that starts new counters.
 std::string key_stem(const RuleSpec& rule, const Quota& quota);
 
+/// Whether the attribute's name says that it holds a credential. Keys have only its digest.
+bool is_secret(std::string_view attribute);
+
+void append_key_value(std::string& key, std::string_view attribute, std::string_view value);
+
+/// Replaces the values from `start` on by their digest, if they are long.
+void shorten_key_values(std::string& key, std::size_t start);
+
 /// Nothing if one of the rule's key attributes is absent.
 std::optional<std::string> counter_key(const RuleSpec& rule, std::string_view stem,
                                        const Attributes& attributes);

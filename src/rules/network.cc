@@ -7,25 +7,18 @@
 #include <string>
 
 namespace sluice::detail {
-namespace {
 
-using Address = std::array<std::uint8_t, 16>;
-
-std::optional<Address> parse_address(std::string_view view) {
-  if (view.find('\0') != std::string_view::npos) return std::nullopt;
-  const std::string text =
-      (view.find(':') == std::string_view::npos ? "::ffff:" : "") + std::string(view);
-  Address address{};
-  if (text.find('.') == std::string::npos && text.size() != view.size()) return std::nullopt;
-  if (inet_pton(AF_INET6, text.c_str(), address.data()) != 1) return std::nullopt;
+std::optional<IpAddress> parse_address(std::string_view text) {
+  if (text.find('\0') != std::string_view::npos) return std::nullopt;
+  const bool ipv4 = text.find(':') == std::string_view::npos;
+  IpAddress address{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF};
+  if (inet_pton(ipv4 ? AF_INET : AF_INET6, std::string(text).c_str(), &address[ipv4 ? 12 : 0]) != 1) return std::nullopt;
   return address;
 }
 
-}  // namespace
-
 std::optional<Network> Network::parse(std::string_view text) {
   const std::size_t slash = text.find('/');
-  const std::optional<Address> address = parse_address(text.substr(0, slash));
+  const std::optional<IpAddress> address = parse_address(text.substr(0, slash));
   if (!address) return std::nullopt;
   const int width = text.find(':') == std::string_view::npos ? 32 : 128;
   int bits = width;
@@ -40,11 +33,14 @@ std::optional<Network> Network::parse(std::string_view text) {
 }
 
 bool Network::contains(std::string_view address) const {
-  const std::optional<Address> parsed = parse_address(address);
-  if (!parsed) return false;
+  const std::optional<IpAddress> parsed = parse_address(address);
+  return parsed && contains(*parsed);
+}
+
+bool Network::contains(const IpAddress& address) const {
   int bits = bits_;
   for (std::size_t i = 0; bits > 0; ++i, bits -= 8) {
-    if (((*parsed)[i] ^ first_[i]) >> std::max(0, 8 - bits) != 0) return false;
+    if ((address[i] ^ first_[i]) >> std::max(0, 8 - bits) != 0) return false;
   }
   return true;
 }

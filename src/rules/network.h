@@ -7,7 +7,12 @@
 
 namespace sluice::detail {
 
-/// A block of addresses. IPv4 is held in its IPv6-mapped form, so both spellings match.
+/// IPv4 is held in its IPv6-mapped form, so both spellings are one address.
+using IpAddress = std::array<std::uint8_t, 16>;
+
+std::optional<IpAddress> parse_address(std::string_view text);
+
+/// A block of addresses.
 class Network {
  public:
   /// Takes "10.0.0.0/8", "2001:db8::/32" or a single address.
@@ -15,9 +20,10 @@ class Network {
 
   /// False for text that is not an address.
   [[nodiscard]] bool contains(std::string_view address) const;
+[[nodiscard]] bool contains(const IpAddress& address) const;
 
  private:
-  std::array<std::uint8_t, 16> first_{};
+  IpAddress first_{};
   int bits_ = 0;
 };
 

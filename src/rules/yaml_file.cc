@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "sluice/error.h"
+#include <absl/strings/ascii.h>
 
 namespace sluice::detail {
 namespace {
@@ -31,6 +32,14 @@ std::string read_small_file(const std::filesystem::path& file) {
   bytes.shrink_to_fit();
   check_size(bytes, file.string());
   return bytes;
+}
+
+std::string read_secret_file(const std::filesystem::path& file) {
+  std::string text = read_small_file(file);
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  absl::StripAsciiWhitespace(&text);
+  if (text.empty() || text.find('\0') != std::string::npos) throw ConfigError("", file.string() + ": must hold a secret, as text in UTF-8");
+  return text;
 }
 
 YAML::Node only_document(std::string_view yaml, std::string_view source) {

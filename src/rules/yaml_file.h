@@ -15,6 +15,8 @@ inline constexpr Words<7> kSections = {"rules",       "attributes", "api_keys", 
 
 /// The bytes of a file of up to 4 MiB.
 std::string read_small_file(const std::filesystem::path& file);
+/// The same, without the byte order mark and the white space that editors put around a secret.
+std::string read_secret_file(const std::filesystem::path& file);
 YAML::Node only_document(std::string_view yaml, std::string_view source);
 std::vector<Rule> read_rules(const YamlField& root);
 

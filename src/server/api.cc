@@ -18,8 +18,7 @@ Response response_to(Decision& decision, bool legacy_headers) {
     return problem(reason == Reason::id_conflict ? 409 : 400, decision.message(), decision.field());
   }
   Response response{.body = wire::write_decision(decision, decision.ticket().detach())};
-  if (!decision.allowed()) response.status = 429;
-  if (reason == Reason::store_unavailable || reason == Reason::shutting_down) response.status = 503;
+  response.status = status_of(decision);
   if (decision.repeated()) response.add_header("Idempotent-Replayed", "true");
   add_limit_headers(response, decision, legacy_headers);
   return response;
@@ -60,87 +59,40 @@ Limiter::DecisionCallback answering(const ExchangePtr& exchange, bool legacy_hea
   };
 }
 
+Response readiness(const Service& service, std::string_view target) {
+  if (service.leaving) return status_response(503, "shutting_down");
+  if (service.store.ready()) return status_response(200, "ok");
+  return status_response(target.ends_with("?degraded=ok") ? 200 : 503, "degraded");
+}
+
+Limiter::TicketCallback answering_ticket(const ExchangePtr& exchange, bool renewing) {
+  return [exchange, renewing](TicketStatus status) { exchange->respond_with([=] { return response_to(status, renewing); }); };
+}
+
 }  // namespace
 
-void Api::handle(const ExchangePtr& exchange) const {
-  struct Route {
-    std::string_view method;
-    std::string_view path;
-    Audience audience;
-    void (Api::*serve)(const ExchangePtr&) const;
-  };
-  static constexpr auto kRoutes = std::to_array<Route>({
-      {"POST", "/v1/acquire", Audience::clients, &Api::acquire},
-      {"POST", "/v1/peek", Audience::clients, &Api::peek},
-      {"POST", "/v1/settle", Audience::clients, &Api::settle},
-      {"POST", "/v1/renew", Audience::clients, &Api::renew},
-      {"POST", "/v1/reset", Audience::administrators, &Api::reset},
-      {"GET", "/healthz", Audience::anyone, &Api::health},
-      {"GET", "/readyz", Audience::anyone, &Api::readiness},
+void add_api_routes(Router& router, const Service& service) {
+  router.add("POST", "/v1/acquire", Audience::clients, [&](const ExchangePtr& exchange) {
+    wire::AcquireRequest request = wire::read_acquire(exchange->body());
+    service.limiter.acquire_async(request.attributes, request.cost, request.options.stop_token(exchange->hung_up()), answering(exchange, service.legacy_headers));
   });
-  const std::string_view target = exchange->target();
-  const std::string_view method = exchange->method() == "HEAD" ? "GET" : exchange->method();
-  const auto* route = std::ranges::find(kRoutes, target.substr(0, target.find('?')), &Route::path);
-  if (route == kRoutes.end()) {
-    exchange->respond(problem(404, "there is no such route; try POST /v1/acquire"));
-  } else if (std::optional<Response> refusal = guard_.check(*exchange, route->audience)) {
-    exchange->respond(std::move(*refusal));
-  } else if (method != route->method) {
-    Response wrong = problem(405, fmt::format("{} takes {}", route->path, route->method));
-    exchange->respond(std::move(wrong.add_header("Allow", route->method)));
-  } else {
-    try {
-      (this->*route->serve)(exchange);
-    } catch (const wire::BadRequest& error) {
-      exchange->respond(problem(400, error.what(), error.field()));
-    }
-  }
-}
-
-void Api::acquire(const ExchangePtr& exchange) const {
-  wire::AcquireRequest request = wire::read_acquire(exchange->body());
-  limiter_.acquire_async(request.attributes, request.cost,
-                         request.options.stop_token(exchange->hung_up()),
-                         answering(exchange, legacy_headers_));
-}
-
-void Api::peek(const ExchangePtr& exchange) const {
-  const wire::AcquireRequest request = wire::read_acquire(exchange->body());
-  limiter_.peek_async(request.attributes, request.cost, answering(exchange, legacy_headers_));
-}
-
-void Api::reset(const ExchangePtr& exchange) const {
-  const wire::ResetRequest request = wire::read_reset(exchange->body());
-  limiter_.reset_async(request.attributes, request.rules, answering(exchange, legacy_headers_));
-}
-
-void Api::settle(const ExchangePtr& exchange) const {
-  const wire::SettleRequest request = wire::read_settle(exchange->body());
-  limiter_.settle_async(
-      request.ticket, request.cost, request.success,
-      [exchange](TicketStatus status) { exchange->respond(response_to(status, false)); });
-}
-
-void Api::renew(const ExchangePtr& exchange) const {
-  limiter_.renew_async(wire::read_renew(exchange->body()), [exchange](TicketStatus status) {
-    exchange->respond(response_to(status, true));
+  router.add("POST", "/v1/peek", Audience::clients, [&](const ExchangePtr& exchange) {
+    const wire::AcquireRequest request = wire::read_acquire(exchange->body());
+    service.limiter.peek_async(request.attributes, request.cost, answering(exchange, service.legacy_headers));
   });
-}
-
-// NOLINTNEXTLINE(readability-convert-member-functions-to-static): routes are member pointers
-void Api::health(const ExchangePtr& exchange) const {
-  exchange->respond(status_response(200, "ok"));
-}
-
-void Api::readiness(const ExchangePtr& exchange) const {
-  if (leaving_) {
-    exchange->respond(status_response(503, "shutting_down"));
-  } else if (store_.ready()) {
-    exchange->respond(status_response(200, "ok"));
-  } else {
-    const bool accepted = exchange->target().ends_with("?degraded=ok");
-    exchange->respond(status_response(accepted ? 200 : 503, "degraded"));
-  }
+  router.add("POST", "/v1/settle", Audience::clients, [&](const ExchangePtr& exchange) {
+    const wire::SettleRequest request = wire::read_settle(exchange->body());
+    service.limiter.settle_async(request.ticket, request.cost, request.success, answering_ticket(exchange, false));
+  });
+  router.add("POST", "/v1/renew", Audience::clients, [&](const ExchangePtr& exchange) {
+    service.limiter.renew_async(wire::read_renew(exchange->body()), answering_ticket(exchange, true));
+  });
+  router.add("POST", "/v1/reset", Audience::administrators, [&](const ExchangePtr& exchange) {
+    const wire::ResetRequest request = wire::read_reset(exchange->body());
+    service.limiter.reset_async(request.attributes, request.rules, answering(exchange, service.legacy_headers));
+  });
+  router.add("GET", "/healthz", Audience::anyone, [](const ExchangePtr& exchange) { exchange->respond(status_response(200, "ok")); });
+  router.add("GET", "/readyz", Audience::anyone, [&](const ExchangePtr& exchange) { exchange->respond(readiness(service, exchange->head().target())); });
 }
 
 }  // namespace sluice::server

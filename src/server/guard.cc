@@ -13,7 +13,7 @@ namespace {
 
 bool carries(const Exchange& exchange, const std::string& token) {
   constexpr std::string_view kScheme = "bearer ";
-  const std::string given(exchange.header("Authorization").value_or(""));
+  const std::string given(exchange.head().find("Authorization").value_or(""));
   if (token.empty() || !absl::StartsWithIgnoreCase(given, kScheme.data())) return false;
   const std::size_t start = std::min(given.size(), given.find_first_not_of(' ', kScheme.size()));
   return detail::same_secret(std::string_view(given).substr(start), token);
@@ -25,9 +25,8 @@ Response unauthorized(std::string_view detail) {
 
 }  // namespace
 
-Guard::Guard(GuardSettings settings, bool on_loopback)
-    : settings_(std::move(settings)), on_loopback_(on_loopback) {
-  if (!on_loopback && settings_.token.empty() && !settings_.no_auth) {
+Guard::Guard(GuardSettings settings, ListenAddress address) : settings_(std::move(settings)), address_(std::move(address)) {
+if (!address_.loopback && settings_.token.empty() && !settings_.no_auth) {
     throw ConfigError("token",
                       "listening beyond loopback needs a bearer token: set SLUICE_TOKEN or "
                       "--token-file, or pass --no-auth if the network is trusted");
@@ -52,24 +51,44 @@ bool Guard::is_own_name(std::string_view authority) const {
   return name.ends_with(".localhost") || std::ranges::count(settings_.allowed_hosts, name) > 0;
 }
 
-std::optional<Response> Guard::check_for_browser(const Exchange& exchange) const {
-  const std::string_view host = exchange.header("Host").value_or("");
-  const std::optional<std::string_view> origin = exchange.header("Origin");
-  const std::string_view site = exchange.header("Sec-Fetch-Site").value_or("none");
+std::optional<Response> Guard::check_for_browser(const Head& head) const {
+  const std::string_view host = head.find("Host").value_or("");
+  const std::optional<std::string_view> origin = head.find("Origin");
+  const std::string_view site = head.find("Sec-Fetch-Site").value_or("none");
   const bool foreign = origin && *origin != "http://" + std::string(host) &&
                        *origin != "https://" + std::string(host);
   if (foreign || (site != "none" && site != "same-origin")) {
     return problem(403, "requests from other sites' pages are refused", "Origin");
   }
-  if (settings_.token.empty() && (origin || on_loopback_) && !is_own_name(host)) {
+  if (settings_.token.empty() && (origin || address_.loopback) && !is_own_name(host)) {
     return problem(403, "Host is not a name of this server; add it with --allow-host", "Host");
   }
   return std::nullopt;
 }
 
+bool Guard::admits_gateway(const detail::IpAddress& peer, std::string_view token) const {
+  return settings_.token.empty() || is_trusted(settings_.trusted_proxies, peer) || detail::same_secret(token, settings_.token);
+}
+
+// A gateway passes on its client's Origin, Host and Authorization, so those prove little here.
+std::optional<Response> Guard::check_gateway(const Exchange& exchange) const {
+  const Head& head = exchange.head();
+  if (!admits_gateway(exchange.peer(), head.find("Sluice-Token").value_or("")) && !carries(exchange, settings_.token)) {
+    return unauthorized("send the token as Sluice-Token, or list the gateway in --trusted-proxy");
+  }
+  // A page cannot add these headers to a request for another site, but it can point its own name
+  // at this port.
+  const bool relayed = head.find("X-Forwarded-Uri") || head.find("X-Original-URI") || head.find("X-Forwarded-For");
+  const bool direct = head.find("Host").value_or("").ends_with(":" + std::to_string(address_.port));
+  const bool from_browser = head.find("Origin") || head.find("Sec-Fetch-Site");
+  if (relayed && direct && address_.loopback && settings_.token.empty() && !is_own_name(*head.find("Host"))) return check_for_browser(head);
+  return !relayed && (direct || from_browser) ? check_for_browser(head) : std::nullopt;
+}
+
 std::optional<Response> Guard::check(const Exchange& exchange, Audience audience) const {
   if (audience == Audience::anyone) return std::nullopt;
-  if (auto refusal = check_for_browser(exchange)) return refusal;
+if (audience == Audience::gateways) return check_gateway(exchange);
+  if (auto refusal = check_for_browser(exchange.head())) return refusal;
   if (audience == Audience::clients) {
     if (settings_.token.empty() || carries(exchange, settings_.token) ||
         carries(exchange, settings_.admin_token)) {
@@ -78,7 +97,7 @@ std::optional<Response> Guard::check(const Exchange& exchange, Audience audience
     return unauthorized("send the token as Authorization: Bearer TOKEN");
   }
   if (settings_.admin_token.empty()) {
-    if (on_loopback_ && settings_.token.empty()) return std::nullopt;
+    if (address_.loopback && settings_.token.empty()) return std::nullopt;
     return problem(403,
                    "administrative routes are off: set SLUICE_ADMIN_TOKEN or --admin-token-file");
   }

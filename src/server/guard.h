@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "server/http/message.h"
+#include "server/http/http_server.h"
+#include "server/identity/addresses.h"
 
 namespace sluice::server {
 
@@ -16,25 +18,36 @@ struct GuardSettings {
   bool no_auth = false;
   /// Names, beside this machine's own, by which a server without a token may be called.
   std::vector<std::string> allowed_hosts;
+TrustedProxies trusted_proxies;
 };
 
-enum class Audience : std::uint8_t { anyone, clients, administrators };
+enum class Audience : std::uint8_t { anyone, clients, gateways, administrators };
 
 /// Decides who may use a route.
 class Guard {
  public:
   /// Throws ConfigError if the settings would expose the server by accident.
-  Guard(GuardSettings settings, bool on_loopback);
+  Guard(GuardSettings settings, ListenAddress address);
 
   /// The refusal, if there is one.
   [[nodiscard]] std::optional<Response> check(const Exchange& exchange, Audience audience) const;
 
- private:
-  [[nodiscard]] bool is_own_name(std::string_view authority) const;
-  [[nodiscard]] std::optional<Response> check_for_browser(const Exchange& exchange) const;
+ /// Refuses what a browser sends for another site's page.
+[[nodiscard]] std::optional<Response> check_for_browser(const Head& head) const;
 
-  GuardSettings settings_;
-  bool on_loopback_;
+[[nodiscard]] bool is_open() const { return settings_.token.empty(); }
+
+/// Whether a gateway at this address, with this token or an empty one, may ask.
+[[nodiscard]] bool admits_gateway(const detail::IpAddress& peer, std::string_view token) const;
+
+
+
+ private:
+[[nodiscard]] bool is_own_name(std::string_view authority) const;
+[[nodiscard]] std::optional<Response> check_gateway(const Exchange& exchange) const;
+
+GuardSettings settings_;
+ListenAddress address_;
 };
 
 }  // namespace sluice::server

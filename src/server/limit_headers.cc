@@ -81,4 +81,11 @@ void add_limit_headers(Response& response, const Decision& decision, bool legacy
       .add_header("X-RateLimit-Reset", fmt::to_string(seconds_to_more(*tightest)));
 }
 
+int status_of(const Decision& decision) {
+  const Reason reason = decision.reason();
+  if (reason == Reason::store_unavailable || reason == Reason::shutting_down) return 503;
+  if (reason == Reason::invalid_request) return 400;
+  return decision.allowed() ? 200 : 429;
+}
+
 }  // namespace sluice::server

@@ -10,4 +10,7 @@ namespace sluice::server {
 /// rule. Shadow rules are left out.
 void add_limit_headers(Response& response, const Decision& decision, bool legacy);
 
+/// 200, 400, 429 or 503.
+int status_of(const Decision& decision);
+
 }  // namespace sluice::server

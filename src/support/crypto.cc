@@ -10,14 +10,16 @@
 
 namespace sluice::detail {
 
-std::string digest(std::string_view bytes) {
-  static const EVP_MD* const sha256 = EVP_MD_fetch(nullptr, "SHA256", nullptr);
-  std::array<unsigned char, EVP_MAX_MD_SIZE> hash{};
-  if (EVP_Digest(bytes.data(), bytes.size(), hash.data(), nullptr, sha256, nullptr) != 1) {
+std::string sha256(std::string_view bytes) {
+  static const EVP_MD* const method = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  std::array<unsigned char, 32> hash{};
+  if (EVP_Digest(bytes.data(), bytes.size(), hash.data(), nullptr, method, nullptr) != 1) {
     throw std::runtime_error("OpenSSL cannot compute SHA-256");
   }
-  return to_base64url({reinterpret_cast<const char*>(hash.data()), 16});
+  return {hash.begin(), hash.end()};
 }
+
+std::string digest(std::string_view bytes) { return to_base64url(std::string_view(sha256(bytes)).substr(0, 16)); }
 
 std::string random_bytes(std::size_t count) {
   std::string bytes(count, '\0');

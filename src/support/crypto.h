@@ -7,6 +7,8 @@
 
 namespace sluice::detail {
 
+std::string sha256(std::string_view bytes);
+
 /// The first 128 bits of the SHA-256 of `bytes`, as 22 characters of base64url.
 std::string digest(std::string_view bytes);
 

@@ -3,7 +3,7 @@
 #include <absl/time/clock.h>
 #include <fmt/format.h>
 #include <re2/re2.h>
-#include <spdlog/spdlog.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <boost/asio/post.hpp>
@@ -14,6 +14,8 @@
 #include "sluice/error.h"
 #include "support/scheduler.h"
 #include "support/text.h"
+#include "server/http/serialise.h"
+#include "server/log.h"
 
 namespace sluice::server {
 namespace {
@@ -25,23 +27,30 @@ using boost::system::error_code;
 constexpr std::chrono::milliseconds kTick{100};
 constexpr std::size_t kSpareDescriptors = 128;
 
-tcp::endpoint resolve(asio::io_context& context, const std::string& address) {
+tcp::endpoint resolve(const std::string& address, const std::string& flag) {
   static const RE2 form(R"((?:\[([^\]]+)\]|([^:]*)):(\d{1,5}))");
   std::string ipv6;
   std::string host;
   int port = 0;
   if (!RE2::FullMatch(address, form, &ipv6, &host, &port) || port > UINT16_MAX) {
-    throw ConfigError("listen", fmt::format("--listen {} must be HOST:PORT, like 127.0.0.1:8080",
+    throw ConfigError(flag, fmt::format("{} {} must be HOST:PORT, like 127.0.0.1:8080", flag,
                                             detail::in_quotes(address)));
   }
   host = ipv6.empty() && host.empty() ? "0.0.0.0" : ipv6 + host;
-  const auto found =
-      tcp::resolver(context).resolve(host, std::to_string(port), tcp::resolver::numeric_service);
-  // Clients try IPv4 for a name like localhost, but not all try IPv6.
+  asio::io_context context;
+error_code error;
+const auto found = tcp::resolver(context).resolve(host, std::to_string(port), tcp::resolver::numeric_service, error);
+if (error) throw ConfigError(flag, fmt::format("{} {}: {}", flag, detail::in_quotes(address), error.message()));
+// Clients try IPv4 for a name like localhost, but not all try IPv6.
   const auto ipv4 = std::find_if(found.begin(), found.end(), [](const auto& entry) {
     return entry.endpoint().address().is_v4();
   });
   return (ipv4 != found.end() ? ipv4 : found.begin())->endpoint();
+}
+
+ListenAddress describe(const tcp::endpoint& endpoint) {
+  const std::string host = endpoint.address().to_string();
+  return {.host = endpoint.address().is_v6() ? "[" + host + "]" : host, .port = endpoint.port(), .loopback = endpoint.address().is_loopback()};
 }
 
 std::size_t connections_possible(std::size_t wanted) {
@@ -50,7 +59,7 @@ std::size_t connections_possible(std::size_t wanted) {
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
   const std::size_t possible = std::max(files.rlim_max, 2 * kSpareDescriptors) - kSpareDescriptors;
-  if (possible < wanted) spdlog::info("the limit on open files allows {} connections", possible);
+  if (possible < wanted) log(LogLevel::info, fmt::format("the limit on open files allows {} connections", possible));
   return std::min(wanted, possible);
 }
 
@@ -62,7 +71,10 @@ class Worker {
     thread_.emplace("sluice-http", detail::ThreadRole::events, [this] { context_.run(); });
   }
   void stop() {
-    context_.stop();
+asio::post(context_, [this] {
+  while (!pool_.sessions.empty()) pool_.sessions.front()->cut_off();
+  context_.stop();
+});
     thread_.reset();
   }
   ~Worker() {
@@ -109,19 +121,17 @@ class Worker {
 
 class HttpServer::Listener {
  public:
-  explicit Listener(const HttpSettings& settings)
-      : max_connections_(connections_possible(settings.max_connections)),
+  explicit Listener(const HttpSettings& settings) : secure(settings.tls != nullptr), max_connections_(connections_possible(settings.max_connections)),
         workers_(make_workers(settings)),
         acceptor_(workers_.front().context()),
         pause_(workers_.front().context()) {
     try {
-      const tcp::endpoint wanted = resolve(workers_.front().context(), settings.listen);
+      const tcp::endpoint wanted = resolve(settings.listen, settings.flag);
       acceptor_ = tcp::acceptor(workers_.front().context(), wanted);
       acceptor_.non_blocking(true);
       endpoint = acceptor_.local_endpoint();
     } catch (const boost::system::system_error& error) {
-      throw ConfigError("listen", fmt::format("cannot listen on {}: {}; choose another --listen",
-                                              settings.listen, error.code().message()));
+      throw ConfigError(settings.flag, fmt::format("cannot listen on {}: {}; choose another {}", settings.listen, error.code().message(), settings.flag));
     }
   }
 
@@ -148,7 +158,8 @@ class HttpServer::Listener {
     for (Worker& worker : workers_) worker.stop();
   }
 
-  tcp::endpoint endpoint;
+  bool secure;
+tcp::endpoint endpoint;
   std::atomic<std::size_t> open_connections = 0;
 
  private:
@@ -158,7 +169,8 @@ class HttpServer::Listener {
       workers.emplace_back(
           SessionPool{.handler = handler_,
                       .idle_timeout = settings.idle_timeout.count() * detail::kMillisecond,
-                      .open_connections = open_connections});
+                      .max_body_bytes = settings.max_body_bytes, .refusal_style = settings.refusal_style, .tls = settings.tls,
+.open_connections = open_connections});
     }
     return workers;
   }
@@ -190,13 +202,16 @@ class HttpServer::Listener {
   }
 
   void turn_away(Socket& socket) {
+if (secure) return;
     Response response =
         problem(503, fmt::format("all {} connections are in use", max_connections_));
     response.add_header("Retry-After", "1");
     std::array<char, 4096> unread{};
     error_code ignored;
     std::ignore = socket.non_blocking(true, ignored);
-    socket.write_some(asio::buffer(serialise(response, workers_.front().date(), "close")), ignored);
+    std::string bytes;
+serialise(bytes, response, workers_.front().date(), "close");
+socket.write_some(asio::buffer(bytes), ignored);
     socket.read_some(asio::buffer(unread), ignored);
   }
 
@@ -212,14 +227,14 @@ HttpServer::HttpServer(const HttpSettings& settings)
     : listener_(std::make_unique<Listener>(settings)) {}
 HttpServer::~HttpServer() = default;
 
-std::string HttpServer::address() const {
-  const tcp::endpoint& endpoint = listener_->endpoint;
-  const std::string host = endpoint.address().to_string();
-  return fmt::format("{}:{}", endpoint.address().is_v6() ? "[" + host + "]" : host,
-                     endpoint.port());
+ListenAddress resolve_listen_address(const std::string& text, const std::string& flag) { return describe(resolve(text, flag)); }
+
+ListenAddress HttpServer::address() const { return describe(listener_->endpoint); }
+
+std::string HttpServer::url() const {
+  return fmt::format("{}://{}:{}", listener_->secure ? "https" : "http", address().host, address().port);
 }
 
-bool HttpServer::on_loopback() const { return listener_->endpoint.address().is_loopback(); }
 void HttpServer::start(Handler handler) { listener_->start(std::move(handler)); }
 void HttpServer::drain() { listener_->drain(); }
 bool HttpServer::idle() const { return listener_->open_connections == 0; }

@@ -6,15 +6,31 @@
 #include <string>
 
 #include "server/http/message.h"
+#include "server/http/tls.h"
 
 namespace sluice::server {
 
 struct HttpSettings {
   std::string listen = "127.0.0.1:8080";
+/// The flag that set `listen`, for messages.
+std::string flag = "--listen";
   std::size_t threads = 1;
   std::size_t max_connections = 20'000;
   std::chrono::milliseconds idle_timeout = std::chrono::seconds(75);
+std::size_t max_body_bytes = 0;
+RefusalStyle refusal_style = as_problem;
+TlsContextPtr tls;
 };
+
+struct ListenAddress {
+  /// An address in digits; IPv6 has its brackets.
+  std::string host;
+  int port = 0;
+  bool loopback = false;
+};
+
+/// Reads HOST:PORT, or throws ConfigError that blames `flag`.
+ListenAddress resolve_listen_address(const std::string& text, const std::string& flag);
 
 /// An HTTP/1.1 server with one event loop per thread.
 class HttpServer {
@@ -24,14 +40,14 @@ class HttpServer {
   ~HttpServer();
 
   /// As bound, with the real port.
-  [[nodiscard]] std::string address() const;
-  [[nodiscard]] bool on_loopback() const;
+  [[nodiscard]] ListenAddress address() const;
+[[nodiscard]] std::string url() const;
 
-  void start(Handler handler);
+void start(Handler handler);
   /// Stops accepting, and has each connection close after the request under way.
   void drain();
   [[nodiscard]] bool idle() const;
-  /// Ends the threads, after which the handler is not called. Responses may still be handed in.
+  /// Cuts the connections and ends the threads. Responses may still be handed in.
   void stop();
 
  private:

@@ -21,4 +21,10 @@ Response problem(int status, std::string_view detail, std::string_view field) {
                               field.empty() ? "" : R"(,"field":)" + wire::json_string(field))};
 }
 
+Response as_problem(const Refusal& refusal, const Head& /*request*/) {
+  Response response = problem(refusal.status, refusal.what(), refusal.field);
+  if (refusal.status == 401) response.add_header("WWW-Authenticate", "Bearer");
+  return response;
+}
+
 }  // namespace sluice::server

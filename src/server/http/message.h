@@ -8,12 +8,19 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <stdexcept>
+#include "rules/network.h"
+#include "server/http/head.h"
+
+namespace boost::asio {
+class io_context;
+}
 
 namespace sluice::server {
 
 struct Response {
   int status = 200;
-  std::string_view content_type = "application/json";
+  std::string content_type = "application/json";
   /// Whole lines, each ending in CRLF.
   std::string headers;
   std::string body;
@@ -29,26 +36,70 @@ Response problem(int status, std::string_view detail, std::string_view field = {
 
 std::string_view status_text(int status);
 
-/// One request, and the way to answer it. The request can be read only until the handler returns.
+/// Thrown while a request is read, to answer it with this status.
+class Refusal : public std::runtime_error {
+ public:
+  Refusal(int code, const std::string& detail, std::string part = {}) : std::runtime_error(detail), status(code), field(std::move(part)) {}
+
+  int status;
+  std::string field;
+};
+
+/// A request's body. It counts against the server's memory for bodies while `claim` lives.
+struct HeldBody {
+  std::string bytes;
+  std::shared_ptr<void> claim;
+};
+
+/// The start of a response whose body follows in pieces.
+struct StreamStart {
+  int status = 200;
+  std::string_view reason;
+  /// Whole lines, without those about framing or the connection.
+  std::string headers;
+  std::optional<std::uint64_t> length;
+};
+
+/// One request, and the way to answer it. The request can be read until it is answered. For the
+/// connection's own thread, except where stated.
 class Exchange {
  public:
   virtual ~Exchange() = default;
 
-  [[nodiscard]] virtual std::string_view method() const = 0;
-  [[nodiscard]] virtual std::string_view target() const = 0;
-  [[nodiscard]] virtual std::optional<std::string_view> header(std::string_view name) const = 0;
+  [[nodiscard]] virtual const Head& head() const = 0;
   [[nodiscard]] virtual std::string_view body() const = 0;
+  virtual HeldBody take_body() = 0;
+  [[nodiscard]] virtual const detail::IpAddress& peer() const = 0;
   /// Stopped when the client hangs up.
   [[nodiscard]] virtual std::stop_token hung_up() const = 0;
+  [[nodiscard]] virtual boost::asio::io_context& context() const = 0;
 
-  /// Call it once, from any thread. `make` runs on the connection's own, to spare the caller's.
-  virtual void respond_with(absl::AnyInvocable<Response()> make) = 0;
-  void respond(Response response) {
-    respond_with([response = std::move(response)]() mutable { return std::move(response); });
+  /// From any thread: runs `work` on the connection's own.
+  virtual void run(absl::AnyInvocable<void()> work) = 0;
+
+  virtual void respond(const Response& response) = 0;
+
+  /// Instead of `respond`. Nothing is sent before the first piece, which may be empty.
+  virtual void start_stream(const StreamStart& start) = 0;
+  /// `sent` is called when the client has taken a piece other than the last. If it never does, it
+  /// counts as having hung up.
+  virtual void stream(std::string_view piece, bool last, absl::AnyInvocable<void()> sent) = 0;
+  /// Closes the connection, so that the client cannot take a response to be complete.
+  virtual void cut() = 0;
+
+  /// From any thread. `make` runs on the connection's own, to spare the caller's.
+  template <typename Make>
+  void respond_with(Make make) {
+    run([this, make = std::move(make)]() mutable { respond(make()); });
   }
 };
 
 using ExchangePtr = std::shared_ptr<Exchange>;
 using Handler = std::function<void(const ExchangePtr&)>;
+
+/// Words the refusal of a request that could not be read. Its head may be empty.
+using RefusalStyle = Response (*)(const Refusal& refusal, const Head& request);
+
+Response as_problem(const Refusal& refusal, const Head& request);
 
 }  // namespace sluice::server

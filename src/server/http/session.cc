@@ -1,120 +1,184 @@
 #include "server/http/session.h"
 
-#include <fmt/compile.h>
 #include <fmt/format.h>
-#include <spdlog/spdlog.h>
-
-#include <array>
 #include <boost/asio/dispatch.hpp>
-#include <boost/asio/write.hpp>
-#include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/string_body.hpp>
-
+#include <boost/asio/post.hpp>
+#include "server/http/parser.h"
+#include "server/http/serialise.h"
+#include "server/log.h"
 #include "support/scheduler.h"
-#include "wire/requests.h"
 
 namespace sluice::server {
 namespace {
 
 namespace asio = boost::asio;
-namespace http = boost::beast::http;
 using boost::system::error_code;
 using detail::kMillisecond;
 using detail::kSecond;
 using detail::Micros;
 using detail::steady_micros;
 
-constexpr std::uint32_t kMaxHeaderBytes = 16'384;
+constexpr std::size_t kMaxHeaderBytes = 16'384;
 constexpr std::size_t kMaxUnparsedBytes = 2 * kMaxHeaderBytes;
-/// To receive one request, or to take one response.
+// Small, because ten thousand held connections each have one.
+constexpr std::size_t kUsualRead = 2048;
+constexpr std::size_t kLargeRead = 65'536;
+/// For all bodies larger than kLargeRead together.
+constexpr std::size_t kBodyMemory = std::size_t{1} << 30;
+/// To receive one request, or to take one response. A body earns a second for every 16 KiB.
 constexpr Micros kTransferTimeout = 10 * kSecond;
+constexpr Micros kTimePerBodyByte = kSecond / 16'384;
 // Closing a socket with unread input resets it, and the client might never see the last response.
 constexpr Micros kLinger = kSecond;
 // A busy client's next request is answered, and told to close, rather than cut off.
 constexpr Micros kDrainGrace = 200 * kMillisecond;
 constexpr Micros kNoDeadline = INT64_MAX;
 
-Response refusal_for(const error_code& error) {
-  if (error == http::error::body_limit) {
-    return problem(413, fmt::format("body is larger than {} bytes", wire::kMaxBodyBytes), "body");
-  }
-  if (error == http::error::header_limit) {
-    return problem(431, fmt::format("headers are larger than {} bytes", kMaxHeaderBytes),
-                   "headers");
-  }
-  return problem(400, "the request is not valid HTTP/1.1: " + error.message());
+class BodyClaim {
+ public:
+  ~BodyClaim() { claimed -= bytes_; }
+
+  bool grow_to(std::size_t bytes) {
+  const std::size_t more = bytes - std::exchange(bytes_, bytes);
+  return (claimed += more) <= kBodyMemory;
 }
 
-class HttpSession final : public Session,
-                          public Exchange,
-                          public std::enable_shared_from_this<HttpSession> {
+ private:
+  static inline std::atomic<std::size_t> claimed = 0;
+  std::size_t bytes_ = 0;
+};
+
+detail::IpAddress peer_of(const Socket& socket) {
+  error_code gone;
+  const asio::ip::address address = socket.remote_endpoint(gone).address();
+  return (address.is_v6() ? address.to_v6() : make_address_v6(asio::ip::v4_mapped, address.to_v4())).to_bytes();
+}
+
+void empty_and_shrink(std::string& buffer) {
+  buffer.clear();
+  if (buffer.capacity() > 2 * kUsualRead) buffer.shrink_to_fit();
+}
+
+class HttpSession final : public Session, public Exchange, public std::enable_shared_from_this<HttpSession> {
  public:
-  HttpSession(Socket socket, SessionPool& pool) : socket_(std::move(socket)), pool_(pool) {}
+  HttpSession(Socket socket, SessionPool& pool) : transport_(std::move(socket)), pool_(pool) {}
 
   void start() {
     place_ = pool_.sessions.insert(pool_.sessions.end(), shared_from_this());
-    await_request();
+    if (!pool_.tls) {
+      await_request();
+      return;
+    }
+    deadline_ = steady_micros() + std::min(kTransferTimeout, pool_.idle_timeout);
+    transport_.accept_tls(*pool_.tls, [self = shared_from_this()](const error_code& error, std::size_t) {
+      error || self->phase_ == Phase::closed ? self->cut() : self->await_request();
+    });
   }
 
   void check_time(Micros now) override {
     if (now < deadline_) return;
     if (phase_ == Phase::receiving) {
-      refuse(problem(408, "the request took too long to arrive"));
+      refuse({408, "the request took too long to arrive"});
     } else {
-      close();
+      cut();
     }
   }
 
   void drain() override {
     if (phase_ == Phase::idle) deadline_ = steady_micros() + kDrainGrace;
   }
+  void cut_off() override { cut(); }
 
-  [[nodiscard]] std::string_view method() const override { return request_.method_string(); }
-  [[nodiscard]] std::string_view target() const override { return request_.target(); }
-  [[nodiscard]] std::string_view body() const override { return request_.body(); }
+  [[nodiscard]] const Head& head() const override { return parser_.head; }
+  [[nodiscard]] std::string_view body() const override { return parser_.body; }
+  HeldBody take_body() override { return {.bytes = std::exchange(parser_.body, {}), .claim = std::move(claim_)}; }
+  [[nodiscard]] const detail::IpAddress& peer() const override { return peer_; }
   [[nodiscard]] std::stop_token hung_up() const override { return hang_up_.get_token(); }
-  [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const override {
-    const auto found = request_.find(name);
-    if (found == request_.end()) return std::nullopt;
-    return found->value();
+  [[nodiscard]] asio::io_context& context() const override { return executor_.context(); }
+
+  void run(absl::AnyInvocable<void()> work) override {
+    if (executor_.running_in_this_thread()) {
+      work();
+    } else {
+      asio::post(executor_, [self = shared_from_this(), work = std::move(work)]() mutable { work(); });
+    }
   }
 
-  void respond_with(absl::AnyInvocable<Response()> make) override {
-    asio::dispatch(executor_, [self = shared_from_this(), make = std::move(make)]() mutable {
-      if (self->phase_ == Phase::handling) self->send(make());
+  void respond(const Response& response) override {
+    if (phase_ != Phase::handling) return;
+    serialise(output_, response, pool_.date, connection_header(), wants_body_);
+    send_last();
+  }
+
+  void start_stream(const StreamStart& start) override {
+    const bool open_ended = !start.length && wants_body_ && start.status != 204 && start.status != 304;
+    chunked_ = open_ended && !head().http_1_0;
+    if (open_ended && !chunked_) keep_alive_ = false;
+    serialise(output_, start, connection_header(), chunked_);
+  }
+
+  void stream(std::string_view piece, bool last, absl::AnyInvocable<void()> sent) override {
+    if (phase_ != Phase::handling) return;
+    chunked_ ? append_chunk(output_, piece, last) : static_cast<void>(output_.append(piece));
+    if (last) {
+      send_last();
+      return;
+    }
+    deadline_ = steady_micros() + pool_.idle_timeout;
+    flush([this, sent = std::move(sent)]() mutable {
+      deadline_ = kNoDeadline;
+      sent();
     });
+  }
+
+  void cut() override {
+    if (std::exchange(phase_, Phase::closed) == Phase::closed) return;
+    const auto self = shared_from_this();
+    transport_.close();
+    hang_up_.request_stop();
+    --pool_.open_connections;
+    pool_.sessions.erase(place_);
   }
 
  private:
   enum class Phase : std::uint8_t { idle, receiving, handling, sending, lingering, closed };
-  using Parser = http::request_parser<http::string_body>;
 
   void await_request() {
     phase_ = Phase::idle;
     deadline_ = steady_micros() + (pool_.draining ? kDrainGrace : pool_.idle_timeout);
-    parser_ = std::make_unique<Parser>();
-    parser_->header_limit(kMaxHeaderBytes);
-    parser_->body_limit(wire::kMaxBodyBytes);
+    parser_.restart(pool_.max_body_bytes);
+    forget_body();
     continued_ = false;
     advance();
   }
 
+  void forget_body() {
+    empty_and_shrink(parser_.body);
+    empty_and_shrink(output_);
+    claim_ = nullptr;
+  }
+
   // A read stays open while a request is handled, which is how a hang-up is noticed.
   void advance() {
-    if (phase_ == Phase::idle || phase_ == Phase::receiving) parse();
+    // An answer given on the spot comes back here; the loop below goes on from it.
+    if (std::exchange(advancing_, true)) return;
+    while ((phase_ == Phase::idle || phase_ == Phase::receiving) && parse()) {
+    }
+    advancing_ = false;
     if (phase_ == Phase::lingering) input_.clear();
     const bool wants_input = phase_ != Phase::handling && phase_ != Phase::sending;
     if (hang_up_.stop_requested()) {
-      if (wants_input) close();
-    } else if (!reading_ && phase_ != Phase::closed && input_.size() <= kMaxUnparsedBytes) {
+      if (wants_input) cut();
+    } else if (!reading_ && input_.size() <= kMaxUnparsedBytes) {
       read();
     }
   }
 
   void read() {
     reading_ = true;
-    socket_.async_read_some(asio::buffer(chunk_), [self = shared_from_this()](
-                                                      const error_code& error, std::size_t bytes) {
+    const std::size_t size = phase_ == Phase::receiving && parser_.body.size() > kUsualRead ? kLargeRead : kUsualRead;
+    if (chunk_.size() != size) chunk_ = std::vector<char>(size);
+    transport_.read(asio::buffer(chunk_), [self = shared_from_this()](const error_code& error, std::size_t bytes) {
       self->reading_ = false;
       self->input_.append(self->chunk_.data(), bytes);
       // A client that has only closed its sending side still gets its answer.
@@ -123,42 +187,50 @@ class HttpSession final : public Session,
     });
   }
 
-  void parse() {
+  /// Returns whether a whole request was read.
+  bool parse() {
     // Some clients end a body with a line break that they did not count.
     if (phase_ == Phase::idle) input_.erase(0, input_.find_first_not_of("\r\n"));
-    if (input_.empty()) return;
-    if (std::exchange(phase_, Phase::receiving) == Phase::idle) {
-      deadline_ = steady_micros() + std::min(kTransferTimeout, pool_.idle_timeout);
+    if (input_.empty()) return false;
+    const bool first_bytes = std::exchange(phase_, Phase::receiving) == Phase::idle;
+    const std::size_t had = parser_.body.size();
+    parser_.feed(input_);
+    if (const std::optional<Refusal> refusal = find_refusal()) {
+      refuse(*refusal);
+      return false;
     }
-    error_code error;
-    std::size_t used = 0;
-    while (!error && !parser_->is_done() && used < input_.size()) {
-      used += parser_->put(asio::buffer(input_) + used, error);
-    }
-    input_.erase(0, used);
-    if (error && error != http::error::need_more) {
-      refuse(refusal_for(error));
-    } else if (has_unknown_framing()) {
-      refuse(refusal_for(http::error::bad_transfer_encoding));
-    } else if (parser_->is_done()) {
+    if (parser_.done()) {
       handle();
-    } else if (input_.size() > kMaxUnparsedBytes) {
-      refuse(refusal_for(http::error::header_limit));
-    } else if (parser_->is_header_done() && !std::exchange(continued_, true)) {
-      offer_to_continue();
+      return true;
     }
+    if (first_bytes) deadline_ = steady_micros() + std::min(kTransferTimeout, pool_.idle_timeout);
+    deadline_ = std::min(deadline_ + (static_cast<Micros>(parser_.body.size() - had) * kTimePerBodyByte), steady_micros() + pool_.idle_timeout);
+    if (parser_.has_head() && !std::exchange(continued_, true)) offer_to_continue();
+    return false;
   }
 
-  // Beast takes such a request to have no body, and would read the body as the next request.
-  [[nodiscard]] bool has_unknown_framing() const {
-    return parser_->is_header_done() && !parser_->chunked() &&
-           parser_->get().count(http::field::transfer_encoding) > 0;
+  std::optional<Refusal> find_refusal() {
+    switch (parser_.fault) {
+      case MessageParser::Fault::body_too_large:
+        return Refusal(413, fmt::format("body is larger than {} bytes", pool_.max_body_bytes), "body");
+      case MessageParser::Fault::head_too_large:
+        return Refusal(431, fmt::format("headers are larger than {} bytes", kMaxHeaderBytes), "headers");
+      case MessageParser::Fault::malformed:
+        return Refusal(400, "the request is not valid HTTP/1.1: " + parser_.fault_text);
+      case MessageParser::Fault::none:
+        break;
+    }
+    if (parser_.body.size() <= kLargeRead) return std::nullopt;
+    if (!claim_) claim_ = std::make_shared<BodyClaim>();
+    if (claim_->grow_to(parser_.body.size())) return std::nullopt;
+    return Refusal(503, "too many large requests are under way");
   }
 
   void offer_to_continue() {
-    if (!boost::beast::iequals(parser_->get()[http::field::expect], "100-continue")) return;
+    if (!equal_ignoring_case(head().find("Expect").value_or(""), "100-continue")) return;
     phase_ = Phase::sending;
-    write("HTTP/1.1 100 Continue\r\n\r\n", [this] {
+    output_ = "HTTP/1.1 100 Continue\r\n\r\n";
+    flush([this] {
       phase_ = Phase::receiving;
       advance();
     });
@@ -167,77 +239,82 @@ class HttpSession final : public Session,
   void handle() {
     phase_ = Phase::handling;
     deadline_ = kNoDeadline;
-    request_ = std::exchange(parser_, nullptr)->release();
-    keep_alive_ = request_.keep_alive();
-    old_client_ = request_.version() < 11;
-    wants_body_ = request_.method() != http::verb::head;
+    keep_alive_ = parser_.keep_alive();
+    wants_body_ = head().method() != "HEAD";
     try {
       pool_.handler(shared_from_this());
+    } catch (const Refusal& refusal) {
+      respond(pool_.refusal_style(refusal, head()));
     } catch (const std::exception& error) {
-      spdlog::error("a request failed: {}", error.what());
-      if (phase_ == Phase::handling) refuse(problem(500, "the request could not be handled"));
+      log(LogLevel::error, "a request failed", {{"cause", error.what()}});
+      if (phase_ == Phase::handling) refuse({500, "the request could not be handled"});
     }
-    request_ = {};
   }
 
-  void refuse(const Response& response) {
+  void refuse(const Refusal& refusal) {
+    phase_ = Phase::handling;
     keep_alive_ = false;
     wants_body_ = true;
-    send(response);
+    respond(pool_.refusal_style(refusal, head()));
   }
 
-  void send(const Response& response) {
-    phase_ = Phase::sending;
-    deadline_ = steady_micros() + kTransferTimeout;
+  std::string_view connection_header() {
     keep_alive_ = keep_alive_ && !pool_.draining;
-    const std::string_view kept = old_client_ ? "keep-alive" : "";
-    write(serialise(response, pool_.date, keep_alive_ ? kept : "close", wants_body_),
-          [this] { keep_alive_ ? await_request() : linger(); });
+    if (!keep_alive_) return "close";
+    return head().http_1_0 ? "keep-alive" : "";
   }
 
+  void send_last() {
+    phase_ = Phase::sending;
+    flush([this] { keep_alive_ ? await_request() : linger(); });
+    if (phase_ == Phase::sending) deadline_ = steady_micros() + kTransferTimeout;
+  }
+
+  /// Sends `output_`. Most of the time the socket takes it all, and `next` runs before this returns.
   template <typename Next>
-  void write(std::string bytes, Next next) {
-    output_ = std::move(bytes);
-    asio::async_write(socket_, asio::buffer(output_),
-                      [self = shared_from_this(), next](const error_code& error, std::size_t) {
-                        error || self->phase_ == Phase::closed ? self->close() : next();
-                      });
+  void flush(Next next) {
+    const std::size_t sent = output_.empty() ? 0 : transport_.write_now(output_);
+    if (sent == output_.size()) {
+      output_.clear();
+      next();
+      return;
+    }
+    transport_.write(std::string_view(output_).substr(sent), [self = shared_from_this(), next = std::move(next)](const error_code& error, std::size_t) mutable {
+      self->output_.clear();
+      error || self->phase_ == Phase::closed ? self->cut() : next();
+    });
   }
 
   void linger() {
     phase_ = Phase::lingering;
     deadline_ = steady_micros() + (pool_.draining ? kDrainGrace : kLinger);
+    forget_body();
     error_code ignored;
-    std::ignore = socket_.shutdown(Socket::shutdown_send, ignored);
+    std::ignore = transport_.socket.shutdown(Socket::shutdown_send, ignored);
     advance();
   }
 
-  void close() {
-    if (std::exchange(phase_, Phase::closed) == Phase::closed) return;
-    error_code ignored;
-    std::ignore = socket_.close(ignored);
-    --pool_.open_connections;
-    pool_.sessions.erase(place_);
-  }
-
-  Socket socket_;
-  const Socket::executor_type executor_ = socket_.get_executor();
+  Transport transport_;
+  const Socket::executor_type executor_ = transport_.socket.get_executor();
+  const detail::IpAddress peer_ = peer_of(transport_.socket);
   SessionPool& pool_;
   std::list<std::shared_ptr<Session>>::iterator place_;
+
   Phase phase_ = Phase::idle;
   Micros deadline_ = kNoDeadline;
   bool reading_ = false;
+  bool advancing_ = false;
   bool continued_ = false;
   bool keep_alive_ = false;
-  bool old_client_ = false;
   bool wants_body_ = true;
+  bool chunked_ = false;
   std::stop_source hang_up_;
-  std::unique_ptr<Parser> parser_;
-  http::request<http::string_body> request_;
+
+  MessageParser parser_{MessageParser::Kind::request, kMaxHeaderBytes};
+  std::shared_ptr<BodyClaim> claim_;
+  std::vector<char> chunk_;
   std::string input_;
   std::string output_;
-  // Small, because ten thousand held connections each have one.
-  std::array<char, 2048> chunk_{};
 };
 
 }  // namespace
@@ -246,22 +323,6 @@ void start_session(Socket socket, SessionPool& pool) {
   error_code ignored;
   std::ignore = socket.set_option(asio::ip::tcp::no_delay(true), ignored);
   std::make_shared<HttpSession>(std::move(socket), pool)->start();
-}
-
-std::string serialise(const Response& response, std::string_view date, std::string_view connection,
-                      bool with_body) {
-  std::string out;
-  out.reserve(256 + response.headers.size() + response.body.size());
-  fmt::format_to(
-      std::back_inserter(out),
-      FMT_COMPILE("HTTP/1.1 {} {}\r\nDate: {}\r\nContent-Type: {}\r\nContent-Length: {}\r\n"
-                  "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n"),
-      response.status, status_text(response.status), date, response.content_type,
-      response.body.size());
-  if (!connection.empty()) out.append("Connection: ").append(connection).append("\r\n");
-  out.append(response.headers).append("\r\n");
-  if (with_body) out.append(response.body);
-  return out;
 }
 
 }  // namespace sluice::server

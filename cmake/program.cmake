@@ -1,0 +1,39 @@
+# The sluice program.
+
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
+find_package(CLI11 CONFIG REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+
+# Each file becomes a constant in sluice::assets, named after it.
+set(assets src/server/dashboard/dashboard.html src/server/dashboard/dashboard.js
+           src/server/dashboard/page.css docs/openapi.json)
+set(assets_text "#include \"wire/assets.h\"\n")
+foreach(asset IN LISTS assets)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${asset})
+  file(READ ${asset} text)
+  cmake_path(GET asset FILENAME name)
+  string(MAKE_C_IDENTIFIER ${name} name)
+  string(APPEND assets_text
+         "const std::string_view sluice::assets::${name} = R\"asset(${text})asset\";\n")
+endforeach()
+file(CONFIGURE OUTPUT assets.cc CONTENT "@assets_text@" @ONLY)
+
+file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS
+     src/wire/*.cc src/server/*.cc src/replay/*.cc src/cli/*.cc)
+if(SLUICE_GRPC)
+  list(FILTER program_sources EXCLUDE REGEX "/grpc/absent\\.cc$")
+else()
+  list(FILTER program_sources EXCLUDE REGEX "/grpc/grpc_server\\.cc$")
+endif()
+add_executable(sluice_program ${program_sources} ${PROJECT_BINARY_DIR}/assets.cc)
+sluice_build_by_folder(sluice_program)
+set_target_properties(sluice_program PROPERTIES OUTPUT_NAME sluice)
+target_compile_definitions(sluice_program PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(sluice_program PRIVATE sluice_internal Boost::json CLI11::CLI11
+                      spdlog::spdlog PkgConfig::prometheus ZLIB::ZLIB)
+if(SLUICE_GRPC)
+  include(cmake/grpc.cmake)
+  target_link_libraries(sluice_program PRIVATE sluice_rls)
+endif()

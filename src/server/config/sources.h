@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+#include "rules/yaml_field.h"
+
+namespace sluice::server {
+
+/// Where an attribute's value is found in an HTTP request.
+struct AttributeSource {
+  enum class Kind : std::uint8_t { header, query, cookie, path, claim };
+
+  std::string attribute;
+  Kind kind = Kind::header;
+  /// Of the header, parameter, cookie or claim.
+  std::string name;
+  /// For a path: its leading segments, where "*" stands for any; and which of them is the value.
+  std::vector<std::string> segments;
+  std::size_t captured = 0;
+  /// The attribute is then the value's SHA-256, in hex.
+  bool secret = false;
+};
+
+/// Throws ConfigError, as every reader in this folder does.
+std::vector<AttributeSource> read_sources(const detail::YamlField& section);
+
+/// Refuses the names of the attributes that Sluice supplies itself.
+void check_attribute_name(const std::string& name, const detail::YamlField& field);
+
+std::string read_header_name(const detail::YamlField& field);
+
+}  // namespace sluice::server

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "server/envoy/domains.h"
+#include "server/service.h"
+#include "store/operation.h"
+
+namespace sluice::server {
+
+/// What one of Envoy's requests asks of the limiter.
+struct EnvoyPlan {
+  struct Entry {
+    /// Places in `charges`, or for a refund in `refunds`.
+    absl::InlinedVector<std::size_t, 2> checks;
+    /// Set unless the limits are those of Sluice's own rules.
+    std::optional<EnvoyLimit> limit;
+    bool refund = false;
+    bool unlimited = false;
+    /// Its check is a shadow one, since it does not deny the request by itself.
+    bool quota_mode = false;
+  };
+
+  /// No counter is in either list twice.
+  detail::Checks charges;
+  detail::Checks refunds;
+  /// One for each descriptor.
+  std::vector<Entry> entries;
+};
+
+/// A domain that `domains` lacks is decided by the rules. Throws a Refusal.
+EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains, const Service& service);
+
+}  // namespace sluice::server

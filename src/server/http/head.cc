@@ -1,0 +1,51 @@
+#include "server/http/head.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+
+namespace sluice::server {
+
+bool equal_ignoring_case(std::string_view a, std::string_view b) {
+  return a.size() == b.size() && absl::EqualsIgnoreCase({a.data(), a.size()}, {b.data(), b.size()});
+}
+
+std::string_view trimmed(std::string_view text) {
+  const absl::string_view inner = absl::StripAsciiWhitespace(absl::string_view(text.data(), text.size()));
+  return {inner.data(), inner.size()};
+}
+
+std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view first = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(text.size(), first.size() + 1));
+  return first;
+}
+
+void Head::start(std::string_view method, std::string_view target) {
+  text_.assign(method).append(target);
+  method_end_ = method.size();
+  target_end_ = text_.size();
+  fields_.clear();
+}
+
+void Head::add(std::string_view name, std::string_view value) {
+  const std::size_t at = text_.size();
+  text_.append(name).append(value);
+  fields_.push_back({.name = at, .value = at + name.size(), .end = text_.size()});
+}
+
+std::optional<std::string_view> Head::find(std::string_view name) const {
+  for (const Field& field : fields_) {
+    if (equal_ignoring_case(view(field.name, field.value), name)) return view(field.value, field.end);
+  }
+  return std::nullopt;
+}
+
+absl::InlinedVector<std::string_view, 2> Head::all(std::string_view name) const {
+  absl::InlinedVector<std::string_view, 2> values;
+  for_each([&](std::string_view own, std::string_view value) {
+    if (equal_ignoring_case(own, name)) values.push_back(value);
+  });
+  return values;
+}
+
+}  // namespace sluice::server

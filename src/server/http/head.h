@@ -1,0 +1,58 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sluice::server {
+
+bool equal_ignoring_case(std::string_view a, std::string_view b);
+std::string_view trimmed(std::string_view text);
+
+/// Removes what comes before the first `separator`, or everything, and returns it.
+std::string_view take_until(std::string_view& text, char separator);
+
+/// The start line and the headers of a request or a response.
+class Head {
+ public:
+  /// For a response, the first is empty and the second is the reason.
+  void start(std::string_view method, std::string_view target);
+  void add(std::string_view name, std::string_view value);
+
+  [[nodiscard]] std::string_view method() const { return view(0, method_end_); }
+  [[nodiscard]] std::string_view target() const { return view(method_end_, target_end_); }
+  [[nodiscard]] std::string_view reason() const { return target(); }
+  [[nodiscard]] std::size_t bytes() const { return text_.size() + (4 * fields_.size()); }
+
+  /// Names match in any letter case.
+  [[nodiscard]] std::optional<std::string_view> find(std::string_view name) const;
+  [[nodiscard]] absl::InlinedVector<std::string_view, 2> all(std::string_view name) const;
+
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    for (const Field& field : fields_) visit(view(field.name, field.value), view(field.value, field.end));
+  }
+
+  int status = 0;
+  bool http_1_0 = false;
+
+ private:
+  /// Places in `text_`.
+  struct Field {
+    std::size_t name = 0;
+    std::size_t value = 0;
+    std::size_t end = 0;
+  };
+
+  [[nodiscard]] std::string_view view(std::size_t begin, std::size_t end) const { return {text_.data() + begin, end - begin}; }
+
+  std::string text_;
+  std::size_t method_end_ = 0;
+  std::size_t target_end_ = 0;
+  std::vector<Field> fields_;
+};
+
+}  // namespace sluice::server

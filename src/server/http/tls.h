@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+namespace sluice::server {
+
+/// Certificates and policy, shared by connections. The functions that make one throw ConfigError.
+struct TlsContext;
+using TlsContextPtr = std::shared_ptr<TlsContext>;
+
+/// PEM files.
+struct TlsFiles {
+  std::string certificate;
+  std::string key;
+  /// If given, clients must show a certificate from this authority.
+  std::string client_ca;
+};
+
+/// Null without a certificate.
+TlsContextPtr tls_for_server(const TlsFiles& files);
+
+/// Trusts `ca_file`, or if that is empty the system's authorities.
+TlsContextPtr tls_for_client(const std::string& ca_file);
+
+}  // namespace sluice::server

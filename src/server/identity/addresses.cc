@@ -1,0 +1,64 @@
+#include "server/identity/addresses.h"
+
+#include <arpa/inet.h>
+#include <fmt/compile.h>
+#include <fmt/format.h>
+#include <algorithm>
+#include "rules/keys.h"
+
+namespace sluice::server {
+namespace {
+
+using detail::IpAddress;
+
+std::string ipv6_text(const IpAddress& address) {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  return inet_ntop(AF_INET6, address.data(), text.data(), text.size());
+}
+
+}  // namespace
+
+bool is_trusted(const TrustedProxies& proxies, const IpAddress& address) {
+  return std::ranges::any_of(proxies, [&](const detail::Network& network) { return network.contains(address); });
+}
+
+std::optional<IpAddress> parse_hop(std::string_view text) {
+  if (text.starts_with('[')) {
+    text = text.substr(1, text.find(']') - 1);
+  } else if (std::ranges::count(text, ':') == 1) {
+    text = text.substr(0, text.find(':'));
+  }
+  return detail::parse_address(text.substr(0, text.find('%')));
+}
+
+IpAddress client_address(const IpAddress& peer, const Head& head, const TrustedProxies& proxies) {
+  IpAddress client = peer;
+  const auto lines = head.all("X-Forwarded-For");
+  for (std::size_t i = lines.size(); i > 0; --i) {
+    for (std::string_view rest = lines[i - 1]; !rest.empty();) {
+      if (!is_trusted(proxies, client)) return client;
+      const std::size_t comma = rest.rfind(',');
+      const std::optional<IpAddress> hop = parse_hop(trimmed(rest.substr(comma + 1)));
+      // What lies beyond a hop that cannot be read is anyone's claim.
+      if (!hop) return client;
+      client = *hop;
+      rest = rest.substr(0, comma == std::string_view::npos ? 0 : comma);
+    }
+  }
+  return client;
+}
+
+void set_address(Attributes& attributes, const IpAddress& address, int ipv6_prefix) {
+  static const detail::Network ipv4 = *detail::Network::parse("0.0.0.0/0");
+  if (ipv4.contains(address)) {
+    attributes.set("ip", fmt::format(FMT_COMPILE("{}.{}.{}.{}"), address[12], address[13], address[14], address[15]));
+    return;
+  }
+  IpAddress group = address;
+  for (std::size_t i = 0; i < group.size(); ++i) {
+    group[i] &= static_cast<std::uint8_t>(0xFF00 >> std::clamp(ipv6_prefix - (8 * static_cast<int>(i)), 0, 8));
+  }
+  attributes.set("ip", ipv6_text(address)).set(detail::kIpGroup, fmt::format("{}/{}", ipv6_text(group), ipv6_prefix));
+}
+
+}  // namespace sluice::server

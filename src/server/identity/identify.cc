@@ -1,0 +1,122 @@
+#include "server/identity/identify.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+#include "server/config/jwt.h"
+#include "server/http/message.h"
+#include "server/identity/addresses.h"
+#include "server/identity/targets.h"
+#include "support/access.h"
+#include "support/crypto.h"
+
+namespace sluice::server {
+namespace {
+
+using Kind = AttributeSource::Kind;
+
+/// An application might act on one value while the other is counted, so they must agree.
+template <typename Values>
+std::optional<typename Values::value_type> only_value(const Values& values, std::string_view name) {
+  if (values.empty()) return std::nullopt;
+  if (std::ranges::count(values, values.front()) != std::ssize(values)) {
+    throw Refusal(400, std::string(name) + " is given more than once, with different values", std::string(name));
+  }
+  return values.front();
+}
+
+template <typename Names>
+std::optional<std::string_view> credential_in(const Head& head, const Names& headers) {
+  absl::InlinedVector<std::string_view, 2> found;
+  for (const auto& header : headers) {
+    for (const std::string_view value : head.all(header)) {
+      if (!value.empty()) found.push_back(without_bearer(value));
+    }
+  }
+  return only_value(found, "the credential");
+}
+
+std::vector<std::string> cookie_values(const Head& head, std::string_view name) {
+  std::vector<std::string> values;
+  for (std::string_view line : head.all("Cookie")) {
+    while (!line.empty()) {
+      std::string_view pair = take_until(line, ';');
+      if (trimmed(take_until(pair, '=')) != name) continue;
+      pair = trimmed(pair);
+      if (pair.size() >= 2 && pair.starts_with('"') && pair.ends_with('"')) pair = pair.substr(1, pair.size() - 2);
+      values.push_back(percent_decoded(pair));
+    }
+  }
+  return values;
+}
+
+std::optional<std::string> path_value(const AttributeSource& source, std::string_view path) {
+  std::string_view value;
+  path.remove_prefix(1);
+  for (std::size_t i = 0; i < source.segments.size(); ++i) {
+    const std::string_view segment = take_until(path, '/');
+    if (segment.empty() || (source.segments[i] != "*" && source.segments[i] != segment)) return std::nullopt;
+    if (i == source.captured) value = segment;
+  }
+  return std::string(value);
+}
+
+std::optional<std::string> value_of(const AttributeSource& source, const ClientRequest& request, std::string_view path, const boost::json::object& claims) {
+  switch (source.kind) {
+    case Kind::header:
+      return std::optional<std::string>(only_value(request.head.all(source.name), source.name));
+    case Kind::query:
+      return only_value(query_values(request.target, source.name), source.name);
+    case Kind::cookie:
+      return only_value(cookie_values(request.head, source.name), source.name);
+    case Kind::path:
+      return path_value(source, path);
+    case Kind::claim:
+      break;
+  }
+  return find_claim(claims, source.name);
+}
+
+/// Sets what a key grants, and returns a token's claims. Every credential given must be good.
+boost::json::object authenticate(const Head& head, const Config& config, Attributes& attributes) {
+  const auto key = config.api_keys ? credential_in(head, config.api_keys->headers) : std::nullopt;
+  const auto token = config.jwt ? credential_in(head, std::array{std::string_view(config.jwt->header)}) : std::nullopt;
+  if (!key && !token && config.requires_credential) throw Refusal(401, "a credential is missing");
+  const ApiKeys::Grants* const grants = key ? config.api_keys->find(*key) : nullptr;
+  if (grants != nullptr) {
+    attributes.set("api_key", *key);
+    for (const auto& [name, value] : *grants) attributes.set(name, value);
+  } else if (key && key != token) {
+    throw Refusal(401, "the API key is unknown");
+  }
+  if (!token || (grants != nullptr && key == token)) return {};
+  return config.jwt->verify(*token, std::chrono::system_clock::now());
+}
+
+}  // namespace
+
+std::string_view without_bearer(std::string_view value) {
+  constexpr std::size_t kScheme = 6;
+  const bool bearer = equal_ignoring_case(value.substr(0, kScheme), "bearer") && value.find_first_of(" \t") == kScheme;
+  return bearer ? trimmed(value.substr(kScheme)) : value;
+}
+
+std::optional<std::string_view> presented_key(const Head& head) { return credential_in(head, kKeyHeaders); }
+
+Attributes identify(const ClientRequest& request, const Config& config) {
+  Attributes attributes;
+  detail::Access::data(attributes).reserve(8);
+  const std::string path = normal_path(request.target);
+  set_address(attributes, request.address, config.ipv6_prefix);
+  attributes.set("via", request.via).set("method", absl::AsciiStrToUpper(std::string(request.method))).set("host", normal_host(request.host)).set("path", path);
+  const boost::json::object claims = authenticate(request.head, config, attributes);
+  for (const AttributeSource& source : config.sources) {
+    const std::optional<std::string> value = value_of(source, request, path, claims);
+    if (!value) continue;
+    // Spelling the scheme another way must not make another credential.
+    const std::string_view text = source.kind == Kind::header ? without_bearer(*value) : *value;
+    attributes.set(source.attribute, source.secret ? absl::BytesToHexString(detail::sha256(text)) : std::string(text));
+  }
+  return attributes;
+}
+
+}  // namespace sluice::server

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "rules/network.h"
+#include "server/config/config.h"
+#include "server/http/head.h"
+#include "sluice/request.h"
+
+namespace sluice::server {
+
+/// An end client's request, as it reached a gateway or the proxy.
+struct ClientRequest {
+  std::string_view via;
+  std::string_view method;
+  std::string_view host;
+  std::string_view target;
+  detail::IpAddress address{};
+  const Head& head;
+};
+
+/// The attributes that Sluice supplies and those that the rules file declares. Throws a Refusal:
+/// 401 for a bad or missing credential, and 400 for a request that can be read in two ways.
+Attributes identify(const ClientRequest& request, const Config& config);
+
+/// The credential in a header's value, without "Bearer".
+std::string_view without_bearer(std::string_view value);
+
+/// The key in any of the usual headers, unchecked. Throws a Refusal if they differ.
+std::optional<std::string_view> presented_key(const Head& head);
+
+}  // namespace sluice::server

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sluice::server {
+
+/// A broken escape stays as it is.
+std::string percent_decoded(std::string_view text);
+
+/// The path of a request target: decoded, with single slashes, and with . and .. resolved.
+std::string normal_path(std::string_view target);
+
+/// In lower case, without a port or a final dot.
+std::string normal_host(std::string_view authority);
+
+/// The decoded values of a query parameter.
+std::vector<std::string> query_values(std::string_view target, std::string_view name);
+
+}  // namespace sluice::server

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <atomic>
+#include <initializer_list>
+#include <string_view>
+#include "sluice/store.h"
+
+namespace sluice::server {
+
+enum class LogFormat : std::uint8_t { text, json };
+
+using LogFields = std::initializer_list<std::pair<std::string_view, std::string_view>>;
+
+/// While one lives, lines go to standard error from a thread of their own, so that a slow reader
+/// holds up no request. Past 4,096 waiting lines, the oldest are dropped.
+class LogWriter {
+ public:
+  explicit LogWriter(LogFormat format);
+  ~LogWriter();
+};
+
+void log(LogLevel level, std::string_view message, LogFields fields = {});
+
+/// Keeps something that can happen on every request to one line a second. Thread-safe.
+class LogSampler {
+ public:
+  /// If a line is due, how many times the thing has happened since the last one; otherwise 0.
+  std::int64_t count();
+
+ private:
+  std::atomic<std::int64_t> next_line_ = 0;
+  std::atomic<std::int64_t> count_ = 0;
+};
+
+}  // namespace sluice::server
