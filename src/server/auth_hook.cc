@@ -8,7 +8,7 @@
 #include "server/limit_headers.h"
 #include "server/log.h"
 #include "server/one_way.h"
-#include "wire/replies.h"
+#include "server/denials.h"
 
 namespace sluice::server {
 namespace {
@@ -37,20 +37,6 @@ Response for_gateway(Response response, int deny_status) {
   response.body.clear();
   if (response.status != 401) response.status = deny_status;
   return response;
-}
-
-Response denial_to(const Decision& decision, const DenialStyle& style) {
-  const int status = status_of(decision);
-  if (status == 400) return problem(400, decision.message(), decision.field());
-  if (status == 503) return problem(503, "the rate limit cannot be checked at the moment");
-  if (style.body) return {.status = style.status, .content_type = style.content_type, .body = *style.body};
-  std::vector<std::string> violated;
-  for (const LimitStatus& limit : decision.limits()) {
-    if (!limit.allowed() && !limit.shadow()) violated.push_back(wire::json_string(limit.name()));
-  }
-  return {.status = style.status, .content_type = "application/problem+json",
-          .body = fmt::format(R"({{"type":"https://iana.org/assignments/http-problem-types#quota-exceeded",)"
-                              R"("title":"Too Many Requests","status":{},"violated-policies":[{}]}})", style.status, fmt::join(violated, ","))};
 }
 
 detail::Matched match_relayed(const Service& service, const Exchange& exchange) {

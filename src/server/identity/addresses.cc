@@ -11,6 +11,11 @@ namespace {
 
 using detail::IpAddress;
 
+bool is_ipv4(const IpAddress& address) {
+  static const detail::Network mapped = *detail::Network::parse("0.0.0.0/0");
+  return mapped.contains(address);
+}
+
 std::string ipv6_text(const IpAddress& address) {
   std::array<char, INET6_ADDRSTRLEN> text{};
   return inet_ntop(AF_INET6, address.data(), text.data(), text.size());
@@ -48,17 +53,19 @@ IpAddress client_address(const IpAddress& peer, const Head& head, const TrustedP
   return client;
 }
 
+std::string address_text(const IpAddress& address) {
+  if (!is_ipv4(address)) return ipv6_text(address);
+  return fmt::format(FMT_COMPILE("{}.{}.{}.{}"), address[12], address[13], address[14], address[15]);
+}
+
 void set_address(Attributes& attributes, const IpAddress& address, int ipv6_prefix) {
-  static const detail::Network ipv4 = *detail::Network::parse("0.0.0.0/0");
-  if (ipv4.contains(address)) {
-    attributes.set("ip", fmt::format(FMT_COMPILE("{}.{}.{}.{}"), address[12], address[13], address[14], address[15]));
-    return;
-  }
-  IpAddress group = address;
+  attributes.set("ip", address_text(address));
+  if (is_ipv4(address)) return;
+IpAddress group = address;
   for (std::size_t i = 0; i < group.size(); ++i) {
     group[i] &= static_cast<std::uint8_t>(0xFF00 >> std::clamp(ipv6_prefix - (8 * static_cast<int>(i)), 0, 8));
   }
-  attributes.set("ip", ipv6_text(address)).set(detail::kIpGroup, fmt::format("{}/{}", ipv6_text(group), ipv6_prefix));
+  attributes.set(detail::kIpGroup, fmt::format("{}/{}", ipv6_text(group), ipv6_prefix));
 }
 
 }  // namespace sluice::server

@@ -16,6 +16,8 @@ std::optional<detail::IpAddress> parse_hop(std::string_view text);
 /// The nearest address that is not a trusted proxy's, reading X-Forwarded-For from the right.
 detail::IpAddress client_address(const detail::IpAddress& peer, const Head& head, const TrustedProxies& proxies);
 
+std::string address_text(const detail::IpAddress& address);
+
 /// Sets `ip` in its one spelling, and for IPv6 the group that keys use.
 void set_address(Attributes& attributes, const detail::IpAddress& address, int ipv6_prefix);
 

@@ -1,0 +1,107 @@
+#include "server/proxy/relay.h"
+
+#include <functional>
+#include "limiter/ticket_keeper.h"
+#include "server/log.h"
+#include "server/proxy/headers.h"
+#include "server/proxy/meter.h"
+#include "server/proxy/provider_errors.h"
+#include "support/access.h"
+
+namespace sluice::server {
+namespace {
+
+class Relay : public std::enable_shared_from_this<Relay> {
+ public:
+  Relay(const Upstream& upstream, ProxiedCall call)
+      : call_(std::move(call)), client_(*call_.exchange), upstream_(make_upstream_call(upstream, client_.context(), std::move(call_.request))) {}
+
+  void start() {
+    on_hang_up_.emplace(client_.hung_up(), [weak = weak_from_this()] {
+      if (const auto self = weak.lock()) self->cut();
+    });
+    advance();
+  }
+
+ private:
+  void advance() {
+    if (!ended_) upstream_->advance([self = shared_from_this()] { self->on_progress(); });
+  }
+
+  void on_progress() {
+    if (const auto& failure = upstream_->failure()) {
+      on_failure(*failure);
+      return;
+    }
+    MessageParser& reply = upstream_->reply();
+    if (status_ == 0) begin_reply(reply);
+    std::string piece = std::exchange(reply.body, {});
+    if (meter_ && !meter_->pass(piece, reply.done())) {
+      cut();
+    } else if (reply.done()) {
+      // The end waits for the settlement, so that the client's next call finds its slot free.
+      end([this, piece = std::move(piece)] { client_.stream(piece, true, nullptr); });
+    } else {
+      client_.stream(piece, false, [self = shared_from_this()] { self->advance(); });
+    }
+  }
+
+  void begin_reply(const MessageParser& reply) {
+    status_ = reply.head.status;
+    if (call_.api != ModelApi::none && status_ < 300) meter_.emplace(call_.api, call_.config->proxy, reply.head, call_.added_usage);
+    const bool rewritten = meter_ && meter_->rewrites();
+    client_.start_stream({.status = status_, .reason = reply.head.reason(), .headers = client_headers(reply.head, rewritten) + call_.limit_headers, .length = rewritten ? std::nullopt : reply.content_length()});
+  }
+
+  void on_failure(const UpstreamCall::Failure& failure) {
+    if (static LogSampler sampler; sampler.count() > 0) log(LogLevel::warning, "the upstream failed", {{"cause", failure.cause}});
+    if (status_ != 0) {
+      cut();
+      return;
+    }
+    const Refusal refusal(failure.timed_out ? 504 : 502, "the upstream failed: " + failure.cause);
+    // A silent upstream may be at work, so that is no refusal.
+    if (!failure.timed_out) status_ = refusal.status;
+    end([this, refusal] { client_.respond((call_.config->proxy.models ? as_provider_error : as_problem)(refusal, client_.head())); });
+  }
+
+  void cut() {
+    end([this] { client_.cut(); });
+  }
+
+  [[nodiscard]] Tokens charge() const {
+    if (!upstream_->was_sent() || status_ >= 300) return {};
+    return meter_ ? meter_->charge(call_.estimate) : call_.estimate;
+  }
+
+  void end(std::function<void()> tell_client) {
+    if (std::exchange(ended_, true)) return;
+    // First, so that the slot is not free while the upstream still has the call.
+    upstream_->cancel();
+    const auto& keeper = detail::Access::impl(call_.ticket);
+    if (!keeper) {
+      tell_client();
+      return;
+    }
+    keeper->settle(charge().as_cost(), upstream_->was_sent() && status_ < 400, [self = shared_from_this(), tell_client = std::move(tell_client)](TicketStatus /*status*/) mutable {
+      // Handed over whole, so that the relay ends on its connection's thread.
+      Exchange& client = self->client_;
+      client.run([self = std::move(self), tell_client = std::move(tell_client)] { tell_client(); });
+    });
+  }
+
+  ProxiedCall call_;
+  Exchange& client_;
+  std::shared_ptr<UpstreamCall> upstream_;
+  std::optional<Meter> meter_;
+  std::optional<std::stop_callback<std::function<void()>>> on_hang_up_;
+  /// 0 until the upstream answers.
+  int status_ = 0;
+  bool ended_ = false;
+};
+
+}  // namespace
+
+void relay(const Upstream& upstream, ProxiedCall call) { std::make_shared<Relay>(upstream, std::move(call))->start(); }
+
+}  // namespace sluice::server

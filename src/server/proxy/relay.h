@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include "server/proxy/model_request.h"
+#include "server/proxy/upstream_call.h"
+#include "sluice/ticket.h"
+
+namespace sluice::server {
+
+/// A request that is ready for the upstream.
+struct ProxiedCall {
+  ExchangePtr exchange;
+  ConfigPtr config;
+  UpstreamRequest request;
+  ModelApi api = ModelApi::none;
+  Tokens estimate;
+  bool added_usage = false;
+
+  // Once it is admitted.
+  Ticket ticket;
+  std::string limit_headers;
+};
+
+/// Sends the call, streams the reply back, and settles the ticket once, however it ends.
+void relay(const Upstream& upstream, ProxiedCall call);
+
+}  // namespace sluice::server
