@@ -1,138 +1,122 @@
 #include "replay/replay.h"
 
 #include <fmt/format.h>
-
-#include <istream>
-#include <limits>
-#include <map>
-#include <ostream>
-
+#include <unistd.h>
+#include <iostream>
+#include "replay/rule_text.h"
+#include "replay/simulation.h"
 #include "sluice/limiter.h"
 #include "wire/replies.h"
-#include "wire/requests.h"
 
 namespace sluice::replay {
 namespace {
 
-constexpr std::size_t kNamedFaults = 10;
-constexpr std::size_t kMaxKeys = 100'000'000;
-
-/// Reads lines without ever holding more than one request's worth.
-class LineReader {
+/// Reads a trace to its end, showing progress and naming the first faults on standard error.
+class Reading {
  public:
-  explicit LineReader(std::istream& stream) : stream_(stream) {}
+  explicit Reading(const ReplaySettings& settings)
+      : settings_(settings), trace_(settings.trace, Fields(settings.rules, settings.derivation), settings.times) {}
 
-  bool next() {
-    stream_.getline(buffer_.data(), std::ssize(buffer_));
-    length_ = static_cast<std::size_t>(stream_.gcount());
-    if (length_ == 0) return false;
-    too_long_ = stream_.fail();
-    if (too_long_) {
-      stream_.clear();
-      stream_.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
-    } else if (!stream_.eof()) {
-      --length_;
-    }
-    ++number_;
-    return true;
-  }
-
-  [[nodiscard]] std::size_t number() const { return number_; }
-
-  [[nodiscard]] std::string_view text() const {
-    if (!too_long_) return {buffer_.data(), length_};
-    throw wire::BadRequest("",
-                           fmt::format("the line is longer than {} bytes", wire::kMaxBodyBytes));
-  }
-
- private:
-  std::istream& stream_;
-  std::string buffer_ = std::string(wire::kMaxBodyBytes + 1, '\0');
-  std::size_t length_ = 0;
-  std::size_t number_ = 0;
-  bool too_long_ = false;
-};
-
-class Summary {
- public:
-  void add(const Decision& decision) {
-    ++(decision.allowed() ? all_.admitted : all_.denied);
-    for (const LimitStatus& limit : decision.limits()) {
-      Tally& tally = by_rule_[limit.name()];
-      if (!limit.allowed()) {
-        ++tally.denied;
-      } else if (decision.allowed()) {
-        ++tally.admitted;
+  /// `take` may throw wire::BadRequest.
+  template <typename Take>
+  void for_each(Take take) {
+    for (Event event; std::cout;) {
+      try {
+        if (!trace_.next(event)) break;
+        take(event, trace_.lines().number());
+      } catch (const wire::BadRequest& error) {
+        on_fault(error.what());
       }
+      if (trace_.lines().number() >= next_progress_) show_progress();
     }
+    clear_progress();
+    if (faults_ > 0) std::cerr << fmt::format("{}: lines not read: {}\n", settings_.trace, faults_);
+    if (trace_.lines().truncated()) std::cerr << settings_.trace << ": the gzip data stops short, so its end is missing\n";
   }
 
-  void print(const std::vector<Rule>& rules, std::ostream& out) {
-    const auto row = [&](const auto& admitted, const auto& denied, std::string_view name) {
-      out << fmt::format("{:>10} {:>10}  {}\n", admitted, denied, name);
-    };
-    row("admitted", "denied", "rule");
-    for (const Rule& rule : rules) {
-      row(by_rule_[rule.name()].admitted, by_rule_[rule.name()].denied, rule.name());
-    }
-    row(all_.admitted, all_.denied, "(all requests)");
+  [[nodiscard]] bool complete() const { return faults_ == 0 && !trace_.lines().truncated(); }
+
+  void add_to(Report& report) const {
+    report.unreadable_lines = faults_;
+    if (faults_ > 0) report.notes.push_back(fmt::format("lines that could not be read are left out: {}", faults_));
+    if (trace_.times().assumed_utc()) report.notes.emplace_back("times without an offset are taken as UTC; --timezone changes that");
   }
 
  private:
-  struct Tally {
-    std::int64_t admitted = 0;
-    std::int64_t denied = 0;
-  };
+  static constexpr std::int64_t kNamedFaults = 10;
+  static constexpr std::int64_t kProgressLines = 250'000;
 
-  Tally all_;
-  std::map<std::string, Tally> by_rule_;
+  void on_fault(std::string_view complaint) {
+    const std::int64_t line = trace_.lines().number();
+    if (++faults_ <= kNamedFaults) {
+      clear_progress();
+      std::cerr << fmt::format("{}:{}: {}\n", settings_.trace, line, complaint);
+    }
+    if (settings_.output == Output::decisions) std::cout << fmt::format(R"({{"line":{},"error":{}}})", line, wire::json_string(complaint)) << '\n';
+  }
+
+  void show_progress() {
+    next_progress_ += kProgressLines;
+    progress_shown_ = isatty(STDERR_FILENO) == 1 && (settings_.output != Output::decisions || isatty(STDOUT_FILENO) == 0);
+    if (!progress_shown_) return;
+    const std::optional<double> share = trace_.lines().share_read();
+    std::cerr << fmt::format("\r{} lines{}", trace_.lines().number(), share ? fmt::format(", {:.0f}%", 100 * *share) : "");
+  }
+
+  void clear_progress() {
+    if (std::exchange(progress_shown_, false)) std::cerr << "\r\x1b[K";
+  }
+
+  const ReplaySettings& settings_;
+  Trace trace_;
+  std::int64_t faults_ = 0;
+  std::int64_t next_progress_ = kProgressLines;
+  bool progress_shown_ = false;
 };
 
-Decision decide(const Limiter& limiter, ManualClock& clock, std::string_view line) {
-  wire::TraceEvent event = wire::read_trace_event(line);
-  wire::AcquireRequest& request = event.request;
-  clock.set(event.time);
-  Decision decision =
-      limiter.acquire(request.attributes, request.cost, request.options.hold(false).max_wait({}));
-  if (decision.reason() == Reason::invalid_request) {
-    throw wire::BadRequest(decision.field(), decision.message());
+void print_decisions(const ReplaySettings& settings, Reading& reading) {
+  ManualClock clock;
+  const Limiter limiter(Store::memory(MemoryOptions().clock(clock).max_keys(100'000'000)), settings.rules, LimiterOptions().ticket_lifetime(std::chrono::milliseconds(1)));
+  reading.for_each([&](Event& event, std::int64_t /*line*/) {
+    auto& [attributes, cost, options] = event.request;
+    clock.set(ManualClock::TimePoint(std::chrono::microseconds(event.time)));
+    Decision decision = limiter.acquire(attributes, cost, options.hold(false).max_wait({}));
+    if (decision.reason() == Reason::invalid_request) throw wire::BadRequest(decision.field(), decision.message());
+    // A trace does not say when calls end, so their leases run out.
+    std::ignore = decision.ticket().detach();
+    std::cout << wire::write_decision(decision) << '\n';
+  });
+}
+
+Report simulate(const ReplaySettings& settings, Reading& reading) {
+  const detail::RuleSet rules(settings.rules);
+  Simulation simulation(rules, settings.compare, settings.goal);
+  ArrivalQueue queue;
+  reading.for_each([&](const Event& event, std::int64_t line) {
+    queue.push(arrival_of(event, line, rules));
+    if (queue.size() > ArrivalQueue::kReach) simulation.add(queue.pop());
+  });
+  while (queue.size() > 0) simulation.add(queue.pop());
+  Report report = simulation.finish();
+  reading.add_to(report);
+  if (queue.late() > 0) {
+    report.notes.push_back(fmt::format("{} requests were over {} lines out of order and are counted late; sort the trace, oldest first", queue.late(), ArrivalQueue::kReach));
   }
-  // A trace does not say when calls end, so their leases run out.
-  std::ignore = decision.ticket().detach();
-  return decision;
+  if (settings.goal) write_suggested_rules(report, settings.rules_yaml);
+  return report;
 }
 
 }  // namespace
 
-bool replay(const std::vector<Rule>& rules, const std::string& trace_name, bool print_decisions,
-            Streams streams) {
-  ManualClock clock;
-  const Limiter limiter(Store::memory(MemoryOptions().clock(clock).max_keys(kMaxKeys)), rules,
-                        LimiterOptions().ticket_lifetime(std::chrono::milliseconds(1)));
-  Summary summary;
-  std::size_t faults = 0;
-  for (LineReader lines(streams.trace); lines.next() && streams.out;) {
-    try {
-      if (lines.text().find_first_not_of(" \t\r\xEF\xBB\xBF") == std::string_view::npos) continue;
-      const Decision decision = decide(limiter, clock, lines.text());
-      if (print_decisions) {
-        streams.out << wire::write_decision(decision) << '\n';
-      } else {
-        summary.add(decision);
-      }
-    } catch (const wire::BadRequest& error) {
-      if (++faults <= kNamedFaults) {
-        streams.errors << fmt::format("{}:{}: {}\n", trace_name, lines.number(), error.what());
-      }
-      if (!print_decisions) continue;
-      streams.out << fmt::format(R"({{"line":{},"error":{}}})", lines.number(),
-                                 wire::json_string(error.what()))
-                  << '\n';
-    }
+bool replay(const ReplaySettings& settings) {
+  Reading reading(settings);
+  switch (settings.output) {
+    case Output::table: std::cout << as_table(simulate(settings, reading)); break;
+    case Output::json: std::cout << as_json(simulate(settings, reading)); break;
+    case Output::html: std::cout << as_html(simulate(settings, reading)); break;
+    case Output::decisions: print_decisions(settings, reading); break;
   }
-  if (!print_decisions) summary.print(rules, streams.out);
-  if (faults > 0) streams.errors << fmt::format("{}: lines not read: {}\n", trace_name, faults);
-  return faults == 0;
+  return reading.complete();
 }
 
 }  // namespace sluice::replay

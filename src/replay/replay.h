@@ -1,22 +1,31 @@
 #pragma once
 
-#include <iosfwd>
+#include <optional>
 #include <string>
 #include <vector>
-
-#include "sluice/rule.h"
+#include "replay/fields.h"
+#include "replay/suggester.h"
+#include "replay/times.h"
 
 namespace sluice::replay {
 
-struct Streams {
-  std::istream& trace;
-  std::ostream& out;
-  std::ostream& errors;
+enum class Output : std::uint8_t { table, json, html, decisions };
+
+struct ReplaySettings {
+  std::vector<Rule> rules;
+  /// The text that they came from.
+  std::string rules_yaml;
+  Derivation derivation;
+  /// "-" is standard input.
+  std::string trace;
+  TimeSettings times;
+  Output output = Output::table;
+  bool compare = false;
+  std::optional<Goal> goal;
 };
 
-/// Runs a JSON Lines trace through the rules on a virtual clock, and prints each decision or a
-/// summary. Returns whether every line could be read.
-bool replay(const std::vector<Rule>& rules, const std::string& trace_name, bool print_decisions,
-            Streams streams);
+/// Runs a trace through the rules on a virtual clock, and prints the outcome. Returns whether all
+/// of it could be read.
+bool replay(const ReplaySettings& settings);
 
 }  // namespace sluice::replay

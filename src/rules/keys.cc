@@ -12,12 +12,13 @@ namespace {
 
 constexpr std::size_t kLongestValues = 128;
 
+}  // namespace
+
 std::optional<std::string_view> key_value(const Attributes& attributes, std::string_view name) {
   const auto group = name == "ip" ? attributes.find(kIpGroup) : std::nullopt;
   return group ? group : attributes.find(name);
 }
 
-}  // namespace
 
 std::string hash_tag(std::string_view text) {
   constexpr std::string_view kDigits =

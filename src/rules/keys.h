@@ -24,6 +24,9 @@ inline std::string_view tag_of(std::string_view key) { return key.substr(0, kTag
 /// any of that starts new counters.
 std::string key_stem(const RuleSpec& rule, const Quota& quota);
 
+/// The value that a key takes from an attribute.
+std::optional<std::string_view> key_value(const Attributes& attributes, std::string_view name);
+
 /// Whether the attribute's name says that it holds a credential. Keys have only its digest.
 bool is_secret(std::string_view attribute);
 

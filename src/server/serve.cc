@@ -1,85 +1,185 @@
 #include "server/serve.h"
 
-#include <spdlog/sinks/stdout_sinks.h>
-#include <spdlog/spdlog.h>
-
+#include <fmt/format.h>
 #include <csignal>
-
+#include <list>
+#include "limiter/settings.h"
 #include "server/api.h"
-#include "sluice/rules_file.h"
+#include "server/auth_hook.h"
+#include "server/dashboard/routes.h"
+#include "server/envoy/json_routes.h"
+#include "server/grpc/grpc_server.h"
+#include "server/proxy/provider_errors.h"
+#include "server/proxy/proxy.h"
+#include "server/reloader.h"
+#include "store/redis/settings.h"
+#include "support/access.h"
+#include "wire/requests.h"
 
 namespace sluice::server {
 namespace {
 
 using namespace std::chrono_literals;
+using Instant = std::chrono::steady_clock::time_point;
 
-constexpr auto kLongestDrain = 15s;
-
-/// SIGTERM and SIGINT, kept pending until they are asked for.
-class StopSignals {
+/// SIGTERM, SIGINT and SIGHUP, kept pending until they are asked for.
+class Signals {
  public:
-  StopSignals() {
+  Signals() {
     sigemptyset(&signals_);
-    sigaddset(&signals_, SIGTERM);
-    sigaddset(&signals_, SIGINT);
+    for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals_, number);
     pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+    std::ignore = std::signal(SIGPIPE, SIG_IGN);
   }
 
-  [[nodiscard]] bool arrives_within(std::chrono::milliseconds span) const {
+  /// The signal's number, or -1.
+  [[nodiscard]] int await(std::chrono::milliseconds span) const {
     const timespec timeout{.tv_sec = span / 1s, .tv_nsec = span % 1s / 1ns};
-    return sigtimedwait(&signals_, nullptr, &timeout) > 0;
+    return sigtimedwait(&signals_, nullptr, &timeout);
+  }
+
+  static bool means_stop(int number) { return number == SIGTERM || number == SIGINT; }
+
+  /// Returns false if a signal to stop came first.
+  bool wait(std::chrono::milliseconds longest, const std::function<bool()>& done) const {
+    const Instant end = std::chrono::steady_clock::now() + longest;
+    while (!done() && std::chrono::steady_clock::now() < end) {
+      if (means_stop(await(5ms))) return false;
+    }
+    return true;
   }
 
  private:
   sigset_t signals_{};
 };
 
-void log_from_store(LogLevel level, std::string_view message) {
-  if (level == LogLevel::info) spdlog::info("{}", message);
-  if (level == LogLevel::warning) spdlog::warn("{}", message);
-  if (level == LogLevel::error) spdlog::error("{}", message);
+EnvoyDomainsPtr read_domains(const std::string& path) {
+  if (path.empty()) return std::make_shared<EnvoyDomains>();
+  EnvoyDomainsPtr domains = load_envoy_domains(path);
+  for (const std::string& warning : domains->warnings) log(LogLevel::warning, warning);
+  return domains;
 }
 
-std::vector<Rule> read_rules(const std::string& file) {
-  if (!file.empty()) return load_rules(file);
-  spdlog::warn("no --rules were given, so every request is allowed");
-  return {};
+HttpSettings api_settings(const ServeSettings& settings) {
+  HttpSettings http = settings.http;
+  http.max_body_bytes = wire::kMaxBodyBytes;
+  http.tls = tls_for_server(settings.tls);
+  return http;
 }
+
+std::unique_ptr<HttpServer> proxy_listener(const ServeSettings& settings) {
+  if (settings.proxy_listen.empty()) return nullptr;
+  HttpSettings http = api_settings(settings);
+  http.listen = settings.proxy_listen;
+  http.flag = "--proxy-listen";
+  http.max_body_bytes = settings.proxy_max_body;
+  http.refusal_style = as_provider_error;
+  return std::make_unique<HttpServer>(http);
+}
+
+Service open_service(const ServeSettings& settings, const ConfigPtr& config, const std::shared_ptr<Monitor>& monitor) {
+  RedisOptions redis = settings.redis;
+  redis.log([](LogLevel level, std::string_view message) { log(level, message); });
+  detail::edit(detail::Access::impl(redis)).on_batch = [monitor](std::size_t calls) { monitor->on_batch(calls); };
+  LimiterOptions options = settings.limiter;
+  detail::edit(detail::Access::impl(options)).observer = monitor;
+  const Store store = settings.redis_url.empty() ? Store::memory(settings.memory) : Store::redis(settings.redis_url, redis);
+  return {.store = store, .limiter = Limiter(store, config->rules, options), .config = detail::Replaceable(config), .trusted_proxies = settings.guard.trusted_proxies, .legacy_headers = settings.legacy_headers};
+}
+
+/// The parts of a running server. The listeners outlive the limiter, which may still answer them.
+class Server {
+ public:
+  explicit Server(const ServeSettings& settings) : settings_(settings) {
+    add_api_routes(router_, service_);
+    add_auth_route(router_, service_);
+    add_operator_routes(router_, service_, *monitor_);
+    add_envoy_routes(router_, envoy_);
+    if (proxy_http_) proxy_.emplace(service_, settings.upstream, settings.guard, proxy_http_->address());
+    if (!settings.grpc_listen.empty()) start_envoy_listener();
+    if (!settings.rules_file.empty()) reloaders_.emplace_back("--rules", rules_watch_, [this] { reload_rules(); }, *monitor_);
+    if (!settings.envoy_config.empty()) {
+      reloaders_.emplace_back("--envoy-config", envoy_watch_, [this] { envoy_.domains.replace(read_domains(settings_.envoy_config)); }, *monitor_);
+    }
+    if (reloaders_.empty()) log(LogLevel::warning, "no --rules were given, so every request is allowed");
+    if (proxy_) {
+      proxy_http_->start([this](const ExchangePtr& exchange) { proxy_->handle(exchange); });
+      log(LogLevel::info, fmt::format("proxying {} to {}", proxy_http_->url(), settings.upstream.url));
+    }
+    http_.start([this](const ExchangePtr& exchange) { router_.handle(exchange); });
+    log(LogLevel::info, fmt::format("listening on {} with {} rules; counters are in {}", http_.url(), config_->rules.size(), settings.redis_url.empty() ? "this process" : "Redis"));
+  }
+
+  ~Server() {
+    service_.limiter.stop_waiting();
+    grpc_.reset();
+    if (proxy_http_) proxy_http_->stop();
+    http_.stop();
+  }
+
+  void tend(bool reload) {
+    for (Reloader& reloader : reloaders_) reloader.poll(reload);
+    if (grpc_) grpc_->set_serving(service_.store.ready());
+  }
+
+  void drain(const Signals& signals) {
+    service_.leaving = true;
+    if (grpc_) grpc_->set_serving(false);
+    if (!signals.wait(settings_.drain_delay, [] { return false; })) return;
+    http_.drain();
+    if (proxy_http_) proxy_http_->drain();
+    service_.limiter.stop_waiting();
+    signals.wait(settings_.drain_timeout, [this] { return http_.idle() && (!proxy_http_ || proxy_http_->idle()); });
+  }
+
+ private:
+  void start_envoy_listener() {
+    const ListenAddress address = resolve_listen_address(settings_.grpc_listen, "--grpc-listen");
+    grpc_ = start_grpc(address, settings_.tls, Guard(settings_.guard, address), envoy_);
+    log(LogLevel::info, fmt::format("serving gRPC on {}:{}", address.host, grpc_->port()));
+  }
+
+  void reload_rules() {
+    const ConfigPtr config = load_config(settings_.rules_file);
+    if (proxy_) proxy_->check_exposure(*config);
+    service_.limiter.reload(config->rules);
+    service_.config.replace(config_ = config);
+  }
+
+  [[nodiscard]] std::vector<std::filesystem::path> rule_files() const {
+    std::vector<std::filesystem::path> files = config_->key_files;
+    files.emplace_back(settings_.rules_file);
+    return files;
+  }
+
+  const ServeSettings& settings_;
+  ConfigPtr config_ = settings_.rules_file.empty() ? std::make_shared<Config>() : load_config(settings_.rules_file);
+  FileWatch rules_watch_{[this] { return rule_files(); }};
+  FileWatch envoy_watch_{[this] { return envoy_files(settings_.envoy_config); }};
+  std::shared_ptr<Monitor> monitor_ = std::make_shared<Monitor>();
+  HttpServer http_{api_settings(settings_)};
+  std::unique_ptr<HttpServer> proxy_http_ = proxy_listener(settings_);
+  Guard guard_{settings_.guard, http_.address()};
+  Service service_ = open_service(settings_, config_, monitor_);
+  EnvoyService envoy_{.service = service_, .domains = detail::Replaceable(read_domains(settings_.envoy_config))};
+  Router router_{guard_};
+  std::optional<Proxy> proxy_;
+  std::unique_ptr<GrpcServer> grpc_;
+  std::list<Reloader> reloaders_;
+};
 
 }  // namespace
 
-void serve(ServeSettings settings) {
-  const StopSignals stop;
-  std::ignore = std::signal(SIGPIPE, SIG_IGN);
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("sluice"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);
-
-  const std::vector<Rule> rules = read_rules(settings.rules_file);
-  HttpServer http(settings.http);
-  Guard guard(settings.guard, http.on_loopback());
-  const bool in_memory = settings.redis_url.empty();
-  const Store store = in_memory
-                          ? Store::memory(settings.memory)
-                          : Store::redis(settings.redis_url, settings.redis.log(log_from_store));
-  const Limiter limiter(store, rules, settings.limiter);
-  Api api(store, limiter, std::move(guard), settings.legacy_headers);
-  http.start([&api](const ExchangePtr& exchange) { api.handle(exchange); });
-  spdlog::info("listening on http://{} with {} rules; counters are in {}", http.address(),
-               rules.size(), in_memory ? "this process" : "Redis");
-
-  while (!stop.arrives_within(1h)) {
+void serve(const ServeSettings& settings) {
+  const Signals signals;
+  const LogWriter writer(settings.log_format);
+  {
+    Server server(settings);
+    for (int number = 0; !Signals::means_stop(number); number = signals.await(250ms)) server.tend(number == SIGHUP);
+    log(LogLevel::info, "draining; signal again to stop at once");
+    server.drain(signals);
   }
-  spdlog::info("draining; signal again to stop at once");
-  api.announce_shutdown();
-  bool hurried = stop.arrives_within(settings.drain_delay);
-  http.drain();
-  limiter.stop_waiting();
-  const auto give_up = std::chrono::steady_clock::now() + kLongestDrain;
-  while (!hurried && !http.idle() && std::chrono::steady_clock::now() < give_up) {
-    hurried = stop.arrives_within(5ms);
-  }
-  http.stop();
-  spdlog::info("stopped");
+  log(LogLevel::info, "stopped");
 }
 
 }  // namespace sluice::server

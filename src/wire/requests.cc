@@ -1,7 +1,5 @@
 #include "wire/requests.h"
 
-#include <absl/strings/numbers.h>
-#include <absl/time/time.h>
 #include <fmt/format.h>
 
 #include <array>
@@ -22,13 +20,13 @@ template <std::size_t N>
 using Names = std::array<std::string_view, N>;
 
 constexpr std::size_t kMaxNesting = 8;
-constexpr double kYear2100 = 4'102'444'800;
+
 
 [[noreturn]] void refuse(const std::string& field, std::string_view complaint) {
   throw BadRequest(field, fmt::format("{} {}", field, complaint));
 }
 
-/// Hands each field of a JSON object to `take`. A null counts as left out.
+/// Hands each field of a JSON object to `take`. A null counts as left out. With nothing `known`, any name is.
 template <typename Take>
 void read_fields(std::string_view body, std::span<const std::string_view> known, Take take) {
   if (body.starts_with("\xEF\xBB\xBF")) body.remove_prefix(3);
@@ -45,7 +43,7 @@ void read_fields(std::string_view body, std::span<const std::string_view> known,
   if (!root.is_object()) refuse("body", R"(must be a JSON object, like {"attributes": {}})");
   for (const auto& field : root.get_object()) {
     const std::string_view name = field.key();
-    if (std::ranges::find(known, name) == known.end()) {
+    if (!known.empty() && std::ranges::find(known, name) == known.end()) {
       throw BadRequest(std::string(name),
                        fmt::format("unknown field {}; {}", detail::in_quotes(name),
                                    detail::suggestion(name, known)));
@@ -122,26 +120,10 @@ void read_acquire_field(AcquireRequest& request, std::string_view name, const js
   }
 }
 
-std::chrono::microseconds read_time(const json::value& value) {
-  double seconds = value.is_number() ? value.to_number<double>() : -1;
-  if (value.is_string() && !absl::SimpleAtod(value.get_string().c_str(), &seconds)) {
-    std::string text = read_text(value, "time");
-    if (text.size() > 10 && text[10] == ' ') text[10] = 'T';
-    absl::Time time;
-    if (!absl::ParseTime(absl::RFC3339_full, text, &time, nullptr)) {
-      refuse("time", fmt::format("{} must be epoch seconds or RFC 3339 with its offset, like "
-                                 "2026-01-31T09:00:00Z",
-                                 detail::in_quotes(text)));
-    }
-    seconds = absl::ToDoubleSeconds(time - absl::UnixEpoch());
-    if (seconds >= 0 && seconds < kYear2100) return std::chrono::microseconds(ToUnixMicros(time));
-  }
-  if (seconds >= 0 && seconds < kYear2100) {
-    const double whole = std::floor(seconds);
-    return std::chrono::seconds(std::llround(whole)) +
-           std::chrono::microseconds(std::llround((seconds - whole) * 1e6));
-  }
-  refuse("time", "must lie in the years 1970 to 2099; a number counts seconds, not milliseconds");
+std::string plain_text(const json::value& value) {
+  if (value.is_string()) return std::string(value.get_string().subview());
+  if (value.is_double()) return fmt::format("{:.6f}", value.get_double());
+  return value.is_structured() ? "" : json::serialize(value);
 }
 
 std::string required_ticket(std::optional<std::string> ticket) {
@@ -160,16 +142,15 @@ AcquireRequest read_acquire(std::string_view body) {
   return request;
 }
 
-TraceEvent read_trace_event(std::string_view line) {
-  AcquireRequest request;
-  std::optional<std::chrono::microseconds> time;
-  read_fields(line, Names<6>{"time", "attributes", "cost", "id", "hold", "max_wait_ms"},
-              [&](std::string_view name, const json::value& value) {
-                if (name == "time") time = read_time(value);
-                read_acquire_field(request, name, value);
-              });
-  if (!time) refuse("time", "is missing");
-  return {.request = std::move(request), .time = decltype(TraceEvent::time)(*time)};
+TraceLine read_trace_line(std::string_view line) {
+  constexpr Names<6> kFields = {"time", "attributes", "cost", "id", "hold", "max_wait_ms"};
+  const bool flat = line.find(R"("attributes")") == std::string_view::npos;
+  TraceLine read;
+  read_fields(line, std::span(kFields).first(flat ? 0 : kFields.size()), [&](std::string_view name, const json::value& value) {
+    if (!flat || name == "cost" || (name == "id" && value.is_string())) read_acquire_field(read.request, name, value);
+    if (name != "cost" && (flat || name == "time")) read.others.emplace_back(name, plain_text(value));
+  });
+  return read;
 }
 
 SettleRequest read_settle(std::string_view body) {

@@ -30,9 +30,10 @@ struct AcquireRequest {
   AcquireOptions options;
 };
 
-struct TraceEvent {
+struct TraceLine {
   AcquireRequest request;
-  std::chrono::sys_time<std::chrono::microseconds> time;
+  /// The time, and in a line without "attributes" every other plain value, as text.
+  std::vector<std::pair<std::string, std::string>> others;
 };
 
 struct SettleRequest {
@@ -47,7 +48,7 @@ struct ResetRequest {
 };
 
 AcquireRequest read_acquire(std::string_view body);
-TraceEvent read_trace_event(std::string_view line);
+TraceLine read_trace_line(std::string_view line);
 SettleRequest read_settle(std::string_view body);
 /// Returns the ticket.
 std::string read_renew(std::string_view body);

@@ -73,14 +73,16 @@ void check_sources(const Config& config, const YamlField& root) {
 
 }  // namespace
 
-ConfigPtr load_config(const std::filesystem::path& file) {
+ConfigPtr load_config(const std::filesystem::path& file) { return parse_config(detail::read_small_file(file), file, Credentials::read); }
+
+ConfigPtr parse_config(std::string_view yaml, const std::filesystem::path& file, Credentials credentials) {
   detail::YamlSource source{.name = file.string()};
-  const YamlField root(source, detail::only_document(detail::read_small_file(file), source.name));
+  const YamlField root(source, detail::only_document(yaml, source.name));
   auto config = std::make_shared<Config>();
   config->rules = detail::read_rules(root);
   for (const auto& [name, section] : root.fields(detail::kSections)) {
     // An empty list of keys must not open the door.
-    if (section.is_null() && name != "api_keys" && name != "jwt") continue;
+    if (name == "api_keys" || name == "jwt" ? credentials == Credentials::skip : section.is_null()) continue;
     if (name == "attributes") config->sources = read_sources(section);
     if (name == "api_keys") config->api_keys = read_api_keys(section);
     if (name == "jwt") config->jwt = std::make_shared<JwtPolicy>(read_jwt(section, file.parent_path()));
@@ -88,8 +90,8 @@ ConfigPtr load_config(const std::filesystem::path& file) {
     if (name == "denial") config->denial = read_denial(section);
     if (name == "proxy") config->proxy = read_proxy(section);
   }
-  check_sources(*config, root);
-  if (config->jwt) config->key_files = config->jwt->key_files;
+  if (credentials == Credentials::read) check_sources(*config, root);
+if (config->jwt) config->key_files = config->jwt->key_files;
   config->requires_credential = (config->jwt && config->jwt->required) || (config->api_keys && config->api_keys->required);
   return config;
 }

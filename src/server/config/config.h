@@ -48,4 +48,10 @@ using ConfigPtr = std::shared_ptr<const Config>;
 /// Throws ConfigError with the file, line and field at fault.
 ConfigPtr load_config(const std::filesystem::path& file);
 
+/// A replay needs no keys, and may run where they are not to be had.
+enum class Credentials : std::uint8_t { read, skip };
+
+/// The same for the text of that file.
+ConfigPtr parse_config(std::string_view yaml, const std::filesystem::path& file, Credentials credentials);
+
 }  // namespace sluice::server

@@ -19,6 +19,8 @@ struct AttributeSource {
   std::size_t captured = 0;
   /// The attribute is then the value's SHA-256, in hex.
   bool secret = false;
+
+[[nodiscard]] bool is_in_target() const { return kind == Kind::query || kind == Kind::path; }
 };
 
 /// Throws ConfigError, as every reader in this folder does.

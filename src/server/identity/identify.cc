@@ -76,6 +76,12 @@ std::optional<std::string> value_of(const AttributeSource& source, const ClientR
   return find_claim(claims, source.name);
 }
 
+void set_declared(Attributes& attributes, const AttributeSource& source, std::string_view value) {
+  // Spelling the scheme another way must not make another credential.
+  const std::string_view text = source.kind == Kind::header ? without_bearer(value) : value;
+  attributes.set(source.attribute, source.secret ? absl::BytesToHexString(detail::sha256(text)) : std::string(text));
+}
+
 /// Sets what a key grants, and returns a token's claims. Every credential given must be good.
 boost::json::object authenticate(const Head& head, const Config& config, Attributes& attributes) {
   const auto key = config.api_keys ? credential_in(head, config.api_keys->headers) : std::nullopt;
@@ -111,12 +117,21 @@ Attributes identify(const ClientRequest& request, const Config& config) {
   const boost::json::object claims = authenticate(request.head, config, attributes);
   for (const AttributeSource& source : config.sources) {
     const std::optional<std::string> value = value_of(source, request, path, claims);
-    if (!value) continue;
-    // Spelling the scheme another way must not make another credential.
-    const std::string_view text = source.kind == Kind::header ? without_bearer(*value) : *value;
-    attributes.set(source.attribute, source.secret ? absl::BytesToHexString(detail::sha256(text)) : std::string(text));
+    if (value) set_declared(attributes, source, *value);
+}
+return attributes;
+}
+
+void set_target(Attributes& attributes, std::string_view target, const Config& config) {
+  const std::string path = normal_path(target);
+  attributes.set("path", path);
+  for (const AttributeSource& source : config.sources) {
+    if (source.kind == Kind::query) {
+      for (const std::string& value : query_values(target, source.name)) set_declared(attributes, source, value);
+    } else if (const auto value = source.kind == Kind::path ? path_value(source, path) : std::nullopt) {
+      set_declared(attributes, source, *value);
+    }
   }
-  return attributes;
 }
 
 }  // namespace sluice::server

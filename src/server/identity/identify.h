@@ -21,6 +21,9 @@ struct ClientRequest {
 /// 401 for a bad or missing credential, and 400 for a request that can be read in two ways.
 Attributes identify(const ClientRequest& request, const Config& config);
 
+/// Sets `path` and the attributes that come from a target alone, for a replay. Refuses nothing.
+void set_target(Attributes& attributes, std::string_view target, const Config& config);
+
 /// The credential in a header's value, without "Bearer".
 std::string_view without_bearer(std::string_view value);
 

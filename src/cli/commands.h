@@ -1,0 +1,13 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+namespace sluice::cli {
+
+// Each command runs when `app` has parsed its arguments.
+
+void add_serve_command(CLI::App& app);
+/// Clears `succeeded` if some of the trace could not be read.
+void add_replay_command(CLI::App& app, bool& succeeded);
+
+}  // namespace sluice::cli

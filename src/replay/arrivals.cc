@@ -1,0 +1,71 @@
+#include "replay/arrivals.h"
+
+#include <algorithm>
+#include "limiter/matching.h"
+#include "rules/keys.h"
+#include "rules/request_checks.h"
+#include "support/access.h"
+
+namespace sluice::replay {
+namespace {
+
+bool comes_later(const Arrival& a, const Arrival& b) { return std::pair(a.time, a.line) > std::pair(b.time, b.line); }
+
+bool build_key(const detail::RuleSpec& rule, const Attributes& attributes, std::string& key) {
+  thread_local std::string values;
+  values.clear();
+  for (const std::string& attribute : rule.key) {
+    const std::optional<std::string_view> value = detail::key_value(attributes, attribute);
+    if (!value) return false;
+    detail::append_key_value(values, attribute, *value);
+  }
+  detail::shorten_key_values(values, 0);
+  if (!values.empty()) key.assign(values, 1);
+  return true;
+}
+
+void refuse_if(const std::optional<detail::Fault>& fault) {
+  if (fault) throw wire::BadRequest(fault->field, fault->message);
+}
+
+}  // namespace
+
+Arrival arrival_of(const Event& event, std::int64_t line, const detail::RuleSet& rules) {
+  const auto& [attributes, cost, options] = event.request;
+  refuse_if(detail::find_fault(attributes));
+  refuse_if(detail::find_fault(cost));
+  refuse_if(detail::find_fault(options));
+  Arrival arrival{.time = event.time, .line = line};
+  if (const auto& id = detail::Access::data(options).id) arrival.id = std::make_unique<std::string>(*id);
+  for (std::uint32_t place = 0; place < rules.rules().size(); ++place) {
+    const detail::CompiledRule& rule = rules.rules()[place];
+    const detail::RuleSpec& spec = rule.spec();
+    if (spec.algorithm == detail::Algorithm::concurrency || !rule.applies_to(attributes)) continue;
+    Hit& hit = arrival.hits.emplace_back(Hit{.rule = place, .variant = static_cast<std::uint32_t>(rule.variant_for(attributes)), .cost = cost.find(spec.unit).value_or(spec.unit == detail::kRequests ? 1 : 0)});
+    if (build_key(spec, attributes, hit.key)) continue;
+    arrival.hits.pop_back();
+    if (detail::Checks unused; spec.missing == Missing::reject) refuse_if(match_rules(rules, attributes, cost, unused));
+  }
+  return arrival;
+}
+
+void ArrivalQueue::push(Arrival arrival) {
+  if (ordered_.empty() || ordered_.back().time <= arrival.time) {
+    ordered_.push_back(std::move(arrival));
+    return;
+  }
+  strays_.push_back(std::move(arrival));
+  std::ranges::push_heap(strays_, comes_later);
+}
+
+Arrival ArrivalQueue::pop() {
+  const bool stray = ordered_.empty() || (!strays_.empty() && comes_later(ordered_.front(), strays_.front()));
+  if (stray) std::ranges::pop_heap(strays_, comes_later);
+  Arrival arrival = std::move(stray ? strays_.back() : ordered_.front());
+  stray ? strays_.pop_back() : ordered_.pop_front();
+  late_ += arrival.time < now_ ? 1 : 0;
+  arrival.time = now_ = std::max(now_, arrival.time);
+  return arrival;
+}
+
+}  // namespace sluice::replay

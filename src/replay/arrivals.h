@@ -1,0 +1,52 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+#include <deque>
+#include <string>
+#include <vector>
+#include "replay/trace.h"
+#include "rules/rule_set.h"
+
+namespace sluice::replay {
+
+/// A request's claim on one rule.
+struct Hit {
+  std::uint32_t rule = 0;
+  std::uint32_t variant = 0;
+  detail::Amount cost = 0;
+  /// The key's values, as people are shown them.
+  std::string key;
+};
+
+/// A request, cut down to what the rules make of it.
+struct Arrival {
+  detail::Micros time = 0;
+  std::int64_t line = 0;
+  absl::InlinedVector<Hit, 1> hits;
+  std::unique_ptr<std::string> id;
+};
+
+/// Leaves out concurrency rules, since a trace does not say when calls end. Throws wire::BadRequest.
+Arrival arrival_of(const Event& event, std::int64_t line, const detail::RuleSet& rules);
+
+/// Puts nearly ordered requests in order of time. Equal times keep their order.
+class ArrivalQueue {
+ public:
+  static constexpr std::size_t kReach = 65'536;
+
+  void push(Arrival arrival);
+  /// Needs one to be there. A request that came too late to be sorted gets the latest time so far.
+  Arrival pop();
+
+  [[nodiscard]] std::size_t size() const { return ordered_.size() + strays_.size(); }
+  [[nodiscard]] std::int64_t late() const { return late_; }
+
+ private:
+  std::deque<Arrival> ordered_;
+  /// A heap.
+  std::vector<Arrival> strays_;
+  detail::Micros now_ = 0;
+  std::int64_t late_ = 0;
+};
+
+}  // namespace sluice::replay

@@ -1,0 +1,85 @@
+#include "replay/lines.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+#include <filesystem>
+#include <stdexcept>
+#include <system_error>
+#include <utility>
+
+namespace sluice::replay {
+
+Lines::Lines(const std::string& path) : path_(path), file_(path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rb")) {
+  if (file_ == nullptr) throw std::runtime_error(fmt::format("{}: cannot read the file: {}", path, std::generic_category().message(errno)));
+  std::error_code unknown;
+  size_ = static_cast<std::int64_t>(std::filesystem::file_size(path, unknown));
+  gzbuffer(file_, 65'536);
+  read_bytes(buffer_);
+  if (buffer_.starts_with("\xFF\xFE") || buffer_.starts_with("\xFE\xFF")) {
+    utf16_ = iconv_open("UTF-8", "UTF-16");
+    undecoded_.swap(buffer_);
+    refill();
+  }
+  if (buffer_.starts_with("\xEF\xBB\xBF")) place_ = 3;
+  if (buffer_.find('\n') == std::string::npos && buffer_.find('\r') != std::string::npos) ending_ = '\r';
+}
+
+Lines::~Lines() {
+  if (utf16_) iconv_close(*utf16_);
+  gzclose(file_);
+}
+
+bool Lines::read_bytes(std::string& into) {
+  constexpr unsigned kBlock = 262'144;
+  const std::size_t had = into.size();
+  into.resize(had + kBlock);
+  const int got = gzread(file_, &into[had], kBlock);
+  int status = Z_OK;
+  const char* const cause = gzerror(file_, &status);
+  if (got < 0) throw std::runtime_error(fmt::format("cannot read {}", cause));
+  truncated_ = truncated_ || status == Z_BUF_ERROR;
+  into.resize(had + static_cast<std::size_t>(got));
+  return got > 0;
+}
+
+bool Lines::refill() {
+  if (!utf16_) return read_bytes(buffer_);
+  const bool more = read_bytes(undecoded_);
+  std::string decoded(2 * undecoded_.size(), '\0');
+  char* in = undecoded_.data();
+  char* out = decoded.data();
+  std::size_t in_left = undecoded_.size();
+  std::size_t out_left = decoded.size();
+  if (iconv(*utf16_, &in, &in_left, &out, &out_left) == SIZE_MAX && errno == EILSEQ) {
+    throw std::runtime_error(path_ + ": the file is not valid UTF-16; save it as UTF-8");
+  }
+  undecoded_.erase(0, undecoded_.size() - in_left);
+  buffer_.append(decoded.data(), out);
+  return more;
+}
+
+std::optional<std::string_view> Lines::next() {
+  std::size_t end = buffer_.find(ending_, place_);
+  while (end == std::string::npos) {
+    buffer_.erase(0, std::exchange(place_, 0));
+    buffer_.resize(std::min(buffer_.size(), kLongest + 2));
+    const std::size_t searched = buffer_.size();
+    if (!refill()) {
+      if (buffer_.empty()) return std::nullopt;
+      buffer_ += ending_;
+    }
+    end = buffer_.find(ending_, searched);
+  }
+  std::string_view line(&buffer_[place_], std::min(end - place_, kLongest + 2));
+  if (line.ends_with('\r')) line.remove_suffix(1);
+  place_ = end + 1;
+  ++number_;
+  return line;
+}
+
+std::optional<double> Lines::share_read() const {
+  if (size_ <= 0) return std::nullopt;
+  return static_cast<double>(gzoffset(file_)) / static_cast<double>(size_);
+}
+
+}  // namespace sluice::replay

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <iconv.h>
+#include <zlib.h>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace sluice::replay {
+
+/// The lines of a file or of standard input, gzipped or not, in UTF-8 or in UTF-16 with its mark.
+class Lines {
+ public:
+  static constexpr std::size_t kLongest = 65'536;
+
+  /// "-" is standard input. Throws std::runtime_error, as `next` does, if the file cannot be read.
+  explicit Lines(const std::string& path);
+  Lines(const Lines&) = delete;
+  Lines& operator=(const Lines&) = delete;
+  ~Lines();
+
+  /// Without its ending, and valid until the next call. A line over kLongest is cut just past that.
+  std::optional<std::string_view> next();
+
+  [[nodiscard]] std::int64_t number() const { return number_; }
+  /// How much of the file is read, if its size is known.
+  [[nodiscard]] std::optional<double> share_read() const;
+  /// Whether a gzipped file stopped short.
+  [[nodiscard]] bool truncated() const { return truncated_; }
+
+ private:
+  bool read_bytes(std::string& into);
+  bool refill();
+
+  std::string path_;
+  gzFile file_ = nullptr;
+  std::int64_t size_ = 0;
+  std::optional<iconv_t> utf16_;
+  std::string undecoded_;
+  std::string buffer_;
+  std::size_t place_ = 0;
+  char ending_ = '\n';
+  std::int64_t number_ = 0;
+  bool truncated_ = false;
+};
+
+}  // namespace sluice::replay

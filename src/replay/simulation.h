@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+#include "replay/report.h"
+#include "store/memory/expiring_map.h"
+
+namespace sluice::replay {
+
+/// Decides requests in order of time with the limiter's own algorithms, and keeps the figures.
+class Simulation {
+ public:
+  Simulation(const detail::RuleSet& rules, bool compare, std::optional<Goal> goal);
+
+  void add(const Arrival& arrival);
+  Report finish();
+
+ private:
+  bool is_repeat(const Arrival& arrival);
+  void add_notes(const detail::CompiledRule& rule, const RuleReport& result);
+
+  const detail::RuleSet& rules_;
+  std::optional<Goal> goal_;
+  /// These three are by rule.
+  std::vector<RuleRun> runs_;
+  std::vector<std::vector<RuleRun>> rivals_;
+  std::vector<Suggester> suggesters_;
+  detail::ExpiringMap<bool> admitted_ids_;
+  /// A minute or a second if every time is a multiple of that; otherwise a microsecond.
+  detail::Micros resolution_ = 60 * detail::kSecond;
+  std::vector<detail::Question> questions_;
+  std::vector<detail::Outcome> outcomes_;
+  Report report_;
+};
+
+}  // namespace sluice::replay

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <absl/container/node_hash_map.h>
+#include <prometheus/counter.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+#include <map>
+#include <shared_mutex>
+#include <string>
+#include "limiter/observer.h"
+#include "server/log.h"
+#include "server/monitor/denied_keys.h"
+#include "server/service.h"
+
+namespace sluice::server {
+
+/// Counts what this instance decides, and logs a sample of its denials. Thread-safe.
+class Monitor final : public detail::Observer {
+ public:
+  struct RuleCounters {
+    prometheus::Counter& admitted;
+    prometheus::Counter& denied;
+    /// Turned away by another rule, or for a reason that is no rule's.
+    prometheus::Counter& other;
+    prometheus::Counter& shadow_denials;
+    prometheus::Counter& near_limit;
+  };
+
+  Monitor();
+
+  void on_decision(const detail::Checks& checks, const Decision& decision, detail::Micros latency) override;
+  void on_batch(std::size_t calls) { batch_size_.Observe(static_cast<double>(calls)); }
+  /// `error` is empty if the reload worked.
+  void on_reload(const std::string& flag, const std::string& error);
+
+  /// In Prometheus's text format.
+  std::string metrics(const Service& service);
+  /// Starts them at zero, if they are new.
+  RuleCounters& counters_of(const std::string& rule);
+  /// The names of the rules that have counters, in order.
+  std::vector<std::string> rule_names() const;
+  /// Why the files now on disk are not in force.
+  std::vector<std::string> reload_errors() const;
+
+  DeniedKeys denied_keys;
+
+ private:
+  using Counters = prometheus::Family<prometheus::Counter>;
+
+  Counters& counter(const char* name, const char* help);
+  prometheus::Gauge& gauge(const char* name, const char* help);
+  prometheus::Histogram& histogram(const char* name, const char* help, const std::vector<double>& bounds);
+  void count_rule(const detail::Check& check, const LimitStatus& limit, const Decision& decision);
+
+  prometheus::Registry registry_;
+  Counters& decisions_;
+  Counters& shadow_denials_;
+  Counters& near_limit_;
+  Counters& reloads_;
+  /// By Reason.
+  std::vector<prometheus::Counter*> requests_;
+  prometheus::Counter& unmatched_;
+  prometheus::Counter& degraded_;
+  prometheus::Histogram& latency_;
+  prometheus::Histogram& batch_size_;
+  prometheus::Gauge& waiters_;
+  prometheus::Gauge& breaker_open_;
+  prometheus::Gauge& instances_;
+  prometheus::Gauge& stale_config_;
+
+  mutable std::shared_mutex mutex_;
+  absl::node_hash_map<std::string, RuleCounters> rules_;
+  std::map<std::string, std::string> reload_errors_;
+  LogSampler denial_sampler_;
+  LogSampler shadow_sampler_;
+};
+
+}  // namespace sluice::server
