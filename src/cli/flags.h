@@ -1,18 +1,22 @@
 #pragma once
 
-#include <CLI/CLI.hpp>
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
+
+#include <CLI/CLI.hpp>
 #include <chrono>
 #include <functional>
 #include <string>
+
 #include "rules/scalars.h"
 #include "rules/yaml_file.h"
 
 namespace sluice::cli {
 
 /// Declares an option whose reader may throw std::invalid_argument.
-inline CLI::Option* add_parsed(CLI::App& command, const std::string& name, const std::string& type, const std::string& help, const std::function<void(const std::string&)>& set) {
+inline CLI::Option* add_parsed(CLI::App& command, const std::string& name, const std::string& type,
+                               const std::string& help,
+                               const std::function<void(const std::string&)>& set) {
   const auto checked = [name, set](const std::string& value) {
     try {
       set(value);
@@ -29,15 +33,22 @@ class Flags {
   Flags(CLI::App& command, std::string group) : command_(command), group_(std::move(group)) {}
 
   template <typename Value>
-  CLI::Option* option(const std::string& name, Value& value, const std::string& type, const std::string& help) {
+  CLI::Option* option(const std::string& name, Value& value, const std::string& type,
+                      const std::string& help) {
     return named(command_.add_option(name, value, help))->type_name(type);
   }
 
-  void flag(const std::string& name, bool& value, const std::string& help) { named(command_.add_flag(name, value, help)); }
+  void flag(const std::string& name, bool& value, const std::string& help) {
+    named(command_.add_flag(name, value, help));
+  }
 
-  void text(const std::string& name, const std::string& type, const std::string& help, const std::function<void(const std::string&)>& set) { named(add_parsed(command_, name, type, help, set)); }
+  void text(const std::string& name, const std::string& type, const std::string& help,
+            const std::function<void(const std::string&)>& set) {
+    named(add_parsed(command_, name, type, help, set));
+  }
 
-  void duration(const std::string& name, const std::string& help, const std::function<void(std::chrono::milliseconds)>& set) {
+  void duration(const std::string& name, const std::string& help,
+                const std::function<void(std::chrono::milliseconds)>& set) {
     text(name, "DURATION", help, [set](const std::string& value) {
       const std::chrono::milliseconds span = detail::parse_duration(value);
       if (span > std::chrono::days(366)) throw std::invalid_argument("must be at most 366d");
@@ -52,13 +63,17 @@ class Flags {
     });
   }
 
-  void count(const std::string& name, const std::string& help, const std::function<void(std::size_t)>& set) {
-    text(name, "N", help, [set](const std::string& value) { set(static_cast<std::size_t>(detail::parse_amount(value))); });
+  void count(const std::string& name, const std::string& help,
+             const std::function<void(std::size_t)>& set) {
+    text(name, "N", help, [set](const std::string& value) {
+      set(static_cast<std::size_t>(detail::parse_amount(value)));
+    });
   }
 
   void secret(const std::string& name, std::string& value, const std::string& help) {
     CLI::Option* direct = option(name, value, "SECRET", help + "; others can see a flag's value");
-    text(name + "-file", "FILE", "The same, from a file", [&value](const std::string& path) { value = detail::read_secret_file(path); });
+    text(name + "-file", "FILE", "The same, from a file",
+         [&value](const std::string& path) { value = detail::read_secret_file(path); });
     direct->excludes(name + "-file");
   }
 

@@ -21,7 +21,8 @@ void validate(const std::string& file, bool envoy) {
   } else {
     count = server::load_config(file)->rules.size();
   }
-  std::cout << fmt::format("{}: ok, {} {}{}\n", file, count, envoy ? "domain" : "rule", count == 1 ? "" : "s");
+  std::cout << fmt::format("{}: ok, {} {}{}\n", file, count, envoy ? "domain" : "rule",
+                           count == 1 ? "" : "s");
 }
 
 int run(int argc, char** argv) {

@@ -1,11 +1,12 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/strip.h>
+
 #include "algorithms/calendar.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "replay/replay.h"
-#include "server/identity/identify.h"
 #include "server/identity/addresses.h"
+#include "server/identity/identify.h"
 
 namespace sluice::cli {
 namespace {
@@ -13,7 +14,9 @@ namespace {
 double parse_share(const std::string& text) {
   double number = -1;
   const bool percent = text.ends_with('%');
-  if (absl::SimpleAtod(absl::StripSuffix(text, "%"), &number) && number >= 0 && number < (percent ? 100 : 1)) return percent ? number / 100 : number;
+  if (absl::SimpleAtod(absl::StripSuffix(text, "%"), &number) && number >= 0 &&
+      number < (percent ? 100 : 1))
+    return percent ? number / 100 : number;
   throw std::invalid_argument("must be a share under 100%, like 1% or 0.01");
 }
 
@@ -25,12 +28,18 @@ absl::TimeZone parse_zone(const std::string& name) {
 
 replay::Derivation derivation_for(const server::ConfigPtr& config) {
   replay::Derivation derivation{
-      .from_address = [config](std::string_view text, Attributes& attributes) {
-        // IPv4 has only one spelling.
-        const auto address = text.find(':') == std::string_view::npos ? std::nullopt : server::parse_hop(text);
-        address ? server::set_address(attributes, *address, config->ipv6_prefix) : static_cast<void>(attributes.set("ip", text));
-      },
-      .from_target = [config](std::string_view target, Attributes& attributes) { server::set_target(attributes, target, *config); },
+      .from_address =
+          [config](std::string_view text, Attributes& attributes) {
+            // IPv4 has only one spelling.
+            const auto address =
+                text.find(':') == std::string_view::npos ? std::nullopt : server::parse_hop(text);
+            address ? server::set_address(attributes, *address, config->ipv6_prefix)
+                    : static_cast<void>(attributes.set("ip", text));
+          },
+      .from_target =
+          [config](std::string_view target, Attributes& attributes) {
+            server::set_target(attributes, target, *config);
+          },
       .target_attributes = {"path"}};
   for (const server::AttributeSource& source : config->sources) {
     if (source.is_in_target()) derivation.target_attributes.insert(source.attribute);
@@ -47,23 +56,43 @@ struct ReplayCommand {
 
   void declare(CLI::App& command) {
     command.add_option("--rules", rules_file, "The rules, in YAML")->type_name("FILE")->required();
-    command.add_option("TRACE", settings.trace, "An access log, JSON Lines or CSV, gzipped or not; - for standard input")->required();
-    CLI::Option* each = command.add_flag("--decisions", decisions, "Prints one decision per line instead of a report");
-    command.add_option("--format", format, "Of the report. Default: table")->check(CLI::IsMember({"table", "json", "html"}))->excludes(each);
-    command.add_flag("--compare", settings.compare, "Also tries each rule with every algorithm")->excludes(each);
-    CLI::Option* suggest = add_parsed(command, "--suggest", "SHARE", "Finds the lowest limits that deny at most this share, like 1%", [this](const std::string& text) { settings.goal = {.share = parse_share(text)}; })->excludes(each);
-    command.add_option("--of", of, "What that is a share of. Default: requests")->check(CLI::IsMember({"requests", "keys"}))->needs(suggest);
-    add_parsed(command, "--timezone", "NAME", "For times without an offset", [this](const std::string& name) { settings.times.zone = parse_zone(name); });
-    command.add_option("--time-format", settings.times.format, "As for strptime, or ms for epoch milliseconds")->type_name("FORMAT");
+    command
+        .add_option("TRACE", settings.trace,
+                    "An access log, JSON Lines or CSV, gzipped or not; - for standard input")
+        ->required();
+    CLI::Option* each = command.add_flag("--decisions", decisions,
+                                         "Prints one decision per line instead of a report");
+    command.add_option("--format", format, "Of the report. Default: table")
+        ->check(CLI::IsMember({"table", "json", "html"}))
+        ->excludes(each);
+    command.add_flag("--compare", settings.compare, "Also tries each rule with every algorithm")
+        ->excludes(each);
+    CLI::Option* suggest =
+        add_parsed(
+            command, "--suggest", "SHARE",
+            "Finds the lowest limits that deny at most this share, like 1%",
+            [this](const std::string& text) { settings.goal = {.share = parse_share(text)}; })
+            ->excludes(each);
+    command.add_option("--of", of, "What that is a share of. Default: requests")
+        ->check(CLI::IsMember({"requests", "keys"}))
+        ->needs(suggest);
+    add_parsed(command, "--timezone", "NAME", "For times without an offset",
+               [this](const std::string& name) { settings.times.zone = parse_zone(name); });
+    command
+        .add_option("--time-format", settings.times.format,
+                    "As for strptime, or ms for epoch milliseconds")
+        ->type_name("FORMAT");
   }
 
   bool run() {
     settings.rules_yaml = detail::read_small_file(rules_file);
-    const server::ConfigPtr config = server::parse_config(settings.rules_yaml, rules_file, server::Credentials::skip);
+    const server::ConfigPtr config =
+        server::parse_config(settings.rules_yaml, rules_file, server::Credentials::skip);
     settings.rules = config->rules;
     settings.derivation = derivation_for(config);
     if (settings.goal) settings.goal->of_keys = of == "keys";
-    if (format != "table") settings.output = format == "json" ? replay::Output::json : replay::Output::html;
+    if (format != "table")
+      settings.output = format == "json" ? replay::Output::json : replay::Output::html;
     if (decisions) settings.output = replay::Output::decisions;
     std::ios::sync_with_stdio(false);
     return replay::replay(settings);
@@ -74,7 +103,8 @@ struct ReplayCommand {
 
 void add_replay_command(CLI::App& app, bool& succeeded) {
   const auto replay = std::make_shared<ReplayCommand>();
-  replay->declare(*app.add_subcommand("replay", "Try rules on recorded traffic")->callback([replay, &succeeded] { succeeded = replay->run(); }));
+  replay->declare(*app.add_subcommand("replay", "Try rules on recorded traffic")
+                       ->callback([replay, &succeeded] { succeeded = replay->run(); }));
 }
 
 }  // namespace sluice::cli

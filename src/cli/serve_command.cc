@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <optional>
 #include <thread>
+
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "limiter/settings.h"
@@ -24,22 +25,24 @@ class ServeCommand {
     add_proxy_flags();
   }
 
-    void run() {
+  void run() {
     settings_.redis.password(redis_password_)
         .sentinel_credentials(sentinel_username_, sentinel_password_)
         .tls_client_certificate(certificate_, certificate_key_);
     settings_.limiter.allow_on_failure(allow_for_, allow_count_);
     if (local_share_) settings_.limiter.local_share(*local_share_);
     for (const std::string& text : trusted_proxies_) {
-  const std::optional<detail::Network> network = detail::Network::parse(server::trimmed(text));
-  if (!network) throw CLI::ValidationError("--trusted-proxy", detail::in_quotes(text) + " is not a network like 10.0.0.0/8");
-  settings_.guard.trusted_proxies.push_back(*network);
-}
-server::serve(settings_);
+      const std::optional<detail::Network> network = detail::Network::parse(server::trimmed(text));
+      if (!network)
+        throw CLI::ValidationError("--trusted-proxy",
+                                   detail::in_quotes(text) + " is not a network like 10.0.0.0/8");
+      settings_.guard.trusted_proxies.push_back(*network);
+    }
+    server::serve(settings_);
   }
 
  private:
-void add_server_flags() {
+  void add_server_flags() {
     Flags flags(*command_, "Server");
     server::HttpSettings& http = settings_.http;
     flags.option("--rules", settings_.rules_file, "FILE", "The rules, in YAML");
@@ -49,16 +52,19 @@ void add_server_flags() {
     flags.option("--max-connections", http.max_connections, "N", "Default: 20000")
         ->check(CLI::Range(1, 10'000'000));
     flags.timeout("--idle-timeout", http.idle_timeout, "Closes silent connections. Default: 75s");
-flags.duration("--drain-delay", "Goes on serving after SIGTERM, with /readyz failing. Default: 0s",
-             [this](milliseconds span) { settings_.drain_delay = span; });
-    flags.timeout("--drain-timeout", settings_.drain_timeout, "Then gives requests under way this long. Default: 15s");
-flags.text("--log-format", "text|json", "Default: text", [this](const std::string& name) {
-  if (name != "text" && name != "json") throw std::invalid_argument("must be text or json");
-  settings_.log_format = name == "json" ? server::LogFormat::json : server::LogFormat::text;
-});
-flags.flag("--x-ratelimit-headers", settings_.legacy_headers, "Also sends X-RateLimit-Limit, -Remaining and -Reset");
-flags.count("--max-keys", "The most counters in memory, without --redis. Default: 1000000",
-          [this](std::size_t keys) { settings_.memory.max_keys(keys); });
+    flags.duration("--drain-delay",
+                   "Goes on serving after SIGTERM, with /readyz failing. Default: 0s",
+                   [this](milliseconds span) { settings_.drain_delay = span; });
+    flags.timeout("--drain-timeout", settings_.drain_timeout,
+                  "Then gives requests under way this long. Default: 15s");
+    flags.text("--log-format", "text|json", "Default: text", [this](const std::string& name) {
+      if (name != "text" && name != "json") throw std::invalid_argument("must be text or json");
+      settings_.log_format = name == "json" ? server::LogFormat::json : server::LogFormat::text;
+    });
+    flags.flag("--x-ratelimit-headers", settings_.legacy_headers,
+               "Also sends X-RateLimit-Limit, -Remaining and -Reset");
+    flags.count("--max-keys", "The most counters in memory, without --redis. Default: 1000000",
+                [this](std::size_t keys) { settings_.memory.max_keys(keys); });
   }
 
   void add_access_flags() {
@@ -67,13 +73,22 @@ flags.count("--max-keys", "The most counters in memory, without --redis. Default
     flags.secret("--token", guard.token, "The bearer token that clients must send");
     flags.secret("--admin-token", guard.admin_token, "The bearer token for /v1/reset");
     flags.flag("--no-auth", guard.no_auth, "Serves beyond loopback without a token");
-flags.option("--trusted-proxy", trusted_proxies_, "CIDR", "A gateway whose X-Forwarded-For is believed")->delimiter(',');
-server::TlsFiles& tls = settings_.tls;
-CLI::Option* certificate = flags.option("--tls-cert", tls.certificate, "FILE", "Turns on TLS on every port");
-certificate->needs(flags.option("--tls-key", tls.key, "FILE", "Its private key")->needs(certificate));
-flags.option("--tls-client-ca", tls.client_ca, "FILE", "Clients need a certificate from this authority")->needs(certificate);
-flags.option("--allow-host", guard.allowed_hosts, "NAME",
-           "Another Host that callers without a token use")
+    flags
+        .option("--trusted-proxy", trusted_proxies_, "CIDR",
+                "A gateway whose X-Forwarded-For is believed")
+        ->delimiter(',');
+    server::TlsFiles& tls = settings_.tls;
+    CLI::Option* certificate =
+        flags.option("--tls-cert", tls.certificate, "FILE", "Turns on TLS on every port");
+    certificate->needs(
+        flags.option("--tls-key", tls.key, "FILE", "Its private key")->needs(certificate));
+    flags
+        .option("--tls-client-ca", tls.client_ca, "FILE",
+                "Clients need a certificate from this authority")
+        ->needs(certificate);
+    flags
+        .option("--allow-host", guard.allowed_hosts, "NAME",
+                "Another Host that callers without a token use")
         ->delimiter(',');
   }
 
@@ -85,62 +100,71 @@ flags.option("--allow-host", guard.allowed_hosts, "NAME",
         "redis://, rediss://, unix://, redis+cluster://H:P,H:P or redis+sentinel://H:P,H:P/NAME. "
         "Without it, counters live in this process");
     flags.duration("--redis-timeout", "The deadline of each call. Default: 100ms",
-             [&redis](milliseconds span) { redis.timeout(span); });
+                   [&redis](milliseconds span) { redis.timeout(span); });
     flags.text("--redis-prefix", "TEXT", "Starts every key. Default: sluice:",
-         [&redis](const std::string& prefix) { redis.key_prefix(prefix); });
+               [&redis](const std::string& prefix) { redis.key_prefix(prefix); });
     flags.count("--redis-max-pending", "The most unanswered calls. Default: 65536",
-          [&redis](std::size_t calls) { redis.max_pending(calls); });
+                [&redis](std::size_t calls) { redis.max_pending(calls); });
     flags.text("--redis-username", "NAME", "An ACL user",
-         [&redis](const std::string& name) { redis.username(name); });
+               [&redis](const std::string& name) { redis.username(name); });
     flags.secret("--redis-password", redis_password_, "Replaces the one in the URL");
     flags.option("--sentinel-username", sentinel_username_, "NAME", "An ACL user of the sentinels");
     flags.secret("--sentinel-password", sentinel_password_, "For the sentinels themselves");
     flags.text("--redis-ca", "FILE", "Trusts this PEM file instead of the system's authorities",
-         [&redis](const std::string& file) { redis.tls_ca(file); });
+               [&redis](const std::string& file) { redis.tls_ca(file); });
     flags.option("--redis-cert", certificate_, "FILE", "A client certificate");
     flags.option("--redis-key", certificate_key_, "FILE", "Its private key");
     flags.text("--redis-server-name", "NAME", "The name on the certificates, if not the host's",
-         [&redis](const std::string& name) { redis.tls_server_name(name); });
+               [&redis](const std::string& name) { redis.tls_server_name(name); });
   }
 
   void add_limiter_flags() {
     Flags flags(*command_, "Accounting and outages");
     LimiterOptions& limiter = settings_.limiter;
     flags.count("--max-waiters", "The most callers held at once. Default: 100000",
-          [&limiter](std::size_t waiters) { limiter.max_waiters(waiters); });
+                [&limiter](std::size_t waiters) { limiter.max_waiters(waiters); });
     flags.duration("--id-lifetime", "How long an admitted id is remembered. Default: 5m",
-             [&limiter](milliseconds span) { limiter.id_lifetime(span); });
+                   [&limiter](milliseconds span) { limiter.id_lifetime(span); });
     flags.duration("--ticket-lifetime", "How long a ticket can be settled. Default: 15m",
-             [&limiter](milliseconds span) { limiter.ticket_lifetime(span); });
+                   [&limiter](milliseconds span) { limiter.ticket_lifetime(span); });
     flags.option("--local-share", local_share_, "FRACTION",
-           "This instance's part of each limit in an outage. Default: 1 / instances");
+                 "This instance's part of each limit in an outage. Default: 1 / instances");
     flags.duration("--allow-for", "How long on_failure: allow lasts. Default: 1m",
-             [this](milliseconds span) { allow_for_ = span; });
-    flags.count("--allow-count", "How many requests each such rule lets through. Default: 100000",
-          [this](std::size_t requests) { allow_count_ = static_cast<std::int64_t>(requests); });
+                   [this](milliseconds span) { allow_for_ = span; });
+    flags.count(
+        "--allow-count", "How many requests each such rule lets through. Default: 100000",
+        [this](std::size_t requests) { allow_count_ = static_cast<std::int64_t>(requests); });
   }
 
   void add_envoy_flags() {
     Flags flags(*command_, "Envoy");
-    flags.option("--grpc-listen", settings_.grpc_listen, "HOST:PORT", "Serves Envoy's rate limit service");
-    flags.option("--envoy-config", settings_.envoy_config, "PATH", "A file or folder of envoyproxy/ratelimit");
+    flags.option("--grpc-listen", settings_.grpc_listen, "HOST:PORT",
+                 "Serves Envoy's rate limit service");
+    flags.option("--envoy-config", settings_.envoy_config, "PATH",
+                 "A file or folder of envoyproxy/ratelimit");
   }
 
   void add_proxy_flags() {
     Flags flags(*command_, "Proxy");
     server::UpstreamSettings& upstream = settings_.upstream;
-    CLI::Option* listen = flags.option("--proxy-listen", settings_.proxy_listen, "HOST:PORT", "Relays what the rules admit");
+    CLI::Option* listen = flags.option("--proxy-listen", settings_.proxy_listen, "HOST:PORT",
+                                       "Relays what the rules admit");
     listen->needs(flags.option("--upstream", upstream.url, "URL", "Where it goes")->needs(listen));
     flags.secret("--upstream-key", upstream.key, "Replaces the client's credential");
-    flags.option("--upstream-ca", upstream.ca_file, "FILE", "Trusts this PEM file instead of the system's authorities");
+    flags.option("--upstream-ca", upstream.ca_file, "FILE",
+                 "Trusts this PEM file instead of the system's authorities");
     flags.timeout("--upstream-timeout", upstream.timeout, "The longest silence. Default: 10m");
-    flags.option("--proxy-max-body", settings_.proxy_max_body, "SIZE", "The largest request body. Default: 64MiB")->transform(CLI::AsSizeValue(true).description(""))->check(CLI::Range(1, 1 << 30).description(""));
+    flags
+        .option("--proxy-max-body", settings_.proxy_max_body, "SIZE",
+                "The largest request body. Default: 64MiB")
+        ->transform(CLI::AsSizeValue(true).description(""))
+        ->check(CLI::Range(1, 1 << 30).description(""));
   }
 
   CLI::App* command_;
   server::ServeSettings settings_;
   std::vector<std::string> trusted_proxies_;
-std::string redis_password_;
+  std::string redis_password_;
   std::string sentinel_username_;
   std::string sentinel_password_;
   std::string certificate_;
@@ -150,12 +174,11 @@ std::string redis_password_;
   std::int64_t allow_count_ = detail::LimiterSettings().allow_count;
 };
 
-
-
 }  // namespace
 
 void add_serve_command(CLI::App& app) {
-  CLI::App* const command = app.add_subcommand("serve", "Serve the HTTP API, gateways and the proxy");
+  CLI::App* const command =
+      app.add_subcommand("serve", "Serve the HTTP API, gateways and the proxy");
   command->callback([serve = std::make_shared<ServeCommand>(command)] { serve->run(); });
 }
 

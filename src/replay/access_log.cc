@@ -24,7 +24,8 @@ std::string_view take_quoted(std::string_view& rest) {
 std::string_view unless_dash(std::string_view field) { return field == "-" ? "" : field; }
 
 bool is_like_address(std::string_view word) {
-  return word.size() > 1 && (word.find_first_not_of("0123456789.") == std::string_view::npos || std::ranges::count(word, ':') > 1);
+  return word.size() > 1 && (word.find_first_not_of("0123456789.") == std::string_view::npos ||
+                             std::ranges::count(word, ':') > 1);
 }
 
 }  // namespace
@@ -33,12 +34,14 @@ std::optional<AccessLine> read_access_line(std::string_view line, bool whole) {
   // A user's name may hold a bracket but no bare quote, so the time is found from the request.
   const std::size_t quote = line.find("] \"");
   const std::size_t bracket = quote == std::string_view::npos ? quote : line.rfind('[', quote);
-  if (bracket == std::string_view::npos || bracket < 2 || line.starts_with('"')) return std::nullopt;
+  if (bracket == std::string_view::npos || bracket < 2 || line.starts_with('"'))
+    return std::nullopt;
   AccessLine fields{.time = line.substr(bracket + 1, quote - bracket - 1)};
   std::string_view before = line.substr(0, bracket - 1);
   fields.address = take_word(before);
   // Apache's vhost_combined starts with the host.
-  if (const std::string_view second = take_word(before); is_like_address(second) && !fields.address.ends_with(',')) {
+  if (const std::string_view second = take_word(before);
+      is_like_address(second) && !fields.address.ends_with(',')) {
     fields.host = fields.address.substr(0, fields.address.find(':'));
     fields.address = second;
     take_word(before);

@@ -1,6 +1,7 @@
 #include "replay/arrivals.h"
 
 #include <algorithm>
+
 #include "limiter/matching.h"
 #include "rules/keys.h"
 #include "rules/request_checks.h"
@@ -9,7 +10,9 @@
 namespace sluice::replay {
 namespace {
 
-bool comes_later(const Arrival& a, const Arrival& b) { return std::pair(a.time, a.line) > std::pair(b.time, b.line); }
+bool comes_later(const Arrival& a, const Arrival& b) {
+  return std::pair(a.time, a.line) > std::pair(b.time, b.line);
+}
 
 bool build_key(const detail::RuleSpec& rule, const Attributes& attributes, std::string& key) {
   thread_local std::string values;
@@ -36,15 +39,20 @@ Arrival arrival_of(const Event& event, std::int64_t line, const detail::RuleSet&
   refuse_if(detail::find_fault(cost));
   refuse_if(detail::find_fault(options));
   Arrival arrival{.time = event.time, .line = line};
-  if (const auto& id = detail::Access::data(options).id) arrival.id = std::make_unique<std::string>(*id);
+  if (const auto& id = detail::Access::data(options).id)
+    arrival.id = std::make_unique<std::string>(*id);
   for (std::uint32_t place = 0; place < rules.rules().size(); ++place) {
     const detail::CompiledRule& rule = rules.rules()[place];
     const detail::RuleSpec& spec = rule.spec();
     if (spec.algorithm == detail::Algorithm::concurrency || !rule.applies_to(attributes)) continue;
-    Hit& hit = arrival.hits.emplace_back(Hit{.rule = place, .variant = static_cast<std::uint32_t>(rule.variant_for(attributes)), .cost = cost.find(spec.unit).value_or(spec.unit == detail::kRequests ? 1 : 0)});
+    Hit& hit = arrival.hits.emplace_back(
+        Hit{.rule = place,
+            .variant = static_cast<std::uint32_t>(rule.variant_for(attributes)),
+            .cost = cost.find(spec.unit).value_or(spec.unit == detail::kRequests ? 1 : 0)});
     if (build_key(spec, attributes, hit.key)) continue;
     arrival.hits.pop_back();
-    if (detail::Checks unused; spec.missing == Missing::reject) refuse_if(match_rules(rules, attributes, cost, unused));
+    if (detail::Checks unused; spec.missing == Missing::reject)
+      refuse_if(match_rules(rules, attributes, cost, unused));
   }
   return arrival;
 }
@@ -59,7 +67,8 @@ void ArrivalQueue::push(Arrival arrival) {
 }
 
 Arrival ArrivalQueue::pop() {
-  const bool stray = ordered_.empty() || (!strays_.empty() && comes_later(ordered_.front(), strays_.front()));
+  const bool stray =
+      ordered_.empty() || (!strays_.empty() && comes_later(ordered_.front(), strays_.front()));
   if (stray) std::ranges::pop_heap(strays_, comes_later);
   Arrival arrival = std::move(stray ? strays_.back() : ordered_.front());
   stray ? strays_.pop_back() : ordered_.pop_front();

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <absl/container/inlined_vector.h>
+
 #include <deque>
 #include <string>
 #include <vector>
+
 #include "replay/trace.h"
 #include "rules/rule_set.h"
 
@@ -26,7 +28,8 @@ struct Arrival {
   std::unique_ptr<std::string> id;
 };
 
-/// Leaves out concurrency rules, since a trace does not say when calls end. Throws wire::BadRequest.
+/// Leaves out concurrency rules, since a trace does not say when calls end. Throws
+/// wire::BadRequest.
 Arrival arrival_of(const Event& event, std::int64_t line, const detail::RuleSet& rules);
 
 /// Puts nearly ordered requests in order of time. Equal times keep their order.

@@ -4,14 +4,22 @@ namespace sluice::replay {
 namespace {
 
 std::string rule_details(const RuleReport& rule, const Goal& goal) {
-  std::string out = fmt::format("\n{}: {}\n  worst burst let through: {}\n", rule.name, limit_text(rule), burst_text(rule));
+  std::string out = fmt::format("\n{}: {}\n  worst burst let through: {}\n", rule.name,
+                                limit_text(rule), burst_text(rule));
   const detail::TopKeys& keys = rule.figures.denied_keys;
-  if (rule.figures.tally.denied > 0) out += fmt::format("  most denied keys{}:\n", keys.exact() ? "" : " (at least)");
-  for (const auto& [key, denials] : keys.top(kKeysShown)) out += fmt::format("{:>10}  {}\n", denials, key_text(key));
+  if (rule.figures.tally.denied > 0)
+    out += fmt::format("  most denied keys{}:\n", keys.exact() ? "" : " (at least)");
+  for (const auto& [key, denials] : keys.top(kKeysShown))
+    out += fmt::format("{:>10}  {}\n", denials, key_text(key));
   constexpr std::string_view kRow = "{:>10} {:>10} {:>12}  {}\n";
-  if (!rule.comparison.empty()) out += "\n" + fmt::format(kRow, "admitted", "denied", "worst burst", "algorithm");
-  for (const RuleFigures& other : rule.comparison) out += fmt::format(kRow, other.tally.admitted, other.tally.denied, other.worst_burst.cost, name_of(other.algorithm));
-  if (rule.suggestion) out += fmt::format("\n  # {}\n{}", suggestion_text(*rule.suggestion, goal), rule.suggested_yaml);
+  if (!rule.comparison.empty())
+    out += "\n" + fmt::format(kRow, "admitted", "denied", "worst burst", "algorithm");
+  for (const RuleFigures& other : rule.comparison)
+    out += fmt::format(kRow, other.tally.admitted, other.tally.denied, other.worst_burst.cost,
+                       name_of(other.algorithm));
+  if (rule.suggestion)
+    out +=
+        fmt::format("\n  # {}\n{}", suggestion_text(*rule.suggestion, goal), rule.suggested_yaml);
   return out;
 }
 
@@ -20,7 +28,8 @@ std::string rule_details(const RuleReport& rule, const Goal& goal) {
 std::string as_table(const Report& report) {
   constexpr std::string_view kRow = "{:>10} {:>10}  {}\n";
   std::string out = trace_text(report) + "\n\n" + fmt::format(kRow, "admitted", "denied", "rule");
-  for (const RuleReport& rule : report.rules) out += fmt::format(kRow, rule.figures.tally.admitted, rule.figures.tally.denied, rule.name);
+  for (const RuleReport& rule : report.rules)
+    out += fmt::format(kRow, rule.figures.tally.admitted, rule.figures.tally.denied, rule.name);
   out += fmt::format(kRow, report.all.admitted, report.all.denied, "(all requests)");
   for (const RuleReport& rule : report.rules) {
     if (rule.figures.matched > 0) out += rule_details(rule, report.goal);

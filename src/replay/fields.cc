@@ -1,6 +1,7 @@
 #include "replay/fields.h"
 
 #include <algorithm>
+
 #include "rules/scalars.h"
 #include "rules/spec.h"
 #include "support/access.h"
@@ -20,12 +21,15 @@ std::set<std::string> attributes_of(const detail::RuleSpec& rule) {
 
 }  // namespace
 
-Fields::Fields(const std::vector<Rule>& rules, Derivation derivation) : derivation_(std::move(derivation)) {
+Fields::Fields(const std::vector<Rule>& rules, Derivation derivation)
+    : derivation_(std::move(derivation)) {
   using enum Field::Use;
   const auto add = [this](std::initializer_list<std::string> headings, const Field& field) {
     for (const std::string& heading : headings) fields_.emplace(detail::as_keyword(heading), field);
   };
-  add({"time", "timestamp", "@timestamp", "ts", "date", "datetime", "date_time", "time_iso8601", "time_local", "msec"}, {.use = time});
+  add({"time", "timestamp", "@timestamp", "ts", "date", "datetime", "date_time", "time_iso8601",
+       "time_local", "msec"},
+      {.use = time});
   add({"cost"}, {.use = cost, .name = "requests"});
   std::set<std::string> used;
   for (const Rule& rule : rules) {
@@ -38,9 +42,12 @@ Fields::Fields(const std::vector<Rule>& rules, Derivation derivation) : derivati
     if (name != "ip" && name != "path") add({name}, {.use = attribute, .name = name});
     add({"attributes." + name}, {.use = attribute, .name = name});
   }
-  if (used.contains("ip")) add({"ip", "remote_addr", "client_ip", "remote_ip", "ip_address"}, {.use = address});
+  if (used.contains("ip"))
+    add({"ip", "remote_addr", "client_ip", "remote_ip", "ip_address"}, {.use = address});
   if (used.contains("method")) add({"request_method"}, {.use = attribute, .name = "method"});
-  if (std::ranges::any_of(used, [this](const std::string& name) { return derivation_.target_attributes.contains(name); })) {
+  if (std::ranges::any_of(used, [this](const std::string& name) {
+        return derivation_.target_attributes.contains(name);
+      })) {
     add({"path", "uri", "request_uri", "url"}, {.use = target});
   }
 }
@@ -50,7 +57,8 @@ Fields::Field Fields::find(std::string_view heading) const {
   return found == fields_.end() ? Field() : found->second;
 }
 
-void Fields::set(const Field& field, std::string_view value, Attributes& attributes, Cost& cost) const {
+void Fields::set(const Field& field, std::string_view value, Attributes& attributes,
+                 Cost& cost) const {
   if (value.empty()) return;
   if (field.use == Field::Use::attribute) attributes.set(field.name, value);
   if (field.use == Field::Use::address) derivation_.from_address(value, attributes);

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 #include <vector>
+
 #include "sluice/request.h"
 #include "sluice/rule.h"
 

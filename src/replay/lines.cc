@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <unistd.h>
+
 #include <filesystem>
 #include <stdexcept>
 #include <system_error>
@@ -9,8 +10,12 @@
 
 namespace sluice::replay {
 
-Lines::Lines(const std::string& path) : path_(path), file_(path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rb")) {
-  if (file_ == nullptr) throw std::runtime_error(fmt::format("{}: cannot read the file: {}", path, std::generic_category().message(errno)));
+Lines::Lines(const std::string& path)
+    : path_(path),
+      file_(path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rb")) {
+  if (file_ == nullptr)
+    throw std::runtime_error(
+        fmt::format("{}: cannot read the file: {}", path, std::generic_category().message(errno)));
   std::error_code unknown;
   size_ = static_cast<std::int64_t>(std::filesystem::file_size(path, unknown));
   gzbuffer(file_, 65'536);
@@ -21,7 +26,8 @@ Lines::Lines(const std::string& path) : path_(path), file_(path == "-" ? gzdopen
     refill();
   }
   if (buffer_.starts_with("\xEF\xBB\xBF")) place_ = 3;
-  if (buffer_.find('\n') == std::string::npos && buffer_.find('\r') != std::string::npos) ending_ = '\r';
+  if (buffer_.find('\n') == std::string::npos && buffer_.find('\r') != std::string::npos)
+    ending_ = '\r';
 }
 
 Lines::~Lines() {

@@ -2,6 +2,7 @@
 
 #include <iconv.h>
 #include <zlib.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>

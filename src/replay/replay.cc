@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 #include <unistd.h>
+
 #include <iostream>
+
 #include "replay/rule_text.h"
 #include "replay/simulation.h"
 #include "sluice/limiter.h"
@@ -15,7 +17,8 @@ namespace {
 class Reading {
  public:
   explicit Reading(const ReplaySettings& settings)
-      : settings_(settings), trace_(settings.trace, Fields(settings.rules, settings.derivation), settings.times) {}
+      : settings_(settings),
+        trace_(settings.trace, Fields(settings.rules, settings.derivation), settings.times) {}
 
   /// `take` may throw wire::BadRequest.
   template <typename Take>
@@ -31,15 +34,19 @@ class Reading {
     }
     clear_progress();
     if (faults_ > 0) std::cerr << fmt::format("{}: lines not read: {}\n", settings_.trace, faults_);
-    if (trace_.lines().truncated()) std::cerr << settings_.trace << ": the gzip data stops short, so its end is missing\n";
+    if (trace_.lines().truncated())
+      std::cerr << settings_.trace << ": the gzip data stops short, so its end is missing\n";
   }
 
   [[nodiscard]] bool complete() const { return faults_ == 0 && !trace_.lines().truncated(); }
 
   void add_to(Report& report) const {
     report.unreadable_lines = faults_;
-    if (faults_ > 0) report.notes.push_back(fmt::format("lines that could not be read are left out: {}", faults_));
-    if (trace_.times().assumed_utc()) report.notes.emplace_back("times without an offset are taken as UTC; --timezone changes that");
+    if (faults_ > 0)
+      report.notes.push_back(fmt::format("lines that could not be read are left out: {}", faults_));
+    if (trace_.times().assumed_utc())
+      report.notes.emplace_back(
+          "times without an offset are taken as UTC; --timezone changes that");
   }
 
  private:
@@ -52,15 +59,19 @@ class Reading {
       clear_progress();
       std::cerr << fmt::format("{}:{}: {}\n", settings_.trace, line, complaint);
     }
-    if (settings_.output == Output::decisions) std::cout << fmt::format(R"({{"line":{},"error":{}}})", line, wire::json_string(complaint)) << '\n';
+    if (settings_.output == Output::decisions)
+      std::cout << fmt::format(R"({{"line":{},"error":{}}})", line, wire::json_string(complaint))
+                << '\n';
   }
 
   void show_progress() {
     next_progress_ += kProgressLines;
-    progress_shown_ = isatty(STDERR_FILENO) == 1 && (settings_.output != Output::decisions || isatty(STDOUT_FILENO) == 0);
+    progress_shown_ = isatty(STDERR_FILENO) == 1 &&
+                      (settings_.output != Output::decisions || isatty(STDOUT_FILENO) == 0);
     if (!progress_shown_) return;
     const std::optional<double> share = trace_.lines().share_read();
-    std::cerr << fmt::format("\r{} lines{}", trace_.lines().number(), share ? fmt::format(", {:.0f}%", 100 * *share) : "");
+    std::cerr << fmt::format("\r{} lines{}", trace_.lines().number(),
+                             share ? fmt::format(", {:.0f}%", 100 * *share) : "");
   }
 
   void clear_progress() {
@@ -76,12 +87,15 @@ class Reading {
 
 void print_decisions(const ReplaySettings& settings, Reading& reading) {
   ManualClock clock;
-  const Limiter limiter(Store::memory(MemoryOptions().clock(clock).max_keys(100'000'000)), settings.rules, LimiterOptions().ticket_lifetime(std::chrono::milliseconds(1)));
+  const Limiter limiter(Store::memory(MemoryOptions().clock(clock).max_keys(100'000'000)),
+                        settings.rules,
+                        LimiterOptions().ticket_lifetime(std::chrono::milliseconds(1)));
   reading.for_each([&](Event& event, std::int64_t /*line*/) {
     auto& [attributes, cost, options] = event.request;
     clock.set(ManualClock::TimePoint(std::chrono::microseconds(event.time)));
     Decision decision = limiter.acquire(attributes, cost, options.hold(false).max_wait({}));
-    if (decision.reason() == Reason::invalid_request) throw wire::BadRequest(decision.field(), decision.message());
+    if (decision.reason() == Reason::invalid_request)
+      throw wire::BadRequest(decision.field(), decision.message());
     // A trace does not say when calls end, so their leases run out.
     std::ignore = decision.ticket().detach();
     std::cout << wire::write_decision(decision) << '\n';
@@ -100,7 +114,10 @@ Report simulate(const ReplaySettings& settings, Reading& reading) {
   Report report = simulation.finish();
   reading.add_to(report);
   if (queue.late() > 0) {
-    report.notes.push_back(fmt::format("{} requests were over {} lines out of order and are counted late; sort the trace, oldest first", queue.late(), ArrivalQueue::kReach));
+    report.notes.push_back(
+        fmt::format("{} requests were over {} lines out of order and are counted late; sort the "
+                    "trace, oldest first",
+                    queue.late(), ArrivalQueue::kReach));
   }
   if (settings.goal) write_suggested_rules(report, settings.rules_yaml);
   return report;
@@ -111,10 +128,18 @@ Report simulate(const ReplaySettings& settings, Reading& reading) {
 bool replay(const ReplaySettings& settings) {
   Reading reading(settings);
   switch (settings.output) {
-    case Output::table: std::cout << as_table(simulate(settings, reading)); break;
-    case Output::json: std::cout << as_json(simulate(settings, reading)); break;
-    case Output::html: std::cout << as_html(simulate(settings, reading)); break;
-    case Output::decisions: print_decisions(settings, reading); break;
+    case Output::table:
+      std::cout << as_table(simulate(settings, reading));
+      break;
+    case Output::json:
+      std::cout << as_json(simulate(settings, reading));
+      break;
+    case Output::html:
+      std::cout << as_html(simulate(settings, reading));
+      break;
+    case Output::decisions:
+      print_decisions(settings, reading);
+      break;
   }
   return reading.complete();
 }

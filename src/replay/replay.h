@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "replay/fields.h"
 #include "replay/suggester.h"
 #include "replay/times.h"

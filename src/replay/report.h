@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "replay/rule_run.h"
 #include "replay/suggester.h"
 

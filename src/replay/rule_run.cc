@@ -11,7 +11,11 @@ detail::Quota with_algorithm(const detail::Quota& quota, detail::Algorithm algor
   using detail::Algorithm;
   if (algorithm == quota.algorithm) return quota;
   const bool bucket = algorithm == Algorithm::token_bucket || algorithm == Algorithm::leaky_bucket;
-  return {.algorithm = algorithm, .buckets = algorithm == Algorithm::sliding_window ? 60 : 0, .limit = quota.limit, .window = quota.window, .depth = bucket ? quota.limit : 0};
+  return {.algorithm = algorithm,
+          .buckets = algorithm == Algorithm::sliding_window ? 60 : 0,
+          .limit = quota.limit,
+          .window = quota.window,
+          .depth = bucket ? quota.limit : 0};
 }
 
 }  // namespace
@@ -19,7 +23,9 @@ detail::Quota with_algorithm(const detail::Quota& quota, detail::Algorithm algor
 std::vector<detail::Claim> claims_of(const detail::CompiledRule& rule) {
   std::vector<detail::Claim> claims;
   for (const auto& variant : rule.variants()) {
-    claims.push_back({.quota = variant.quota, .shadow = rule.spec().shadow, .counts_attempts = rule.spec().count == Count::attempts});
+    claims.push_back({.quota = variant.quota,
+                      .shadow = rule.spec().shadow,
+                      .counts_attempts = rule.spec().count == Count::attempts});
   }
   return claims;
 }
@@ -27,17 +33,24 @@ std::vector<detail::Claim> claims_of(const detail::CompiledRule& rule) {
 std::vector<std::size_t> counter_owners(const detail::CompiledRule& rule) {
   std::map<std::string_view, std::size_t> by_stem;
   std::vector<std::size_t> owners;
-  for (const auto& variant : rule.variants()) owners.push_back(by_stem.emplace(variant.stem, owners.size()).first->second);
+  for (const auto& variant : rule.variants())
+    owners.push_back(by_stem.emplace(variant.stem, owners.size()).first->second);
   return owners;
 }
 
-RuleRun::RuleRun(const detail::CompiledRule& rule, detail::Algorithm algorithm) : figures{.algorithm = algorithm}, claims_(claims_of(rule)), owners_(counter_owners(rule)), keys_(claims_.size()) {
+RuleRun::RuleRun(const detail::CompiledRule& rule, detail::Algorithm algorithm)
+    : figures{.algorithm = algorithm},
+      claims_(claims_of(rule)),
+      owners_(counter_owners(rule)),
+      keys_(claims_.size()) {
   for (detail::Claim& claim : claims_) claim.quota = with_algorithm(claim.quota, algorithm);
 }
 
 detail::Question RuleRun::open(const Hit& hit, detail::Micros now) {
   if (key_count_ >= sweep_at_) {
-    for (auto& keys : keys_) key_count_ -= absl::erase_if(keys, [now](const auto& entry) { return entry.second.needed_until <= now; });
+    for (auto& keys : keys_)
+      key_count_ -= absl::erase_if(
+          keys, [now](const auto& entry) { return entry.second.needed_until <= now; });
     sweep_at_ = 16'384 + (2 * key_count_);
   }
   const auto [entry, is_new] = keys_[owners_[hit.variant]].try_emplace(hit.key);
@@ -50,9 +63,12 @@ detail::Question RuleRun::open(const Hit& hit, detail::Micros now) {
   return {.claim = &claims_[hit.variant], .counter = &open_->counter};
 }
 
-void RuleRun::record(const Hit& hit, const detail::Outcome& outcome, bool admitted, detail::Micros now) {
+void RuleRun::record(const Hit& hit, const detail::Outcome& outcome, bool admitted,
+                     detail::Micros now) {
   ++figures.matched;
-  if (outcome.mark.at >= 0) open_->needed_until = std::max(open_->needed_until, expires_at(open_->counter, claims_[hit.variant].quota));
+  if (outcome.mark.at >= 0)
+    open_->needed_until =
+        std::max(open_->needed_until, expires_at(open_->counter, claims_[hit.variant].quota));
   if (!outcome.fits) {
     ++figures.tally.denied;
     ++figures.timeline.at(now).denied;
@@ -68,12 +84,18 @@ void RuleRun::note_start(const Hit& hit, detail::Micros time) {
   KeyState& key = *open_;
   const detail::Micros window = claims_[hit.variant].quota.window;
   key.needed_until = std::max(key.needed_until, time + window);
-  for (; key.first < key.starts.size() && key.starts[key.first].first <= time - window; ++key.first) key.recent -= key.starts[key.first].second;
-  if (2 * key.first > key.starts.size()) key.starts.erase(key.starts.begin(), key.starts.begin() + std::exchange(key.first, 0));
+  for (; key.first < key.starts.size() && key.starts[key.first].first <= time - window; ++key.first)
+    key.recent -= key.starts[key.first].second;
+  if (2 * key.first > key.starts.size())
+    key.starts.erase(key.starts.begin(), key.starts.begin() + std::exchange(key.first, 0));
   key.starts.emplace_back(time, hit.cost);
   key.recent += hit.cost;
   if (key.recent <= figures.worst_burst.cost) return;
-  figures.worst_burst = {.key = hit.key, .cost = static_cast<detail::Amount>(std::min<detail::Wide>(key.recent, INT64_MAX)), .start = key.starts[key.first].first, .end = time};
+  figures.worst_burst = {
+      .key = hit.key,
+      .cost = static_cast<detail::Amount>(std::min<detail::Wide>(key.recent, INT64_MAX)),
+      .start = key.starts[key.first].first,
+      .end = time};
 }
 
 }  // namespace sluice::replay

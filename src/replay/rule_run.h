@@ -1,8 +1,10 @@
 #pragma once
 
 #include <absl/container/node_hash_map.h>
+
 #include <string>
 #include <vector>
+
 #include "algorithms/decide.h"
 #include "replay/arrivals.h"
 #include "replay/timeline.h"

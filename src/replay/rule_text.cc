@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_replace.h>
 #include <yaml-cpp/yaml.h>
+
 #include "rules/scalars.h"
 #include "rules/yaml_file.h"
 
@@ -24,7 +25,8 @@ YAML::Node plain_copy(const detail::YamlField& field) {
 
 void write_suggested_rule(Report& report, const detail::YamlField& item) {
   YAML::Node rule;
-  for (const auto& [name, value] : item.entries()) rule[detail::as_keyword(name)] = plain_copy(value);
+  for (const auto& [name, value] : item.entries())
+    rule[detail::as_keyword(name)] = plain_copy(value);
   const auto found = std::ranges::find(report.rules, rule["name"].Scalar(), &RuleReport::name);
   if (found == report.rules.end() || !found->suggestion) return;
   rule["limit"] = found->suggestion->limit;

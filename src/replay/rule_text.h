@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+
 #include "replay/report.h"
 
 namespace sluice::replay {

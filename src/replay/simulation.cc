@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+
 #include "limiter/settings.h"
 #include "support/text.h"
 
@@ -11,15 +12,19 @@ namespace {
 /// Times that are rounded bunch the requests together, and hide which side of an edge they are on.
 bool is_too_coarse(const detail::Quota& quota, detail::Micros resolution) {
   using detail::Algorithm;
-  if (quota.algorithm == Algorithm::fixed_window && !quota.from_first_request) return quota.window % resolution != 0;
-  const bool bucket = quota.algorithm == Algorithm::token_bucket || quota.algorithm == Algorithm::leaky_bucket;
-  const bool shallow = detail::Wide{quota.depth + 1} * quota.window <= detail::Wide{quota.limit} * resolution;
+  if (quota.algorithm == Algorithm::fixed_window && !quota.from_first_request)
+    return quota.window % resolution != 0;
+  const bool bucket =
+      quota.algorithm == Algorithm::token_bucket || quota.algorithm == Algorithm::leaky_bucket;
+  const bool shallow =
+      detail::Wide{quota.depth + 1} * quota.window <= detail::Wide{quota.limit} * resolution;
   return quota.window < 10 * resolution || (bucket && shallow);
 }
 
 }  // namespace
 
-Simulation::Simulation(const detail::RuleSet& rules, bool compare, std::optional<Goal> goal) : rules_(rules), goal_(goal), rivals_(rules.rules().size()) {
+Simulation::Simulation(const detail::RuleSet& rules, bool compare, std::optional<Goal> goal)
+    : rules_(rules), goal_(goal), rivals_(rules.rules().size()) {
   for (const detail::CompiledRule& rule : rules.rules()) {
     for (int kind = 1; compare && kind < static_cast<int>(detail::Algorithm::concurrency); ++kind) {
       rivals_[runs_.size()].emplace_back(rule, static_cast<detail::Algorithm>(kind));
@@ -39,7 +44,8 @@ bool Simulation::is_repeat(const Arrival& arrival) {
 void Simulation::add(const Arrival& arrival) {
   const detail::Micros now = arrival.time;
   if (report_.all.admitted + report_.all.denied == 0) report_.first_time = now;
-  if (std::exchange(report_.last_time, now) != now && now % resolution_ != 0) resolution_ = now % detail::kSecond == 0 ? detail::kSecond : 1;
+  if (std::exchange(report_.last_time, now) != now && now % resolution_ != 0)
+    resolution_ = now % detail::kSecond == 0 ? detail::kSecond : 1;
   if (is_repeat(arrival)) {
     ++report_.all.admitted;
     return;
@@ -49,7 +55,9 @@ void Simulation::add(const Arrival& arrival) {
   outcomes_.resize(questions_.size());
   const bool admitted = decide(questions_, detail::Intent::acquire, now, outcomes_);
   ++(admitted ? report_.all.admitted : report_.all.denied);
-  if (admitted && arrival.id) admitted_ids_.put(*arrival.id, true, now + detail::to_micros(detail::LimiterSettings().id_lifetime));
+  if (admitted && arrival.id)
+    admitted_ids_.put(*arrival.id, true,
+                      now + detail::to_micros(detail::LimiterSettings().id_lifetime));
 
   for (std::size_t i = 0; const Hit& hit : arrival.hits) {
     runs_[hit.rule].record(hit, outcomes_[i++], admitted, now);
@@ -65,29 +73,43 @@ void Simulation::add(const Arrival& arrival) {
 
 void Simulation::add_notes(const detail::CompiledRule& rule, const RuleReport& result) {
   const detail::RuleSpec& spec = rule.spec();
-  const auto note = [&](const std::string& text) { report_.notes.push_back(fmt::format("rule {} {}", detail::in_quotes(spec.name), text)); };
+  const auto note = [&](const std::string& text) {
+    report_.notes.push_back(fmt::format("rule {} {}", detail::in_quotes(spec.name), text));
+  };
   if (spec.algorithm == detail::Algorithm::concurrency) {
     note("is left out, since a trace does not say when calls end");
   } else if (result.figures.matched == 0) {
-    note(spec.key.empty() ? "matched no request" : fmt::format("matched no request; it needs the attributes {}", fmt::join(spec.key, ", ")));
-  } else if (result.figures.tally.denied == 0 && result.figures.worst_burst.cost == 0 && spec.unit != detail::kRequests) {
+    note(spec.key.empty() ? "matched no request"
+                          : fmt::format("matched no request; it needs the attributes {}",
+                                        fmt::join(spec.key, ", ")));
+  } else if (result.figures.tally.denied == 0 && result.figures.worst_burst.cost == 0 &&
+             spec.unit != detail::kRequests) {
     note(fmt::format("counts {}, and the trace gives no cost in that unit", spec.unit));
   } else {
-    if (std::ranges::any_of(rule.variants(), [this](const auto& variant) { return is_too_coarse(variant.quota, resolution_); })) {
-      note(fmt::format("is too fine for this trace's whole-{} timestamps, so its figures are rough", resolution_ == detail::kSecond ? "second" : "minute"));
+    if (std::ranges::any_of(rule.variants(), [this](const auto& variant) {
+          return is_too_coarse(variant.quota, resolution_);
+        })) {
+      note(fmt::format("is too fine for this trace's whole-{} timestamps, so its figures are rough",
+                       resolution_ == detail::kSecond ? "second" : "minute"));
     }
-    if (goal_ && !result.suggestion) note("has no suggestion, since its overrides decide the outcome");
+    if (goal_ && !result.suggestion)
+      note("has no suggestion, since its overrides decide the outcome");
   }
 }
 
 Report Simulation::finish() {
   for (std::size_t i = 0; const detail::CompiledRule& rule : rules_.rules()) {
     const detail::RuleSpec& spec = rule.spec();
-    RuleReport result{.name = spec.name, .unit = spec.unit, .quota = rule.variants().front().quota, .shadow = spec.shadow, .figures = std::move(runs_[i].figures)};
+    RuleReport result{.name = spec.name,
+                      .unit = spec.unit,
+                      .quota = rule.variants().front().quota,
+                      .shadow = spec.shadow,
+                      .figures = std::move(runs_[i].figures)};
     for (RuleRun& rival : rivals_[i]) result.comparison.push_back(std::move(rival.figures));
     if (goal_) result.suggestion = suggesters_[i].suggest(*goal_);
     add_notes(rule, result);
-    if (spec.algorithm != detail::Algorithm::concurrency) report_.rules.push_back(std::move(result));
+    if (spec.algorithm != detail::Algorithm::concurrency)
+      report_.rules.push_back(std::move(result));
     ++i;
   }
   report_.goal = goal_.value_or(Goal());

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <vector>
+
 #include "replay/report.h"
 #include "store/memory/expiring_map.h"
 

@@ -2,8 +2,9 @@
 
 #include <cmath>
 #include <stdexcept>
-#include "replay/rule_run.h"
 #include <utility>
+
+#include "replay/rule_run.h"
 
 namespace sluice::replay {
 namespace {
@@ -27,15 +28,20 @@ std::optional<detail::Amount> least_passing(detail::Amount most, Test passes) {
 
 }  // namespace
 
-Suggester::Suggester(const detail::CompiledRule& rule) : rule_(rule), owners_(counter_owners(rule)) {}
+Suggester::Suggester(const detail::CompiledRule& rule)
+    : rule_(rule), owners_(counter_owners(rule)) {}
 
 void Suggester::add(const Hit& hit, detail::Micros time) {
-  if (++requests_ > 100'000'000) throw std::runtime_error("--suggest takes up to 100,000,000 requests for a rule; use a shorter trace");
-  samples_[{owners_[hit.variant], hit.key}].push_back({.time = time, .cost = hit.cost, .variant = hit.variant});
+  if (++requests_ > 100'000'000)
+    throw std::runtime_error(
+        "--suggest takes up to 100,000,000 requests for a rule; use a shorter trace");
+  samples_[{owners_[hit.variant], hit.key}].push_back(
+      {.time = time, .cost = hit.cost, .variant = hit.variant});
   met_own_numbers_ = met_own_numbers_ || (hit.variant == 0 && hit.cost > 0);
 }
 
-std::int64_t Suggester::denials(const Suggestion& numbers, bool of_keys, std::int64_t enough) const {
+std::int64_t Suggester::denials(const Suggestion& numbers, bool of_keys,
+                                std::int64_t enough) const {
   detail::RuleSpec spec = rule_.spec();
   spec.base.limit = numbers.limit;
   spec.base.burst = numbers.burst;
@@ -59,14 +65,22 @@ std::int64_t Suggester::denials(const Suggestion& numbers, bool of_keys, std::in
 std::optional<Suggestion> Suggester::suggest(const Goal& goal) const {
   if (!met_own_numbers_) return std::nullopt;
   const std::int64_t total = goal.of_keys ? std::ssize(samples_) : requests_;
-  const auto allowed = static_cast<std::int64_t>(std::floor((goal.share * static_cast<double>(total)) + 1e-9));
-  const auto meets = [&](const Suggestion& numbers) { return denials(numbers, goal.of_keys, allowed) <= allowed; };
+  const auto allowed =
+      static_cast<std::int64_t>(std::floor((goal.share * static_cast<double>(total)) + 1e-9));
+  const auto meets = [&](const Suggestion& numbers) {
+    return denials(numbers, goal.of_keys, allowed) <= allowed;
+  };
   const bool has_burst = rule_.spec().algorithm == detail::Algorithm::token_bucket;
   // A bucket gets the lowest rate that works with a window's worth of burst, then the least burst.
-  const std::optional<detail::Amount> limit = least_passing(detail::kMaxAmount, [&](detail::Amount tried) { return meets({.limit = tried, .burst = has_burst ? std::optional(tried) : std::nullopt}); });
+  const std::optional<detail::Amount> limit =
+      least_passing(detail::kMaxAmount, [&](detail::Amount tried) {
+        return meets({.limit = tried, .burst = has_burst ? std::optional(tried) : std::nullopt});
+      });
   if (!limit) return std::nullopt;
   Suggestion found{.limit = *limit, .total = total};
-  if (has_burst) found.burst = least_passing(*limit, [&](detail::Amount tried) { return meets({.limit = *limit, .burst = tried}); });
+  if (has_burst)
+    found.burst = least_passing(
+        *limit, [&](detail::Amount tried) { return meets({.limit = *limit, .burst = tried}); });
   found.denied = denials(found, goal.of_keys, allowed);
   return found;
 }

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "replay/arrivals.h"
 
 namespace sluice::replay {
@@ -41,7 +43,8 @@ class Suggester {
   };
 
   /// Stops counting once it is past `enough`.
-  [[nodiscard]] std::int64_t denials(const Suggestion& numbers, bool of_keys, std::int64_t enough) const;
+  [[nodiscard]] std::int64_t denials(const Suggestion& numbers, bool of_keys,
+                                     std::int64_t enough) const;
 
   const detail::CompiledRule& rule_;
   std::vector<std::size_t> owners_;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <vector>
+
 #include "algorithms/arithmetic.h"
 
 namespace sluice::replay {

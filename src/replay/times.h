@@ -1,9 +1,11 @@
 #pragma once
 
 #include <absl/time/time.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
+
 #include "algorithms/arithmetic.h"
 
 namespace sluice::replay {
@@ -25,7 +27,8 @@ class TimeReader {
   [[nodiscard]] bool assumed_utc() const { return assumed_utc_; }
 
  private:
-  std::optional<absl::Time> parse(const std::string& text, const std::string& format, bool has_offset);
+  std::optional<absl::Time> parse(const std::string& text, const std::string& format,
+                                  bool has_offset);
 
   TimeSettings settings_;
   bool assumed_utc_ = false;

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 #include <re2/re2.h>
+
 #include <algorithm>
+
 #include "replay/access_log.h"
 #include "replay/csv.h"
 #include "rules/scalars.h"
@@ -15,19 +17,32 @@ namespace {
 using Use = Fields::Field::Use;
 
 /// The first three come before the time.
-constexpr auto kAccessFields = std::to_array<std::pair<const char*, std::string_view AccessLine::*>>(
-    {{"ip", &AccessLine::address}, {"host", &AccessLine::host}, {"user", &AccessLine::user}, {"method", &AccessLine::method}, {"path", &AccessLine::target}, {"status", &AccessLine::status}, {"referer", &AccessLine::referer}, {"user_agent", &AccessLine::user_agent}});
+constexpr auto kAccessFields =
+    std::to_array<std::pair<const char*, std::string_view AccessLine::*>>(
+        {{"ip", &AccessLine::address},
+         {"host", &AccessLine::host},
+         {"user", &AccessLine::user},
+         {"method", &AccessLine::method},
+         {"path", &AccessLine::target},
+         {"status", &AccessLine::status},
+         {"referer", &AccessLine::referer},
+         {"user_agent", &AccessLine::user_agent}});
 
-[[noreturn]] void refuse_line(const std::string& complaint) { throw wire::BadRequest("", complaint); }
+[[noreturn]] void refuse_line(const std::string& complaint) {
+  throw wire::BadRequest("", complaint);
+}
 
 void check_length(std::string_view line) {
-  if (line.size() > Lines::kLongest) refuse_line(fmt::format("the line is longer than {} bytes", Lines::kLongest));
+  if (line.size() > Lines::kLongest)
+    refuse_line(fmt::format("the line is longer than {} bytes", Lines::kLongest));
 }
 
 /// A date and a time of day in two fields make one time; otherwise the first field wins.
 void add_time_field(std::string& time, std::string_view value) {
   const auto is_clock = [](std::string_view text) { return text.find(':') < 3; };
-  const auto is_date = [](std::string_view text) { return text.size() <= 10 && text.find(':') == std::string_view::npos; };
+  const auto is_date = [](std::string_view text) {
+    return text.size() <= 10 && text.find(':') == std::string_view::npos;
+  };
   if (time.empty() || (is_date(time) && !value.empty() && !is_clock(value) && !is_date(value))) {
     time = value;
   } else if (is_date(time) && is_clock(value)) {
@@ -39,7 +54,8 @@ void add_time_field(std::string& time, std::string_view value) {
 
 }  // namespace
 
-Trace::Trace(const std::string& path, Fields fields, TimeSettings times) : lines_(path), fields_(std::move(fields)), times_(std::move(times)) {}
+Trace::Trace(const std::string& path, Fields fields, TimeSettings times)
+    : lines_(path), fields_(std::move(fields)), times_(std::move(times)) {}
 
 bool Trace::next(Event& event) {
   detail::Access::data(event.request.attributes).clear();
@@ -49,8 +65,9 @@ bool Trace::next(Event& event) {
     // Files that were joined have marks in the middle.
     if (line->starts_with("\xEF\xBB\xBF")) line->remove_prefix(3);
     const std::size_t start = line->find_first_not_of(" \t\r");
-if (start == std::string_view::npos || (line->starts_with('#') && format_ != Format::csv)) continue;
-if (format_ == Format::unknown && !choose_format(*line)) continue;
+    if (start == std::string_view::npos || (line->starts_with('#') && format_ != Format::csv))
+      continue;
+    if (format_ == Format::unknown && !choose_format(*line)) continue;
     if (format_ == Format::access_log) read_access(line->substr(start), event);
     if (format_ == Format::json) read_json(*line, event);
     if (format_ != Format::csv || read_row(*line, event)) return true;
@@ -59,7 +76,7 @@ if (format_ == Format::unknown && !choose_format(*line)) continue;
 }
 
 bool Trace::choose_format(std::string_view line) {
-  if (line[line.find_first_not_of(" \t\r") ] == '{') {
+  if (line[line.find_first_not_of(" \t\r")] == '{') {
     format_ = Format::json;
     return true;
   }
@@ -67,7 +84,9 @@ bool Trace::choose_format(std::string_view line) {
     format_ = Format::access_log;
     columns_.clear();
     for (const auto& [name, member] : kAccessFields) columns_.push_back(fields_.find(name));
-    needs_whole_line_ = std::any_of(columns_.begin() + 3, columns_.end(), [](const Fields::Field& field) { return field.use != Use::none; });
+    needs_whole_line_ =
+        std::any_of(columns_.begin() + 3, columns_.end(),
+                    [](const Fields::Field& field) { return field.use != Use::none; });
     return true;
   }
   // Excel's hint.
@@ -75,7 +94,9 @@ bool Trace::choose_format(std::string_view line) {
   for (const char separator : {',', ';', '\t', '|'}) {
     if (read_headings(line, separator)) return false;
   }
-  refuse_line("this is not a line of an access log, a JSON object on one line, or CSV headings that include \"time\"");
+  refuse_line(
+      "this is not a line of an access log, a JSON object on one line, or CSV headings that "
+      "include \"time\"");
 }
 
 bool Trace::read_headings(std::string_view line, char separator) {
@@ -86,8 +107,12 @@ bool Trace::read_headings(std::string_view line, char separator) {
   std::set<std::pair<Use, std::string>> seen;
   for (std::size_t i = 0; i < columns_.size(); ++i) {
     const Fields::Field& column = columns_[i];
-    if (column.use == Use::none || column.use == Use::time || seen.emplace(column.use, column.name).second) continue;
-    throw std::runtime_error(fmt::format("line {}: column {} is a duplicate of an earlier one; remove or rename one", lines_.number(), detail::in_quotes(headings_[i])));
+    if (column.use == Use::none || column.use == Use::time ||
+        seen.emplace(column.use, column.name).second)
+      continue;
+    throw std::runtime_error(
+        fmt::format("line {}: column {} is a duplicate of an earlier one; remove or rename one",
+                    lines_.number(), detail::in_quotes(headings_[i])));
   }
   format_ = Format::csv;
   separator_ = separator;
@@ -99,7 +124,9 @@ void Trace::read_access(std::string_view line, Event& event) {
   if (!found) refuse_line("the line is not in the common or combined log format");
   event.time = times_.read(found->time, true);
   for (std::size_t i = 0; i < kAccessFields.size(); ++i) {
-    if (columns_[i].use != Use::none) fields_.set(columns_[i], (*found).*kAccessFields[i].second, event.request.attributes, event.request.cost);
+    if (columns_[i].use != Use::none)
+      fields_.set(columns_[i], (*found).*kAccessFields[i].second, event.request.attributes,
+                  event.request.cost);
   }
 }
 
@@ -121,22 +148,28 @@ bool Trace::read_row(std::string_view line, Event& event) {
   for (bool whole = split_record(line, separator_, cells_); !whole;) {
     if (joined.empty()) joined = line;
     const std::optional<std::string_view> more = lines_.next();
-    if (!more || joined.size() > Lines::kLongest) refuse_line("a quote on an earlier line is never closed");
+    if (!more || joined.size() > Lines::kLongest)
+      refuse_line("a quote on an earlier line is never closed");
     joined.append("\n").append(*more);
     whole = more->find('"') != std::string_view::npos && split_record(joined, separator_, cells_);
   }
   if (cells_ == headings_) return false;
   while (!cells_.empty() && cells_.back().empty()) cells_.pop_back();
   if (cells_.empty()) return false;
-  if (cells_.size() > columns_.size()) refuse_line(fmt::format("the row has {} cells under {} headings", cells_.size(), columns_.size()));
+  if (cells_.size() > columns_.size())
+    refuse_line(
+        fmt::format("the row has {} cells under {} headings", cells_.size(), columns_.size()));
   std::string time;
   for (std::size_t i = 0; i < cells_.size(); ++i) {
     if (columns_[i].use == Use::time) add_time_field(time, cells_[i]);
     fields_.set(columns_[i], cells_[i], event.request.attributes, event.request.cost);
   }
   if (time.empty()) refuse_line("time is missing");
-  if (static const RE2 serial(R"(4\d{4}[.,]\d{7,})"); time.front() == '4' && RE2::FullMatch(time, serial)) {
-    refuse_line(fmt::format("time {} could be a spreadsheet's count of days; format the column as yyyy-mm-dd hh:mm:ss", detail::in_quotes(time)));
+  if (static const RE2 serial(R"(4\d{4}[.,]\d{7,})");
+      time.front() == '4' && RE2::FullMatch(time, serial)) {
+    refuse_line(fmt::format(
+        "time {} could be a spreadsheet's count of days; format the column as yyyy-mm-dd hh:mm:ss",
+        detail::in_quotes(time)));
   }
   event.time = times_.read(time, true);
   return true;

@@ -3,6 +3,7 @@
 #include <array>
 #include <string>
 #include <vector>
+
 #include "replay/fields.h"
 #include "replay/lines.h"
 #include "replay/times.h"

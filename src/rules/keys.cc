@@ -1,11 +1,13 @@
 #include "rules/keys.h"
 
+#include <absl/strings/match.h>
+
+#include <algorithm>
+#include <array>
+
 #include "support/bytes.h"
 #include "support/crypto.h"
 #include "support/text.h"
-#include <absl/strings/match.h>
-#include <algorithm>
-#include <array>
 
 namespace sluice::detail {
 namespace {
@@ -18,7 +20,6 @@ std::optional<std::string_view> key_value(const Attributes& attributes, std::str
   const auto group = name == "ip" ? attributes.find(kIpGroup) : std::nullopt;
   return group ? group : attributes.find(name);
 }
-
 
 std::string hash_tag(std::string_view text) {
   constexpr std::string_view kDigits =
@@ -47,9 +48,11 @@ std::string key_stem(const RuleSpec& rule, const Quota& quota) {
 }
 
 bool is_secret(std::string_view attribute) {
-  static constexpr auto kNames = std::to_array<absl::string_view>({"api_key", "api-key", "apikey", "x-api-key", "authorization", "cookie"});
+  static constexpr auto kNames = std::to_array<absl::string_view>(
+      {"api_key", "api-key", "apikey", "x-api-key", "authorization", "cookie"});
   return std::ranges::any_of(kNames, [&](absl::string_view name) {
-    return name.size() == attribute.size() && absl::EqualsIgnoreCase(name, {attribute.data(), attribute.size()});
+    return name.size() == attribute.size() &&
+           absl::EqualsIgnoreCase(name, {attribute.data(), attribute.size()});
   });
 }
 
@@ -75,15 +78,15 @@ std::optional<std::string> counter_key(const RuleSpec& rule, std::string_view st
   std::string key;
   key.reserve(stem.size() + first->size() + 24);
   const bool hidden = !rule.key.empty() && is_secret(rule.key.front());
-key.append(hidden ? hash_tag(digest(*first)) : hash_tag(*first)).append(stem);
+  key.append(hidden ? hash_tag(digest(*first)) : hash_tag(*first)).append(stem);
   const std::size_t values_start = key.size();
   for (const std::string& attribute : rule.key) {
     const std::optional<std::string_view> value = key_value(attributes, attribute);
     if (!value) return std::nullopt;
     append_key_value(key, attribute, *value);
-}
+  }
   shorten_key_values(key, values_start);
-return key;
+  return key;
 }
 
 std::string shard_key(std::string_view key, std::int64_t shard) {

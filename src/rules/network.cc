@@ -12,7 +12,8 @@ std::optional<IpAddress> parse_address(std::string_view text) {
   if (text.find('\0') != std::string_view::npos) return std::nullopt;
   const bool ipv4 = text.find(':') == std::string_view::npos;
   IpAddress address{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF};
-  if (inet_pton(ipv4 ? AF_INET : AF_INET6, std::string(text).c_str(), &address[ipv4 ? 12 : 0]) != 1) return std::nullopt;
+  if (inet_pton(ipv4 ? AF_INET : AF_INET6, std::string(text).c_str(), &address[ipv4 ? 12 : 0]) != 1)
+    return std::nullopt;
   return address;
 }
 

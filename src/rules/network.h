@@ -20,7 +20,7 @@ class Network {
 
   /// False for text that is not an address.
   [[nodiscard]] bool contains(std::string_view address) const;
-[[nodiscard]] bool contains(const IpAddress& address) const;
+  [[nodiscard]] bool contains(const IpAddress& address) const;
 
  private:
   IpAddress first_{};

@@ -13,7 +13,6 @@
 namespace sluice::detail {
 namespace {
 
-
 constexpr std::size_t kMaxValues = 500'000;
 constexpr std::size_t kMaxExpandedBytes = std::size_t{32} << 20;
 
@@ -45,7 +44,8 @@ std::string YamlField::path_to(const std::string& name) const {
 }
 
 YamlField YamlField::child(const YAML::Node& node, std::string path, int line) const {
-  if (depth_ == source_->max_depth) fail(fmt::format("is nested more than {} deep", source_->max_depth));
+  if (depth_ == source_->max_depth)
+    fail(fmt::format("is nested more than {} deep", source_->max_depth));
   if (++source_->values_read > kMaxValues || source_->bytes_read > kMaxExpandedBytes) {
     fail(fmt::format("the file expands to more than {} values or 32 MiB", kMaxValues));
   }

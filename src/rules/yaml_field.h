@@ -18,7 +18,7 @@ using Words = std::array<std::string_view, N>;
 /// What the fields of one file share.
 struct YamlSource {
   std::string name;
-int max_depth = 16;
+  int max_depth = 16;
   /// The line of each field read so far, by path.
   std::map<std::string, int> lines;
   /// Aliases can make a small file huge, so the values read are counted.
@@ -61,8 +61,8 @@ class YamlField {
   }
 
   /// "file:line", for warnings.
-[[nodiscard]] std::string place() const { return source_->name + ":" + std::to_string(line_); }
-[[noreturn]] void fail(std::string_view message) const;
+  [[nodiscard]] std::string place() const { return source_->name + ":" + std::to_string(line_); }
+  [[noreturn]] void fail(std::string_view message) const;
   /// Blames a field below this one, such as "overrides[0].limit", whether or not it is there.
   [[noreturn]] void fail_below(const std::string& field, std::string_view message) const;
 

@@ -1,12 +1,12 @@
 #include "rules/yaml_file.h"
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 #include <yaml-cpp/depthguard.h>
 
 #include <fstream>
 
 #include "sluice/error.h"
-#include <absl/strings/ascii.h>
 
 namespace sluice::detail {
 namespace {
@@ -38,7 +38,8 @@ std::string read_secret_file(const std::filesystem::path& file) {
   std::string text = read_small_file(file);
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   absl::StripAsciiWhitespace(&text);
-  if (text.empty() || text.find('\0') != std::string::npos) throw ConfigError("", file.string() + ": must hold a secret, as text in UTF-8");
+  if (text.empty() || text.find('\0') != std::string::npos)
+    throw ConfigError("", file.string() + ": must hold a secret, as text in UTF-8");
   return text;
 }
 

@@ -66,7 +66,9 @@ Response readiness(const Service& service, std::string_view target) {
 }
 
 Limiter::TicketCallback answering_ticket(const ExchangePtr& exchange, bool renewing) {
-  return [exchange, renewing](TicketStatus status) { exchange->respond_with([=] { return response_to(status, renewing); }); };
+  return [exchange, renewing](TicketStatus status) {
+    exchange->respond_with([=] { return response_to(status, renewing); });
+  };
 }
 
 }  // namespace
@@ -74,25 +76,34 @@ Limiter::TicketCallback answering_ticket(const ExchangePtr& exchange, bool renew
 void add_api_routes(Router& router, const Service& service) {
   router.add("POST", "/v1/acquire", Audience::clients, [&](const ExchangePtr& exchange) {
     wire::AcquireRequest request = wire::read_acquire(exchange->body());
-    service.limiter.acquire_async(request.attributes, request.cost, request.options.stop_token(exchange->hung_up()), answering(exchange, service.legacy_headers));
+    service.limiter.acquire_async(request.attributes, request.cost,
+                                  request.options.stop_token(exchange->hung_up()),
+                                  answering(exchange, service.legacy_headers));
   });
   router.add("POST", "/v1/peek", Audience::clients, [&](const ExchangePtr& exchange) {
     const wire::AcquireRequest request = wire::read_acquire(exchange->body());
-    service.limiter.peek_async(request.attributes, request.cost, answering(exchange, service.legacy_headers));
+    service.limiter.peek_async(request.attributes, request.cost,
+                               answering(exchange, service.legacy_headers));
   });
   router.add("POST", "/v1/settle", Audience::clients, [&](const ExchangePtr& exchange) {
     const wire::SettleRequest request = wire::read_settle(exchange->body());
-    service.limiter.settle_async(request.ticket, request.cost, request.success, answering_ticket(exchange, false));
+    service.limiter.settle_async(request.ticket, request.cost, request.success,
+                                 answering_ticket(exchange, false));
   });
   router.add("POST", "/v1/renew", Audience::clients, [&](const ExchangePtr& exchange) {
-    service.limiter.renew_async(wire::read_renew(exchange->body()), answering_ticket(exchange, true));
+    service.limiter.renew_async(wire::read_renew(exchange->body()),
+                                answering_ticket(exchange, true));
   });
   router.add("POST", "/v1/reset", Audience::administrators, [&](const ExchangePtr& exchange) {
     const wire::ResetRequest request = wire::read_reset(exchange->body());
-    service.limiter.reset_async(request.attributes, request.rules, answering(exchange, service.legacy_headers));
+    service.limiter.reset_async(request.attributes, request.rules,
+                                answering(exchange, service.legacy_headers));
   });
-  router.add("GET", "/healthz", Audience::anyone, [](const ExchangePtr& exchange) { exchange->respond(status_response(200, "ok")); });
-  router.add("GET", "/readyz", Audience::anyone, [&](const ExchangePtr& exchange) { exchange->respond(readiness(service, exchange->head().target())); });
+  router.add("GET", "/healthz", Audience::anyone,
+             [](const ExchangePtr& exchange) { exchange->respond(status_response(200, "ok")); });
+  router.add("GET", "/readyz", Audience::anyone, [&](const ExchangePtr& exchange) {
+    exchange->respond(readiness(service, exchange->head().target()));
+  });
 }
 
 }  // namespace sluice::server

@@ -2,24 +2,27 @@
 
 #include <absl/strings/numbers.h>
 #include <fmt/format.h>
+
 #include "limiter/entry.h"
+#include "server/denials.h"
 #include "server/identity/identify.h"
 #include "server/identity/targets.h"
 #include "server/limit_headers.h"
 #include "server/log.h"
 #include "server/one_way.h"
-#include "server/denials.h"
 
 namespace sluice::server {
 namespace {
 
 /// A gateway sets one of the names and passes the other on from its client, so they must agree.
-std::optional<std::string_view> relayed(const Head& head, std::string_view name, std::string_view other_name) {
+std::optional<std::string_view> relayed(const Head& head, std::string_view name,
+                                        std::string_view other_name) {
   auto values = head.all(name);
   for (const std::string_view value : head.all(other_name)) values.push_back(value);
   if (values.empty()) return std::nullopt;
   if (std::ranges::count(values, values.front()) == std::ssize(values)) return values.front();
-  throw Refusal(400, fmt::format("{} and {} must have one value between them", name, other_name), std::string(name));
+  throw Refusal(400, fmt::format("{} and {} must have one value between them", name, other_name),
+                std::string(name));
 }
 
 /// 0 if it is not asked for.
@@ -27,7 +30,10 @@ int read_deny_status(std::string_view target) {
   const std::vector<std::string> given = query_values(target, "deny_status");
   int status = 0;
   // Caddy may add its client's query, which must not change anything.
-  return !given.empty() && absl::SimpleAtoi(given.front(), &status) && status >= 400 && status <= 599 ? status : 0;
+  return !given.empty() && absl::SimpleAtoi(given.front(), &status) && status >= 400 &&
+                 status <= 599
+             ? status
+             : 0;
 }
 
 /// nginx passes on only 401 and 403, and closes the connection after a reply with a body.
@@ -41,20 +47,26 @@ Response for_gateway(Response response, int deny_status) {
 
 detail::Matched match_relayed(const Service& service, const Exchange& exchange) {
   const Head& head = exchange.head();
-  if (static std::atomic_flag warned; head.find("X-Forwarded-For") && !is_trusted(service.trusted_proxies, exchange.peer()) && !warned.test_and_set()) {
-    log(LogLevel::warning, "X-Forwarded-For is ignored, because its sender is not a --trusted-proxy");
+  if (static std::atomic_flag warned; head.find("X-Forwarded-For") &&
+                                      !is_trusted(service.trusted_proxies, exchange.peer()) &&
+                                      !warned.test_and_set()) {
+    log(LogLevel::warning,
+        "X-Forwarded-For is ignored, because its sender is not a --trusted-proxy");
   }
   const ClientRequest request{
       .via = "auth",
       .method = relayed(head, "X-Forwarded-Method", "X-Original-Method").value_or(head.method()),
-      .host = relayed(head, "X-Forwarded-Host", "X-Original-Host").value_or(head.find("Host").value_or("")),
+      .host = relayed(head, "X-Forwarded-Host", "X-Original-Host")
+                  .value_or(head.find("Host").value_or("")),
       .target = relayed(head, "X-Forwarded-Uri", "X-Original-URI").value_or("/"),
       .address = client_address(exchange.peer(), head, service.trusted_proxies),
       .head = head};
   const Attributes attributes = identify(request, *service.config.get());
   detail::Matched matched{.ticketless = true};
-  if (const auto fault = match(*detail::core_of(service.limiter), attributes, {}, {}, matched)) throw Refusal(400, fault->message, fault->field);
-  if (const auto complaint = find_unsettled(matched.operation.checks, request.via, false)) throw Refusal(500, *complaint);
+  if (const auto fault = match(*detail::core_of(service.limiter), attributes, {}, {}, matched))
+    throw Refusal(400, fault->message, fault->field);
+  if (const auto complaint = find_unsettled(matched.operation.checks, request.via, false))
+    throw Refusal(500, *complaint);
   return matched;
 }
 
@@ -62,13 +74,15 @@ void answer_gateway(const Service& service, const ExchangePtr& exchange) {
   const int deny_status = read_deny_status(exchange->head().target());
   const auto answer = [&service, exchange, deny_status](Decision made) {
     exchange->respond_with([&service, deny_status, decision = std::move(made)] {
-      Response response = decision.allowed() ? Response() : denial_to(decision, service.config.get()->denial);
+      Response response =
+          decision.allowed() ? Response() : denial_to(decision, service.config.get()->denial);
       add_limit_headers(response, decision, service.legacy_headers);
       return for_gateway(std::move(response), deny_status);
     });
   };
   try {
-    decide_async(detail::core_of(service.limiter), match_relayed(service, *exchange), AcquireOptions().stop_token(exchange->hung_up()), answer);
+    decide_async(detail::core_of(service.limiter), match_relayed(service, *exchange),
+                 AcquireOptions().stop_token(exchange->hung_up()), answer);
   } catch (const Refusal& refusal) {
     exchange->respond(for_gateway(as_problem(refusal, exchange->head()), deny_status));
   }
@@ -77,7 +91,8 @@ void answer_gateway(const Service& service, const ExchangePtr& exchange) {
 }  // namespace
 
 void add_auth_route(Router& router, const Service& service) {
-  router.add("", "/v1/auth", Audience::gateways, [&](const ExchangePtr& exchange) { answer_gateway(service, exchange); });
+  router.add("", "/v1/auth", Audience::gateways,
+             [&](const ExchangePtr& exchange) { answer_gateway(service, exchange); });
 }
 
 }  // namespace sluice::server

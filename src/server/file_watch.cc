@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sys/stat.h>
+
 #include <utility>
 
 namespace sluice::server {
@@ -14,9 +15,10 @@ bool FileWatch::settled_change() {
 std::string FileWatch::signature() const {
   std::string text;
   for (const std::filesystem::path& file : files_()) {
-    struct stat facts {};
+    struct stat facts{};
     stat(file.c_str(), &facts);
-    text += fmt::format("{} {} {} {} {}\n", file.string(), facts.st_ino, facts.st_size, facts.st_ctim.tv_sec, facts.st_ctim.tv_nsec);
+    text += fmt::format("{} {} {} {} {}\n", file.string(), facts.st_ino, facts.st_size,
+                        facts.st_ctim.tv_sec, facts.st_ctim.tv_nsec);
   }
   return text;
 }

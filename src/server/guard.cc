@@ -25,8 +25,9 @@ Response unauthorized(std::string_view detail) {
 
 }  // namespace
 
-Guard::Guard(GuardSettings settings, ListenAddress address) : settings_(std::move(settings)), address_(std::move(address)) {
-if (!address_.loopback && settings_.token.empty() && !settings_.no_auth) {
+Guard::Guard(GuardSettings settings, ListenAddress address)
+    : settings_(std::move(settings)), address_(std::move(address)) {
+  if (!address_.loopback && settings_.token.empty() && !settings_.no_auth) {
     throw ConfigError("token",
                       "listening beyond loopback needs a bearer token: set SLUICE_TOKEN or "
                       "--token-file, or pass --no-auth if the network is trusted");
@@ -67,27 +68,32 @@ std::optional<Response> Guard::check_for_browser(const Head& head) const {
 }
 
 bool Guard::admits_gateway(const detail::IpAddress& peer, std::string_view token) const {
-  return settings_.token.empty() || is_trusted(settings_.trusted_proxies, peer) || detail::same_secret(token, settings_.token);
+  return settings_.token.empty() || is_trusted(settings_.trusted_proxies, peer) ||
+         detail::same_secret(token, settings_.token);
 }
 
 // A gateway passes on its client's Origin, Host and Authorization, so those prove little here.
 std::optional<Response> Guard::check_gateway(const Exchange& exchange) const {
   const Head& head = exchange.head();
-  if (!admits_gateway(exchange.peer(), head.find("Sluice-Token").value_or("")) && !carries(exchange, settings_.token)) {
+  if (!admits_gateway(exchange.peer(), head.find("Sluice-Token").value_or("")) &&
+      !carries(exchange, settings_.token)) {
     return unauthorized("send the token as Sluice-Token, or list the gateway in --trusted-proxy");
   }
   // A page cannot add these headers to a request for another site, but it can point its own name
   // at this port.
-  const bool relayed = head.find("X-Forwarded-Uri") || head.find("X-Original-URI") || head.find("X-Forwarded-For");
+  const bool relayed =
+      head.find("X-Forwarded-Uri") || head.find("X-Original-URI") || head.find("X-Forwarded-For");
   const bool direct = head.find("Host").value_or("").ends_with(":" + std::to_string(address_.port));
   const bool from_browser = head.find("Origin") || head.find("Sec-Fetch-Site");
-  if (relayed && direct && address_.loopback && settings_.token.empty() && !is_own_name(*head.find("Host"))) return check_for_browser(head);
+  if (relayed && direct && address_.loopback && settings_.token.empty() &&
+      !is_own_name(*head.find("Host")))
+    return check_for_browser(head);
   return !relayed && (direct || from_browser) ? check_for_browser(head) : std::nullopt;
 }
 
 std::optional<Response> Guard::check(const Exchange& exchange, Audience audience) const {
   if (audience == Audience::anyone) return std::nullopt;
-if (audience == Audience::gateways) return check_gateway(exchange);
+  if (audience == Audience::gateways) return check_gateway(exchange);
   if (auto refusal = check_for_browser(exchange.head())) return refusal;
   if (audience == Audience::clients) {
     if (settings_.token.empty() || carries(exchange, settings_.token) ||

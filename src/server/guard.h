@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "server/http/message.h"
 #include "server/http/http_server.h"
+#include "server/http/message.h"
 #include "server/identity/addresses.h"
 
 namespace sluice::server {
@@ -18,7 +18,7 @@ struct GuardSettings {
   bool no_auth = false;
   /// Names, beside this machine's own, by which a server without a token may be called.
   std::vector<std::string> allowed_hosts;
-TrustedProxies trusted_proxies;
+  TrustedProxies trusted_proxies;
 };
 
 enum class Audience : std::uint8_t { anyone, clients, gateways, administrators };
@@ -32,22 +32,20 @@ class Guard {
   /// The refusal, if there is one.
   [[nodiscard]] std::optional<Response> check(const Exchange& exchange, Audience audience) const;
 
- /// Refuses what a browser sends for another site's page.
-[[nodiscard]] std::optional<Response> check_for_browser(const Head& head) const;
+  /// Refuses what a browser sends for another site's page.
+  [[nodiscard]] std::optional<Response> check_for_browser(const Head& head) const;
 
-[[nodiscard]] bool is_open() const { return settings_.token.empty(); }
+  [[nodiscard]] bool is_open() const { return settings_.token.empty(); }
 
-/// Whether a gateway at this address, with this token or an empty one, may ask.
-[[nodiscard]] bool admits_gateway(const detail::IpAddress& peer, std::string_view token) const;
-
-
+  /// Whether a gateway at this address, with this token or an empty one, may ask.
+  [[nodiscard]] bool admits_gateway(const detail::IpAddress& peer, std::string_view token) const;
 
  private:
-[[nodiscard]] bool is_own_name(std::string_view authority) const;
-[[nodiscard]] std::optional<Response> check_gateway(const Exchange& exchange) const;
+  [[nodiscard]] bool is_own_name(std::string_view authority) const;
+  [[nodiscard]] std::optional<Response> check_gateway(const Exchange& exchange) const;
 
-GuardSettings settings_;
-ListenAddress address_;
+  GuardSettings settings_;
+  ListenAddress address_;
 };
 
 }  // namespace sluice::server

@@ -3,6 +3,7 @@
 #include <spdlog/async.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
+
 #include "support/scheduler.h"
 #include "support/text.h"
 #include "wire/replies.h"
@@ -22,7 +23,10 @@ LogWriter::LogWriter(LogFormat format) {
   log_format = format;
   spdlog::init_thread_pool(4096, 1);
   spdlog::set_default_logger(spdlog::create_async_nb<spdlog::sinks::stderr_sink_mt>("sluice"));
-  spdlog::set_pattern(format == LogFormat::json ? R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l",%v})" : "%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);
+  spdlog::set_pattern(format == LogFormat::json
+                          ? R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l",%v})"
+                          : "%Y-%m-%dT%H:%M:%S.%eZ %l %v",
+                      spdlog::pattern_time_type::utc);
 }
 
 LogWriter::~LogWriter() {
@@ -44,7 +48,8 @@ std::int64_t LogSampler::count() {
   ++count_;
   const std::int64_t now = detail::steady_micros();
   std::int64_t due = next_line_;
-  return now >= due && next_line_.compare_exchange_strong(due, now + 1'000'000) ? count_.exchange(0) : 0;
+  return now >= due && next_line_.compare_exchange_strong(due, now + 1'000'000) ? count_.exchange(0)
+                                                                                : 0;
 }
 
 }  // namespace sluice::server

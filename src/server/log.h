@@ -3,6 +3,7 @@
 #include <atomic>
 #include <initializer_list>
 #include <string_view>
+
 #include "sluice/store.h"
 
 namespace sluice::server {

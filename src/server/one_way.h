@@ -8,6 +8,7 @@ namespace sluice::server {
 /// enforced one needs to, logs and returns the complaint.
 ///
 /// `knows_costs` says that the hook is told the cost in any unit.
-std::optional<std::string> find_unsettled(detail::Checks& checks, std::string_view via, bool knows_costs);
+std::optional<std::string> find_unsettled(detail::Checks& checks, std::string_view via,
+                                          bool knows_costs);
 
 }  // namespace sluice::server

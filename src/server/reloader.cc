@@ -13,8 +13,10 @@ void Reloader::poll(bool forced) {
     monitor_.on_reload(flag_, "");
     log(LogLevel::info, "reloaded " + flag_);
   } catch (const std::exception& error) {
-    monitor_.on_reload(flag_, detail::is_utf8(error.what()) ? error.what() : detail::in_quotes(error.what()));
-    log(LogLevel::error, flag_ + " is refused, and the earlier one stays in force", {{"cause", error.what()}});
+    monitor_.on_reload(
+        flag_, detail::is_utf8(error.what()) ? error.what() : detail::in_quotes(error.what()));
+    log(LogLevel::error, flag_ + " is refused, and the earlier one stays in force",
+        {{"cause", error.what()}});
   }
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 #include <vector>
+
 #include "server/file_watch.h"
 #include "server/monitor/monitor.h"
 
@@ -13,7 +14,10 @@ class Reloader {
  public:
   /// `load` throws if the files are bad.
   Reloader(std::string flag, FileWatch watch, std::function<void()> load, Monitor& monitor)
-      : flag_(std::move(flag)), watch_(std::move(watch)), load_(std::move(load)), monitor_(monitor) {}
+      : flag_(std::move(flag)),
+        watch_(std::move(watch)),
+        load_(std::move(load)),
+        monitor_(monitor) {}
 
   void poll(bool forced);
 

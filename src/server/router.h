@@ -1,6 +1,7 @@
 #pragma once
 
 #include <vector>
+
 #include "server/guard.h"
 
 namespace sluice::server {
@@ -12,7 +13,8 @@ class Router {
 
   /// An empty method stands for any.
   void add(std::string_view method, std::string_view path, Audience audience, Handler handler) {
-    routes_.push_back({.method = method, .path = path, .audience = audience, .handler = std::move(handler)});
+    routes_.push_back(
+        {.method = method, .path = path, .audience = audience, .handler = std::move(handler)});
   }
 
   void handle(const ExchangePtr& exchange) const;

@@ -1,8 +1,10 @@
 #include "server/serve.h"
 
 #include <fmt/format.h>
+
 #include <csignal>
 #include <list>
+
 #include "limiter/settings.h"
 #include "server/api.h"
 #include "server/auth_hook.h"
@@ -77,14 +79,22 @@ std::unique_ptr<HttpServer> proxy_listener(const ServeSettings& settings) {
   return std::make_unique<HttpServer>(http);
 }
 
-Service open_service(const ServeSettings& settings, const ConfigPtr& config, const std::shared_ptr<Monitor>& monitor) {
+Service open_service(const ServeSettings& settings, const ConfigPtr& config,
+                     const std::shared_ptr<Monitor>& monitor) {
   RedisOptions redis = settings.redis;
   redis.log([](LogLevel level, std::string_view message) { log(level, message); });
-  detail::edit(detail::Access::impl(redis)).on_batch = [monitor](std::size_t calls) { monitor->on_batch(calls); };
+  detail::edit(detail::Access::impl(redis)).on_batch = [monitor](std::size_t calls) {
+    monitor->on_batch(calls);
+  };
   LimiterOptions options = settings.limiter;
   detail::edit(detail::Access::impl(options)).observer = monitor;
-  const Store store = settings.redis_url.empty() ? Store::memory(settings.memory) : Store::redis(settings.redis_url, redis);
-  return {.store = store, .limiter = Limiter(store, config->rules, options), .config = detail::Replaceable(config), .trusted_proxies = settings.guard.trusted_proxies, .legacy_headers = settings.legacy_headers};
+  const Store store = settings.redis_url.empty() ? Store::memory(settings.memory)
+                                                 : Store::redis(settings.redis_url, redis);
+  return {.store = store,
+          .limiter = Limiter(store, config->rules, options),
+          .config = detail::Replaceable(config),
+          .trusted_proxies = settings.guard.trusted_proxies,
+          .legacy_headers = settings.legacy_headers};
 }
 
 /// The parts of a running server. The listeners outlive the limiter, which may still answer them.
@@ -95,19 +105,27 @@ class Server {
     add_auth_route(router_, service_);
     add_operator_routes(router_, service_, *monitor_);
     add_envoy_routes(router_, envoy_);
-    if (proxy_http_) proxy_.emplace(service_, settings.upstream, settings.guard, proxy_http_->address());
+    if (proxy_http_)
+      proxy_.emplace(service_, settings.upstream, settings.guard, proxy_http_->address());
     if (!settings.grpc_listen.empty()) start_envoy_listener();
-    if (!settings.rules_file.empty()) reloaders_.emplace_back("--rules", rules_watch_, [this] { reload_rules(); }, *monitor_);
+    if (!settings.rules_file.empty())
+      reloaders_.emplace_back("--rules", rules_watch_, [this] { reload_rules(); }, *monitor_);
     if (!settings.envoy_config.empty()) {
-      reloaders_.emplace_back("--envoy-config", envoy_watch_, [this] { envoy_.domains.replace(read_domains(settings_.envoy_config)); }, *monitor_);
+      reloaders_.emplace_back(
+          "--envoy-config", envoy_watch_,
+          [this] { envoy_.domains.replace(read_domains(settings_.envoy_config)); }, *monitor_);
     }
-    if (reloaders_.empty()) log(LogLevel::warning, "no --rules were given, so every request is allowed");
+    if (reloaders_.empty())
+      log(LogLevel::warning, "no --rules were given, so every request is allowed");
     if (proxy_) {
       proxy_http_->start([this](const ExchangePtr& exchange) { proxy_->handle(exchange); });
-      log(LogLevel::info, fmt::format("proxying {} to {}", proxy_http_->url(), settings.upstream.url));
+      log(LogLevel::info,
+          fmt::format("proxying {} to {}", proxy_http_->url(), settings.upstream.url));
     }
     http_.start([this](const ExchangePtr& exchange) { router_.handle(exchange); });
-    log(LogLevel::info, fmt::format("listening on {} with {} rules; counters are in {}", http_.url(), config_->rules.size(), settings.redis_url.empty() ? "this process" : "Redis"));
+    log(LogLevel::info,
+        fmt::format("listening on {} with {} rules; counters are in {}", http_.url(),
+                    config_->rules.size(), settings.redis_url.empty() ? "this process" : "Redis"));
   }
 
   ~Server() {
@@ -129,7 +147,8 @@ class Server {
     http_.drain();
     if (proxy_http_) proxy_http_->drain();
     service_.limiter.stop_waiting();
-    signals.wait(settings_.drain_timeout, [this] { return http_.idle() && (!proxy_http_ || proxy_http_->idle()); });
+    signals.wait(settings_.drain_timeout,
+                 [this] { return http_.idle() && (!proxy_http_ || proxy_http_->idle()); });
   }
 
  private:
@@ -153,7 +172,8 @@ class Server {
   }
 
   const ServeSettings& settings_;
-  ConfigPtr config_ = settings_.rules_file.empty() ? std::make_shared<Config>() : load_config(settings_.rules_file);
+  ConfigPtr config_ =
+      settings_.rules_file.empty() ? std::make_shared<Config>() : load_config(settings_.rules_file);
   FileWatch rules_watch_{[this] { return rule_files(); }};
   FileWatch envoy_watch_{[this] { return envoy_files(settings_.envoy_config); }};
   std::shared_ptr<Monitor> monitor_ = std::make_shared<Monitor>();
@@ -161,7 +181,8 @@ class Server {
   std::unique_ptr<HttpServer> proxy_http_ = proxy_listener(settings_);
   Guard guard_{settings_.guard, http_.address()};
   Service service_ = open_service(settings_, config_, monitor_);
-  EnvoyService envoy_{.service = service_, .domains = detail::Replaceable(read_domains(settings_.envoy_config))};
+  EnvoyService envoy_{.service = service_,
+                      .domains = detail::Replaceable(read_domains(settings_.envoy_config))};
   Router router_{guard_};
   std::optional<Proxy> proxy_;
   std::unique_ptr<GrpcServer> grpc_;
@@ -175,7 +196,8 @@ void serve(const ServeSettings& settings) {
   const LogWriter writer(settings.log_format);
   {
     Server server(settings);
-    for (int number = 0; !Signals::means_stop(number); number = signals.await(250ms)) server.tend(number == SIGHUP);
+    for (int number = 0; !Signals::means_stop(number); number = signals.await(250ms))
+      server.tend(number == SIGHUP);
     log(LogLevel::info, "draining; signal again to stop at once");
     server.drain(signals);
   }

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <string>
+
 #include "server/guard.h"
 #include "server/http/http_server.h"
 #include "server/log.h"

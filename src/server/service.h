@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+
 #include "server/config/config.h"
 #include "server/identity/addresses.h"
 #include "sluice/limiter.h"

@@ -19,7 +19,9 @@ std::string sha256(std::string_view bytes) {
   return {hash.begin(), hash.end()};
 }
 
-std::string digest(std::string_view bytes) { return to_base64url(std::string_view(sha256(bytes)).substr(0, 16)); }
+std::string digest(std::string_view bytes) {
+  return to_base64url(std::string_view(sha256(bytes)).substr(0, 16));
+}
 
 std::string random_bytes(std::size_t count) {
   std::string bytes(count, '\0');

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <string>
@@ -36,7 +37,10 @@ class TopKeys {
 
   [[nodiscard]] std::vector<Entry> top(std::size_t count) const {
     std::vector<Entry> entries(std::min(count, counts_.size()));
-    std::partial_sort_copy(counts_.begin(), counts_.end(), entries.begin(), entries.end(), [](const auto& a, const auto& b) { return a.second != b.second ? a.second > b.second : a.first < b.first; });
+    std::partial_sort_copy(counts_.begin(), counts_.end(), entries.begin(), entries.end(),
+                           [](const auto& a, const auto& b) {
+                             return a.second != b.second ? a.second > b.second : a.first < b.first;
+                           });
     return entries;
   }
 

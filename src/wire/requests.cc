@@ -21,12 +21,12 @@ using Names = std::array<std::string_view, N>;
 
 constexpr std::size_t kMaxNesting = 8;
 
-
 [[noreturn]] void refuse(const std::string& field, std::string_view complaint) {
   throw BadRequest(field, fmt::format("{} {}", field, complaint));
 }
 
-/// Hands each field of a JSON object to `take`. A null counts as left out. With nothing `known`, any name is.
+/// Hands each field of a JSON object to `take`. A null counts as left out. With nothing `known`,
+/// any name is.
 template <typename Take>
 void read_fields(std::string_view body, std::span<const std::string_view> known, Take take) {
   if (body.starts_with("\xEF\xBB\xBF")) body.remove_prefix(3);
@@ -146,10 +146,13 @@ TraceLine read_trace_line(std::string_view line) {
   constexpr Names<6> kFields = {"time", "attributes", "cost", "id", "hold", "max_wait_ms"};
   const bool flat = line.find(R"("attributes")") == std::string_view::npos;
   TraceLine read;
-  read_fields(line, std::span(kFields).first(flat ? 0 : kFields.size()), [&](std::string_view name, const json::value& value) {
-    if (!flat || name == "cost" || (name == "id" && value.is_string())) read_acquire_field(read.request, name, value);
-    if (name != "cost" && (flat || name == "time")) read.others.emplace_back(name, plain_text(value));
-  });
+  read_fields(line, std::span(kFields).first(flat ? 0 : kFields.size()),
+              [&](std::string_view name, const json::value& value) {
+                if (!flat || name == "cost" || (name == "id" && value.is_string()))
+                  read_acquire_field(read.request, name, value);
+                if (name != "cost" && (flat || name == "time"))
+                  read.others.emplace_back(name, plain_text(value));
+              });
   return read;
 }
 

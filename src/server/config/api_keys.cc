@@ -2,6 +2,7 @@
 
 #include <absl/strings/escaping.h>
 #include <re2/re2.h>
+
 #include "rules/scalars.h"
 #include "server/config/sources.h"
 #include "support/crypto.h"
@@ -16,18 +17,22 @@ void add_key(ApiKeys& keys, const detail::YamlField& entry) {
   ApiKeys::Grants grants;
   for (const auto& [name, value] : entry.entries()) {
     const std::string keyword = detail::as_keyword(name);
-    if (keyword == "key" || keyword == "api_key") value.fail("must not be in the file; give sha256, from: printf %s KEY | sha256sum");
+    if (keyword == "key" || keyword == "api_key")
+      value.fail("must not be in the file; give sha256, from: printf %s KEY | sha256sum");
     if (keyword != "sha256") {
       check_attribute_name(name, value);
       grants.emplace_back(name, value.text());
-    } else if (static const RE2 form(R"(\s*([[:xdigit:]]{64})[\s*-]*)"); !RE2::FullMatch(value.text(), form, &hash)) {
+    } else if (static const RE2 form(R"(\s*([[:xdigit:]]{64})[\s*-]*)");
+               !RE2::FullMatch(value.text(), form, &hash)) {
       // Not quoted, since it may be the key itself.
       value.fail("must be 64 hex digits, from: printf %s KEY | sha256sum");
     }
   }
-  if (hash.empty()) entry.fail_below("sha256", "is missing; get it from: printf %s KEY | sha256sum");
+  if (hash.empty())
+    entry.fail_below("sha256", "is missing; get it from: printf %s KEY | sha256sum");
   if (grants.size() > kMaxGrants) entry.fail("has more than 16 attributes");
-  if (!keys.table.emplace(absl::HexStringToBytes(hash), std::move(grants)).second) entry.fail_below("sha256", "is given twice; remove one");
+  if (!keys.table.emplace(absl::HexStringToBytes(hash), std::move(grants)).second)
+    entry.fail_below("sha256", "is given twice; remove one");
 }
 
 }  // namespace

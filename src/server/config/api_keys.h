@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+
 #include "rules/yaml_field.h"
 
 namespace sluice::server {

@@ -3,6 +3,8 @@
 #include <chrono>
 #include <filesystem>
 #include <memory>
+#include <optional>
+
 #include "server/config/api_keys.h"
 #include "server/config/sources.h"
 #include "sluice/rule.h"
@@ -52,6 +54,7 @@ ConfigPtr load_config(const std::filesystem::path& file);
 enum class Credentials : std::uint8_t { read, skip };
 
 /// The same for the text of that file.
-ConfigPtr parse_config(std::string_view yaml, const std::filesystem::path& file, Credentials credentials);
+ConfigPtr parse_config(std::string_view yaml, const std::filesystem::path& file,
+                       Credentials credentials);
 
 }  // namespace sluice::server

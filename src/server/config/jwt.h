@@ -4,6 +4,7 @@
 #include <boost/json/value.hpp>
 #include <chrono>
 #include <filesystem>
+
 #include "rules/yaml_field.h"
 #include "server/config/signature.h"
 
@@ -24,7 +25,8 @@ struct JwtPolicy {
   bool required = true;
 
   /// The claims of a good token. For any other, throws a Refusal with status 401.
-  [[nodiscard]] boost::json::object verify(std::string_view token, std::chrono::system_clock::time_point now) const;
+  [[nodiscard]] boost::json::object verify(std::string_view token,
+                                           std::chrono::system_clock::time_point now) const;
 };
 
 /// Key files are found from `folder`.

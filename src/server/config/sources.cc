@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
 #include <re2/re2.h>
+
 #include "rules/bounds.h"
 #include "rules/keys.h"
 #include "rules/scalars.h"
@@ -16,21 +17,25 @@ using detail::YamlField;
 constexpr std::size_t kMaxSources = 32;
 
 void read_path_pattern(AttributeSource& source, const YamlField& field) {
-  if (field.is_map() || !field.text().starts_with('/')) field.fail("must be a path in quotes, like '/projects/{project}'");
+  if (field.is_map() || !field.text().starts_with('/'))
+    field.fail("must be a path in quotes, like '/projects/{project}'");
   std::vector<std::size_t> captures;
   std::optional<std::size_t> own;
   source.segments = absl::StrSplit(field.text(), '/', absl::SkipEmpty());
   for (std::size_t i = 0; i < source.segments.size(); ++i) {
     std::string name;
-    if (RE2::FullMatch(source.segments[i], R"(\{([^{}]*)\})", &name) || RE2::FullMatch(source.segments[i], ":(.+)", &name)) {
+    if (RE2::FullMatch(source.segments[i], R"(\{([^{}]*)\})", &name) ||
+        RE2::FullMatch(source.segments[i], ":(.+)", &name)) {
       captures.push_back(i);
       if (name == source.attribute) own = i;
       source.segments[i] = "*";
-    } else if (source.segments[i] != "*" && source.segments[i].find_first_of("{}*") != std::string::npos) {
+    } else if (source.segments[i] != "*" &&
+               source.segments[i].find_first_of("{}*") != std::string::npos) {
       field.fail("can have {name} or * only as a whole segment");
     }
   }
-  if (!own && captures.size() != 1) field.fail("must mark the value's segment as {" + source.attribute + "}");
+  if (!own && captures.size() != 1)
+    field.fail("must mark the value's segment as {" + source.attribute + "}");
   source.captured = own.value_or(captures.front());
 }
 
@@ -54,7 +59,9 @@ AttributeSource read_source(const std::string& attribute, const YamlField& field
     }
   }
   if (places != 1) field.fail("needs exactly one of header, query, cookie, path and claim");
-  const bool looks_secret = source.kind == Kind::cookie || RE2::PartialMatch(source.name, "(?i)authorization|cookie|api.?key|token|secret|password");
+  const bool looks_secret =
+      source.kind == Kind::cookie ||
+      RE2::PartialMatch(source.name, "(?i)authorization|cookie|api.?key|token|secret|password");
   // Keys hide such an attribute's value anyway, wherever it came from.
   source.secret = secret.value_or(looks_secret) && !detail::is_secret(attribute);
   return source;
@@ -64,12 +71,15 @@ AttributeSource read_source(const std::string& attribute, const YamlField& field
 
 void check_attribute_name(const std::string& name, const YamlField& field) {
   constexpr Words<6> kSupplied = {"ip", "ip_group", "method", "host", "path", "via"};
-  if (std::ranges::count(kSupplied, name) > 0) field.fail("is an attribute that Sluice supplies; choose another name");
-  if (name.empty() || name.size() > detail::kMaxNameBytes) field.fail("needs a name of 1 to 128 bytes");
+  if (std::ranges::count(kSupplied, name) > 0)
+    field.fail("is an attribute that Sluice supplies; choose another name");
+  if (name.empty() || name.size() > detail::kMaxNameBytes)
+    field.fail("needs a name of 1 to 128 bytes");
 }
 
 std::string read_header_name(const YamlField& field) {
-  if (!RE2::FullMatch(field.text(), R"([\w!#$%&'*+.^`|~-]+)")) field.fail("is not the name of a header");
+  if (!RE2::FullMatch(field.text(), R"([\w!#$%&'*+.^`|~-]+)"))
+    field.fail("is not the name of a header");
   return field.text();
 }
 
@@ -77,7 +87,8 @@ std::vector<AttributeSource> read_sources(const YamlField& section) {
   std::vector<AttributeSource> sources;
   for (const auto& [attribute, field] : section.entries()) {
     check_attribute_name(attribute, field);
-    if (sources.size() == kMaxSources) field.fail("is one more than the 32 attributes that a file may declare");
+    if (sources.size() == kMaxSources)
+      field.fail("is one more than the 32 attributes that a file may declare");
     sources.push_back(read_source(attribute, field));
   }
   return sources;

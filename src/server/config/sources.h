@@ -2,6 +2,7 @@
 
 #include <string>
 #include <vector>
+
 #include "rules/yaml_field.h"
 
 namespace sluice::server {
@@ -20,7 +21,7 @@ struct AttributeSource {
   /// The attribute is then the value's SHA-256, in hex.
   bool secret = false;
 
-[[nodiscard]] bool is_in_target() const { return kind == Kind::query || kind == Kind::path; }
+  [[nodiscard]] bool is_in_target() const { return kind == Kind::query || kind == Kind::path; }
 };
 
 /// Throws ConfigError, as every reader in this folder does.

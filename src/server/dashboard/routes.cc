@@ -1,6 +1,7 @@
 #include "server/dashboard/routes.h"
 
 #include <boost/json.hpp>
+
 #include "limiter/entry.h"
 #include "rules/names.h"
 #include "wire/assets.h"
@@ -12,7 +13,10 @@ namespace json = boost::json;
 
 json::object rule_figures(Monitor& monitor, const std::string& name) {
   const Monitor::RuleCounters& counters = monitor.counters_of(name);
-  return {{"name", name}, {"admitted", std::llround(counters.admitted.Value())}, {"denied", std::llround(counters.denied.Value())}, {"shadow_denials", std::llround(counters.shadow_denials.Value())}};
+  return {{"name", name},
+          {"admitted", std::llround(counters.admitted.Value())},
+          {"denied", std::llround(counters.denied.Value())},
+          {"shadow_denials", std::llround(counters.shadow_denials.Value())}};
 }
 
 json::object describe_rule(Monitor& monitor, const detail::CompiledRule& rule) {
@@ -31,7 +35,8 @@ json::object statistics(const Service& service, Monitor& monitor) {
   detail::Core& core = *detail::core_of(service.limiter);
   json::array rules;
   core.rules.read([&](const detail::RuleSet& in_force) {
-    for (const detail::CompiledRule& rule : in_force.rules()) rules.emplace_back(describe_rule(monitor, rule));
+    for (const detail::CompiledRule& rule : in_force.rules())
+      rules.emplace_back(describe_rule(monitor, rule));
     // Envoy's limits, and rules that a reload removed.
     for (const std::string& name : monitor.rule_names()) {
       if (in_force.find(name) == nullptr) rules.emplace_back(rule_figures(monitor, name));
@@ -39,15 +44,23 @@ json::object statistics(const Service& service, Monitor& monitor) {
   });
   json::array denied;
   for (const DeniedKeys::Entry& entry : monitor.denied_keys.top(10)) {
-    denied.emplace_back(json::object{{"rule", entry.rule}, {"key", entry.key}, {"denials", entry.denials}});
+    denied.emplace_back(
+        json::object{{"rule", entry.rule}, {"key", entry.key}, {"denials", entry.denials}});
   }
-  return {{"version", SLUICE_VERSION}, {"store", core.memory != nullptr ? "memory" : "redis"}, {"ready", core.store->ready()}, {"instances", core.store->instances()}, {"waiters", core.room.size()}, {"reload_errors", json::value_from(monitor.reload_errors())}, {"rules", std::move(rules)}, {"most_denied", std::move(denied)}};
+  return {
+      {"version", SLUICE_VERSION},    {"store", core.memory != nullptr ? "memory" : "redis"},
+      {"ready", core.store->ready()}, {"instances", core.store->instances()},
+      {"waiters", core.room.size()},  {"reload_errors", json::value_from(monitor.reload_errors())},
+      {"rules", std::move(rules)},    {"most_denied", std::move(denied)}};
 }
 
 void add_asset(Router& router, std::string_view path, const char* type, std::string_view bytes) {
   router.add("GET", path, Audience::anyone, [type, bytes](const ExchangePtr& exchange) {
     Response response{.content_type = type, .body = std::string(bytes)};
-    exchange->respond(response.add_header("Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"));
+    exchange->respond(response.add_header(
+        "Content-Security-Policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src "
+        "data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"));
   });
 }
 
@@ -59,9 +72,12 @@ void add_operator_routes(Router& router, const Service& service, Monitor& monito
   add_asset(router, "/page.css", "text/css; charset=utf-8", assets::page_css);
   add_asset(router, "/openapi.json", "application/json", assets::openapi_json);
   router.add("GET", "/metrics", Audience::clients, [&](const ExchangePtr& exchange) {
-    exchange->respond({.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = monitor.metrics(service)});
+    exchange->respond({.content_type = "text/plain; version=0.0.4; charset=utf-8",
+                       .body = monitor.metrics(service)});
   });
-  router.add("GET", "/v1/stats", Audience::clients, [&](const ExchangePtr& exchange) { exchange->respond({.body = serialize(statistics(service, monitor))}); });
+  router.add("GET", "/v1/stats", Audience::clients, [&](const ExchangePtr& exchange) {
+    exchange->respond({.body = serialize(statistics(service, monitor))});
+  });
 }
 
 }  // namespace sluice::server

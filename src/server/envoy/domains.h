@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+
 #include "server/envoy/messages.h"
 
 namespace sluice::server {

@@ -11,23 +11,31 @@ namespace {
 
 using std::chrono::seconds;
 
-std::uint32_t clamped(std::int64_t amount) { return static_cast<std::uint32_t>(std::clamp<std::int64_t>(amount, 0, UINT32_MAX)); }
+std::uint32_t clamped(std::int64_t amount) {
+  return static_cast<std::uint32_t>(std::clamp<std::int64_t>(amount, 0, UINT32_MAX));
+}
 
 EnvoyLimit as_envoy_limit(const LimitStatus& limit) {
-  const auto* unit = std::ranges::find_if(kEnvoyUnitSeconds, [&](std::int64_t length) { return seconds(length) == limit.window(); });
+  const auto* unit = std::ranges::find_if(
+      kEnvoyUnitSeconds, [&](std::int64_t length) { return seconds(length) == limit.window(); });
   return {.requests_per_unit = clamped(limit.limit()),
-          .unit = static_cast<EnvoyUnit>(unit == kEnvoyUnitSeconds.end() ? 0 : unit - kEnvoyUnitSeconds.begin()),
+          .unit = static_cast<EnvoyUnit>(
+              unit == kEnvoyUnitSeconds.end() ? 0 : unit - kEnvoyUnitSeconds.begin()),
           .name = limit.name()};
 }
 
 std::int64_t seconds_left_of(const EnvoyLimit& limit) {
   const seconds window(limit.window() / detail::kSecond);
-  return (window - std::chrono::floor<seconds>(std::chrono::system_clock::now().time_since_epoch()) % window).count();
+  return (window -
+          std::chrono::floor<seconds>(std::chrono::system_clock::now().time_since_epoch()) % window)
+      .count();
 }
 
 DescriptorStatus describe_entry(const EnvoyPlan::Entry& entry, const Decision& decision) {
   DescriptorStatus status{.limit = entry.limit, .remaining = entry.unlimited ? UINT32_MAX : 0};
-  const auto rank = [&](const LimitStatus& limit) { return std::tuple(limit.shadow() && !entry.quota_mode, limit.allowed(), limit.remaining()); };
+  const auto rank = [&](const LimitStatus& limit) {
+    return std::tuple(limit.shadow() && !entry.quota_mode, limit.allowed(), limit.remaining());
+  };
   const LimitStatus* tightest = nullptr;
   for (const std::size_t place : entry.checks) {
     if (place >= decision.limits().size()) continue;
@@ -38,17 +46,26 @@ DescriptorStatus describe_entry(const EnvoyPlan::Entry& entry, const Decision& d
     const bool fits = entry.refund || tightest->allowed();
     status.over_limit = !fits && (!tightest->shadow() || entry.quota_mode);
     status.remaining = fits ? clamped(tightest->remaining()) : 0;
-    status.seconds_to_reset = std::chrono::ceil<seconds>(fits || tightest->retry_after().count() == 0 ? tightest->reset_after() : tightest->retry_after()).count();
+    status.seconds_to_reset =
+        std::chrono::ceil<seconds>(fits || tightest->retry_after().count() == 0
+                                       ? tightest->reset_after()
+                                       : tightest->retry_after())
+            .count();
     if (!status.limit) status.limit = as_envoy_limit(*tightest);
   }
-  if (entry.limit && status.seconds_to_reset == 0) status.seconds_to_reset = seconds_left_of(*entry.limit);
+  if (entry.limit && status.seconds_to_reset == 0)
+    status.seconds_to_reset = seconds_left_of(*entry.limit);
   return status;
 }
 
 /// One request on its way: refunds first, then the charges.
 struct EnvoyCall : std::enable_shared_from_this<EnvoyCall> {
-  EnvoyCall(const Service& shared, EnvoyPlan planned, std::stop_token stopped, EnvoyService::Done answer)
-      : service(shared), plan(std::move(planned)), stop(std::move(stopped)), done(std::move(answer)) {}
+  EnvoyCall(const Service& shared, EnvoyPlan planned, std::stop_token stopped,
+            EnvoyService::Done answer)
+      : service(shared),
+        plan(std::move(planned)),
+        stop(std::move(stopped)),
+        done(std::move(answer)) {}
 
   void start() {
     if (plan.refunds.empty()) {
@@ -63,27 +80,37 @@ struct EnvoyCall : std::enable_shared_from_this<EnvoyCall> {
     });
   }
 
-  static const detail::CorePtr& core_of(const Service& owner) { return detail::core_of(owner.limiter); }
-
-  void ask(detail::Verb verb, detail::Checks checks, Limiter::DecisionCallback next) const {
-    for (detail::Check& check : checks) check.claim.cost = verb == detail::Verb::peek ? 0 : check.claim.cost;
-    decide_async(core_of(service), {.operation = {.verb = verb, .checks = std::move(checks)}, .ticketless = true}, AcquireOptions().stop_token(stop), std::move(next));
+  static const detail::CorePtr& core_of(const Service& owner) {
+    return detail::core_of(owner.limiter);
   }
 
-  void charge() { ask(detail::Verb::acquire, plan.charges, [self = shared_from_this()](Decision decision) { self->conclude(decision); }); }
+  void ask(detail::Verb verb, detail::Checks checks, Limiter::DecisionCallback next) const {
+    for (detail::Check& check : checks)
+      check.claim.cost = verb == detail::Verb::peek ? 0 : check.claim.cost;
+    decide_async(core_of(service),
+                 {.operation = {.verb = verb, .checks = std::move(checks)}, .ticketless = true},
+                 AcquireOptions().stop_token(stop), std::move(next));
+  }
+
+  void charge() {
+    ask(detail::Verb::acquire, plan.charges,
+        [self = shared_from_this()](Decision decision) { self->conclude(decision); });
+  }
 
   void conclude(Decision& decision) const {
     EnvoyReply reply;
     std::size_t quotas = 0;
     std::size_t spent_quotas = 0;
     for (const EnvoyPlan::Entry& entry : plan.entries) {
-      const DescriptorStatus& status = reply.statuses.emplace_back(describe_entry(entry, entry.refund ? after_refunds : decision));
+      const DescriptorStatus& status = reply.statuses.emplace_back(
+          describe_entry(entry, entry.refund ? after_refunds : decision));
       quotas += entry.quota_mode ? 1 : 0;
       spent_quotas += entry.quota_mode && status.over_limit ? 1 : 0;
     }
     if (decision.allowed() && quotas > 0 && spent_quotas == quotas) deny_after_all(decision);
     reply.status = status_of(decision);
-    if (reply.status == 503) reply.error = "the rate limit cannot be checked at the moment: " + decision.message();
+    if (reply.status == 503)
+      reply.error = "the rate limit cannot be checked at the moment: " + decision.message();
     if (reply.status == 429) reply.denial_body = service.config.get()->denial.body.value_or("");
     Response headers;
     add_limit_headers(headers, decision, service.legacy_headers);
@@ -109,7 +136,8 @@ struct EnvoyCall : std::enable_shared_from_this<EnvoyCall> {
 
 }  // namespace
 
-void EnvoyService::decide(const EnvoyRequest& request, const std::stop_token& stop, Done done) const {
+void EnvoyService::decide(const EnvoyRequest& request, const std::stop_token& stop,
+                          Done done) const {
   EnvoyPlan plan;
   try {
     plan = make_plan(request, *domains.get(), service);

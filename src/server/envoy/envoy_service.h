@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <stop_token>
+
 #include "server/envoy/domains.h"
 #include "server/service.h"
 

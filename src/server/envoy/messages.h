@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "algorithms/arithmetic.h"
 
 namespace sluice::server {
@@ -15,17 +16,21 @@ namespace sluice::server {
 /// The numbers are Envoy's.
 enum class EnvoyUnit : std::uint8_t { unknown, second, minute, hour, day, month, year, week };
 
-inline constexpr auto kEnvoyUnitNames = std::to_array<std::string_view>({"unknown", "second", "minute", "hour", "day", "month", "year", "week"});
+inline constexpr auto kEnvoyUnitNames = std::to_array<std::string_view>(
+    {"unknown", "second", "minute", "hour", "day", "month", "year", "week"});
 
 /// As envoyproxy/ratelimit counts them.
-inline constexpr auto kEnvoyUnitSeconds = std::to_array<std::int64_t>({0, 1, 60, 3600, 86'400, 2'592'000, 31'536'000, 604'800});
+inline constexpr auto kEnvoyUnitSeconds =
+    std::to_array<std::int64_t>({0, 1, 60, 3600, 86'400, 2'592'000, 31'536'000, 604'800});
 
 struct EnvoyLimit {
   std::uint32_t requests_per_unit = 0;
   EnvoyUnit unit = EnvoyUnit::unknown;
   std::string name;
 
-  [[nodiscard]] detail::Micros window() const { return kEnvoyUnitSeconds.at(static_cast<std::size_t>(unit)) * detail::kSecond; }
+  [[nodiscard]] detail::Micros window() const {
+    return kEnvoyUnitSeconds.at(static_cast<std::size_t>(unit)) * detail::kSecond;
+  }
 };
 
 struct Descriptor {

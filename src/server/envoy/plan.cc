@@ -1,6 +1,7 @@
 #include "server/envoy/plan.h"
 
 #include <fmt/format.h>
+
 #include "limiter/entry.h"
 #include "rules/bounds.h"
 #include "rules/keys.h"
@@ -19,16 +20,21 @@ void check_bounds(const EnvoyRequest& request) {
     if (!condition) throw Refusal(400, complaint);
   };
   demand(!request.domain.empty(), "domain must not be empty");
-  demand(!request.descriptors.empty() && request.descriptors.size() <= detail::kMaxMatchingRules, "descriptors must have 1 to 64 items");
+  demand(!request.descriptors.empty() && request.descriptors.size() <= detail::kMaxMatchingRules,
+         "descriptors must have 1 to 64 items");
   for (const Descriptor& descriptor : request.descriptors) {
-    demand(!descriptor.entries.empty() && descriptor.entries.size() <= 32, "a descriptor must have 1 to 32 entries");
-    demand(!descriptor.limit || descriptor.limit->unit != EnvoyUnit::unknown, "a descriptor's limit needs a known unit");
-    for (const auto& [key, value] : descriptor.entries) demand(!key.empty(), "an entry's key must not be empty");
+    demand(!descriptor.entries.empty() && descriptor.entries.size() <= 32,
+           "a descriptor must have 1 to 32 entries");
+    demand(!descriptor.limit || descriptor.limit->unit != EnvoyUnit::unknown,
+           "a descriptor's limit needs a known unit");
+    for (const auto& [key, value] : descriptor.entries)
+      demand(!key.empty(), "an entry's key must not be empty");
   }
 }
 
 /// A fixed window from the epoch. The key is part of the stored format.
-Check window_check(const std::string& domain, const Descriptor::Entries& entries, const EnvoyLimit& limit, std::string name) {
+Check window_check(const std::string& domain, const Descriptor::Entries& entries,
+                   const EnvoyLimit& limit, std::string name) {
   std::string values;
   detail::append_key_value(values, "", domain);
   for (const auto& [key, value] : entries) {
@@ -36,12 +42,14 @@ Check window_check(const std::string& domain, const Descriptor::Entries& entries
     detail::append_key_value(values, key, value);
   }
   detail::shorten_key_values(values, 0);
-  return {.key = fmt::format("{}#envoy:{}{}", detail::hash_tag(values), limit.window() / detail::kSecond, values),
+  return {.key = fmt::format("{}#envoy:{}{}", detail::hash_tag(values),
+                             limit.window() / detail::kSecond, values),
           .claim = {.quota = {.limit = limit.requests_per_unit, .window = limit.window()}},
           .label = {.name = std::move(name), .unit = std::string(detail::kRequests)}};
 }
 
-detail::Checks rule_checks(const std::string& domain, const Descriptor& descriptor, const Service& service) {
+detail::Checks rule_checks(const std::string& domain, const Descriptor& descriptor,
+                           const Service& service) {
   Attributes attributes{{"domain", domain}};
   for (const auto& [key, value] : descriptor.entries) {
     attributes.set(key, key == "path" ? normal_path(value) : value);
@@ -49,8 +57,11 @@ detail::Checks rule_checks(const std::string& domain, const Descriptor& descript
     if (address) set_address(attributes, *address, service.config.get()->ipv6_prefix);
   }
   detail::Matched matched;
-  if (const auto fault = match(*detail::core_of(service.limiter), attributes.set("via", "envoy"), {}, {}, matched)) throw Refusal(400, fault->message);
-  if (const auto complaint = find_unsettled(matched.operation.checks, "envoy", true)) throw Refusal(500, *complaint);
+  if (const auto fault =
+          match(*detail::core_of(service.limiter), attributes.set("via", "envoy"), {}, {}, matched))
+    throw Refusal(400, fault->message);
+  if (const auto complaint = find_unsettled(matched.operation.checks, "envoy", true))
+    throw Refusal(500, *complaint);
   return std::move(matched.operation.checks);
 }
 
@@ -58,8 +69,10 @@ detail::Checks rule_checks(const std::string& domain, const Descriptor& descript
 void add_check(EnvoyPlan& plan, Check check, Amount cost, bool summed) {
   EnvoyPlan::Entry& entry = plan.entries.back();
   detail::Checks& checks = entry.refund ? plan.refunds : plan.charges;
-  const auto place = static_cast<std::size_t>(std::ranges::find(checks, check.key, &Check::key) - checks.begin());
-  if (place == detail::kMaxMatchingRules) throw Refusal(400, "the descriptors match more than 64 limits");
+  const auto place =
+      static_cast<std::size_t>(std::ranges::find(checks, check.key, &Check::key) - checks.begin());
+  if (place == detail::kMaxMatchingRules)
+    throw Refusal(400, "the descriptors match more than 64 limits");
   if (place == checks.size()) checks.emplace_back(std::move(check)).claim.cost = 0;
   Amount& charged = checks[place].claim.cost;
   charged = summed ? std::min(charged + cost, detail::kMaxAmount) : std::max(charged, cost);
@@ -77,15 +90,19 @@ std::vector<TreeMatch> match_tree(const EnvoyRequest& request, const DescriptorN
   for (const Descriptor& descriptor : request.descriptors) {
     TreeMatch& found = matches.emplace_back(TreeMatch{.entries = descriptor.entries});
     if (!descriptor.limit) found.node = domain.find(found.entries);
-    if (found.node != nullptr) replaced.insert(replaced.end(), found.node->replaces.begin(), found.node->replaces.end());
+    if (found.node != nullptr)
+      replaced.insert(replaced.end(), found.node->replaces.begin(), found.node->replaces.end());
   }
   for (TreeMatch& found : matches) {
-    if (found.node != nullptr && (!found.node->limit || std::ranges::count(replaced, found.node->limit->name) > 0)) found.node = nullptr;
+    if (found.node != nullptr &&
+        (!found.node->limit || std::ranges::count(replaced, found.node->limit->name) > 0))
+      found.node = nullptr;
   }
   return matches;
 }
 
-void add_tree_limit(EnvoyPlan& plan, const std::string& domain, const TreeMatch& found, Amount cost) {
+void add_tree_limit(EnvoyPlan& plan, const std::string& domain, const TreeMatch& found,
+                    Amount cost) {
   EnvoyPlan::Entry& entry = plan.entries.back();
   const DescriptorNode& node = *found.node;
   entry.unlimited = node.unlimited;
@@ -101,22 +118,29 @@ void add_tree_limit(EnvoyPlan& plan, const std::string& domain, const TreeMatch&
 
 }  // namespace
 
-EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains, const Service& service) {
+EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains,
+                    const Service& service) {
   check_bounds(request);
   const auto domain = domains.by_name.find(request.domain);
   const bool in_tree = domain != domains.by_name.end();
   const bool known = in_tree || domains.by_name.empty() || !service.config.get()->rules.empty();
-  const std::vector<TreeMatch> matches = in_tree ? match_tree(request, domain->second) : std::vector<TreeMatch>();
+  const std::vector<TreeMatch> matches =
+      in_tree ? match_tree(request, domain->second) : std::vector<TreeMatch>();
   EnvoyPlan plan;
   for (const Descriptor& descriptor : request.descriptors) {
-    const auto cost = static_cast<Amount>(std::min<std::uint64_t>(descriptor.hits.value_or(std::max(1U, request.hits)), detail::kMaxAmount));
+    const auto cost = static_cast<Amount>(std::min<std::uint64_t>(
+        descriptor.hits.value_or(std::max(1U, request.hits)), detail::kMaxAmount));
     const std::size_t place = plan.entries.size();
     plan.entries.push_back({.refund = descriptor.refund});
     if (descriptor.limit && known) {
       plan.entries.back().limit = descriptor.limit;
-      add_check(plan, window_check(request.domain, descriptor.entries, *descriptor.limit, "envoy-override"), cost, true);
+      add_check(
+          plan,
+          window_check(request.domain, descriptor.entries, *descriptor.limit, "envoy-override"),
+          cost, true);
     } else if (!in_tree) {
-      for (Check& check : rule_checks(request.domain, descriptor, service)) add_check(plan, std::move(check), cost, false);
+      for (Check& check : rule_checks(request.domain, descriptor, service))
+        add_check(plan, std::move(check), cost, false);
     } else if (matches[place].node != nullptr) {
       add_tree_limit(plan, request.domain, matches[place], cost);
     }

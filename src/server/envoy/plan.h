@@ -27,6 +27,7 @@ struct EnvoyPlan {
 };
 
 /// A domain that `domains` lacks is decided by the rules. Throws a Refusal.
-EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains, const Service& service);
+EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains,
+                    const Service& service);
 
 }  // namespace sluice::server

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
+
 #include "rls.grpc.pb.h"
 #include "rules/yaml_file.h"
 #include "server/identity/identify.h"
@@ -19,12 +20,16 @@ namespace rls = envoy::service::ratelimit::v3;
 EnvoyRequest from_wire(const rls::RateLimitRequest& message) {
   EnvoyRequest request{.domain = message.domain(), .hits = message.hits_addend()};
   for (const rls::RateLimitDescriptor& given : message.descriptors()) {
-    Descriptor& descriptor = request.descriptors.emplace_back(Descriptor{.refund = given.is_negative_hits()});
-    for (const rls::Pair& entry : given.entries()) descriptor.entries.emplace_back(entry.key(), entry.value());
+    Descriptor& descriptor =
+        request.descriptors.emplace_back(Descriptor{.refund = given.is_negative_hits()});
+    for (const rls::Pair& entry : given.entries())
+      descriptor.entries.emplace_back(entry.key(), entry.value());
     if (given.has_hits_addend()) descriptor.hits = given.hits_addend().value();
     if (given.has_limit()) {
-      const rls::Unit unit = rls::Unit_IsValid(given.limit().unit()) ? given.limit().unit() : rls::UNKNOWN;
-      descriptor.limit = {.requests_per_unit = given.limit().requests_per_unit(), .unit = static_cast<EnvoyUnit>(unit)};
+      const rls::Unit unit =
+          rls::Unit_IsValid(given.limit().unit()) ? given.limit().unit() : rls::UNKNOWN;
+      descriptor.limit = {.requests_per_unit = given.limit().requests_per_unit(),
+                          .unit = static_cast<EnvoyUnit>(unit)};
     }
   }
   return request;
@@ -34,7 +39,9 @@ grpc::Status to_wire(const EnvoyReply& reply, rls::RateLimitResponse& message) {
   if (reply.status == 400) return {grpc::INVALID_ARGUMENT, reply.error};
   if (reply.status == 500) return {grpc::FAILED_PRECONDITION, reply.error};
   if (reply.status == 503) return {grpc::UNAVAILABLE, reply.error};
-  const auto code = [](bool over) { return over ? rls::RateLimitResponse::OVER_LIMIT : rls::RateLimitResponse::OK; };
+  const auto code = [](bool over) {
+    return over ? rls::RateLimitResponse::OVER_LIMIT : rls::RateLimitResponse::OK;
+  };
   message.set_overall_code(code(reply.status == 429));
   for (const DescriptorStatus& status : reply.statuses) {
     auto& out = *message.add_statuses();
@@ -67,12 +74,17 @@ class GrpcCall final : public grpc::ServerUnaryReactor {
 
 class RateLimitService final : public rls::RateLimitService::CallbackService {
  public:
-  RateLimitService(Guard guard, const EnvoyService& envoy) : guard_(std::move(guard)), envoy_(envoy) {}
+  RateLimitService(Guard guard, const EnvoyService& envoy)
+      : guard_(std::move(guard)), envoy_(envoy) {}
 
-  grpc::ServerUnaryReactor* ShouldRateLimit(grpc::CallbackServerContext* context, const rls::RateLimitRequest* request, rls::RateLimitResponse* response) override {
+  grpc::ServerUnaryReactor* ShouldRateLimit(grpc::CallbackServerContext* context,
+                                            const rls::RateLimitRequest* request,
+                                            rls::RateLimitResponse* response) override {
     auto* const call = new GrpcCall();
     if (admits(*context)) {
-      envoy_.decide(from_wire(*request), call->cancelled.get_token(), [call, response](const EnvoyReply& reply) { call->Finish(to_wire(reply, *response)); });
+      envoy_.decide(
+          from_wire(*request), call->cancelled.get_token(),
+          [call, response](const EnvoyReply& reply) { call->Finish(to_wire(reply, *response)); });
     } else {
       call->Finish({grpc::UNAUTHENTICATED, "send the token as authorization: Bearer TOKEN"});
     }
@@ -86,7 +98,9 @@ class RateLimitService final : public rls::RateLimitService::CallbackService {
     const bool given = token != context.client_metadata().end();
     // Like "ipv4:192.0.2.1:1234", with escapes for IPv6.
     const std::string peer = percent_decoded(context.peer());
-    return guard_.admits_gateway(parse_hop(peer.substr(peer.find(':') + 1)).value_or(detail::IpAddress()), given ? without_bearer({token->second.data(), token->second.size()}) : "");
+    return guard_.admits_gateway(
+        parse_hop(peer.substr(peer.find(':') + 1)).value_or(detail::IpAddress()),
+        given ? without_bearer({token->second.data(), token->second.size()}) : "");
   }
 
   Guard guard_;
@@ -95,15 +109,20 @@ class RateLimitService final : public rls::RateLimitService::CallbackService {
 
 std::shared_ptr<grpc::ServerCredentials> credentials_from(const TlsFiles& tls) {
   if (tls.certificate.empty()) return grpc::InsecureServerCredentials();
-  grpc::SslServerCredentialsOptions options(tls.client_ca.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
-  options.pem_key_cert_pairs.push_back({detail::read_small_file(tls.key), detail::read_small_file(tls.certificate)});
+  grpc::SslServerCredentialsOptions options(
+      tls.client_ca.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
+                            : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.pem_key_cert_pairs.push_back(
+      {detail::read_small_file(tls.key), detail::read_small_file(tls.certificate)});
   if (!tls.client_ca.empty()) options.pem_root_certs = detail::read_small_file(tls.client_ca);
   return grpc::SslServerCredentials(options);
 }
 
 class RunningGrpcServer final : public GrpcServer {
  public:
-  RunningGrpcServer(const ListenAddress& address, const TlsFiles& tls, Guard guard, const EnvoyService& envoy) : service_(std::move(guard), envoy) {
+  RunningGrpcServer(const ListenAddress& address, const TlsFiles& tls, Guard guard,
+                    const EnvoyService& envoy)
+      : service_(std::move(guard), envoy) {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     const std::string place = fmt::format("{}:{}", address.host, address.port);
@@ -115,16 +134,21 @@ class RunningGrpcServer final : public GrpcServer {
                   .AddListeningPort(place, credentials_from(tls), &port_)
                   .RegisterService(&service_)
                   .BuildAndStart();
-    if (!server_) throw ConfigError("--grpc-listen", fmt::format("cannot listen on {}; choose another --grpc-listen", place));
+    if (!server_)
+      throw ConfigError("--grpc-listen",
+                        fmt::format("cannot listen on {}; choose another --grpc-listen", place));
     set_serving(true);
   }
-  ~RunningGrpcServer() override { server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1)); }
+  ~RunningGrpcServer() override {
+    server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
+  }
 
   [[nodiscard]] int port() const override { return port_; }
 
   void set_serving(bool serving) override {
     if (std::exchange(serving_, serving) == serving) return;
-    for (const char* name : {"", "ratelimit", rls::RateLimitService::service_full_name()}) server_->GetHealthCheckService()->SetServingStatus(name, serving);
+    for (const char* name : {"", "ratelimit", rls::RateLimitService::service_full_name()})
+      server_->GetHealthCheckService()->SetServingStatus(name, serving);
   }
 
  private:
@@ -136,7 +160,8 @@ class RunningGrpcServer final : public GrpcServer {
 
 }  // namespace
 
-std::unique_ptr<GrpcServer> start_grpc(const ListenAddress& address, const TlsFiles& tls, Guard guard, const EnvoyService& envoy) {
+std::unique_ptr<GrpcServer> start_grpc(const ListenAddress& address, const TlsFiles& tls,
+                                       Guard guard, const EnvoyService& envoy) {
   return std::make_unique<RunningGrpcServer>(address, tls, std::move(guard), envoy);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+
 #include "server/envoy/envoy_service.h"
 #include "server/guard.h"
 #include "server/http/tls.h"
@@ -18,6 +19,7 @@ class GrpcServer {
 };
 
 /// Throws ConfigError, also in a build without gRPC.
-std::unique_ptr<GrpcServer> start_grpc(const ListenAddress& address, const TlsFiles& tls, Guard guard, const EnvoyService& envoy);
+std::unique_ptr<GrpcServer> start_grpc(const ListenAddress& address, const TlsFiles& tls,
+                                       Guard guard, const EnvoyService& envoy);
 
 }  // namespace sluice::server

@@ -10,7 +10,8 @@ bool equal_ignoring_case(std::string_view a, std::string_view b) {
 }
 
 std::string_view trimmed(std::string_view text) {
-  const absl::string_view inner = absl::StripAsciiWhitespace(absl::string_view(text.data(), text.size()));
+  const absl::string_view inner =
+      absl::StripAsciiWhitespace(absl::string_view(text.data(), text.size()));
   return {inner.data(), inner.size()};
 }
 
@@ -35,7 +36,8 @@ void Head::add(std::string_view name, std::string_view value) {
 
 std::optional<std::string_view> Head::find(std::string_view name) const {
   for (const Field& field : fields_) {
-    if (equal_ignoring_case(view(field.name, field.value), name)) return view(field.value, field.end);
+    if (equal_ignoring_case(view(field.name, field.value), name))
+      return view(field.value, field.end);
   }
   return std::nullopt;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/inlined_vector.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -33,7 +34,8 @@ class Head {
 
   template <typename Visit>
   void for_each(Visit visit) const {
-    for (const Field& field : fields_) visit(view(field.name, field.value), view(field.value, field.end));
+    for (const Field& field : fields_)
+      visit(view(field.name, field.value), view(field.value, field.end));
   }
 
   int status = 0;
@@ -47,7 +49,9 @@ class Head {
     std::size_t end = 0;
   };
 
-  [[nodiscard]] std::string_view view(std::size_t begin, std::size_t end) const { return {text_.data() + begin, end - begin}; }
+  [[nodiscard]] std::string_view view(std::size_t begin, std::size_t end) const {
+    return {text_.data() + begin, end - begin};
+  }
 
   std::string text_;
   std::size_t method_end_ = 0;

@@ -3,19 +3,18 @@
 #include <absl/time/clock.h>
 #include <fmt/format.h>
 #include <re2/re2.h>
-#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <deque>
 
+#include "server/http/serialise.h"
 #include "server/http/session.h"
+#include "server/log.h"
 #include "sluice/error.h"
 #include "support/scheduler.h"
 #include "support/text.h"
-#include "server/http/serialise.h"
-#include "server/log.h"
 
 namespace sluice::server {
 namespace {
@@ -34,14 +33,17 @@ tcp::endpoint resolve(const std::string& address, const std::string& flag) {
   int port = 0;
   if (!RE2::FullMatch(address, form, &ipv6, &host, &port) || port > UINT16_MAX) {
     throw ConfigError(flag, fmt::format("{} {} must be HOST:PORT, like 127.0.0.1:8080", flag,
-                                            detail::in_quotes(address)));
+                                        detail::in_quotes(address)));
   }
   host = ipv6.empty() && host.empty() ? "0.0.0.0" : ipv6 + host;
   asio::io_context context;
-error_code error;
-const auto found = tcp::resolver(context).resolve(host, std::to_string(port), tcp::resolver::numeric_service, error);
-if (error) throw ConfigError(flag, fmt::format("{} {}: {}", flag, detail::in_quotes(address), error.message()));
-// Clients try IPv4 for a name like localhost, but not all try IPv6.
+  error_code error;
+  const auto found = tcp::resolver(context).resolve(host, std::to_string(port),
+                                                    tcp::resolver::numeric_service, error);
+  if (error)
+    throw ConfigError(flag,
+                      fmt::format("{} {}: {}", flag, detail::in_quotes(address), error.message()));
+  // Clients try IPv4 for a name like localhost, but not all try IPv6.
   const auto ipv4 = std::find_if(found.begin(), found.end(), [](const auto& entry) {
     return entry.endpoint().address().is_v4();
   });
@@ -50,7 +52,9 @@ if (error) throw ConfigError(flag, fmt::format("{} {}: {}", flag, detail::in_quo
 
 ListenAddress describe(const tcp::endpoint& endpoint) {
   const std::string host = endpoint.address().to_string();
-  return {.host = endpoint.address().is_v6() ? "[" + host + "]" : host, .port = endpoint.port(), .loopback = endpoint.address().is_loopback()};
+  return {.host = endpoint.address().is_v6() ? "[" + host + "]" : host,
+          .port = endpoint.port(),
+          .loopback = endpoint.address().is_loopback()};
 }
 
 std::size_t connections_possible(std::size_t wanted) {
@@ -59,7 +63,8 @@ std::size_t connections_possible(std::size_t wanted) {
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
   const std::size_t possible = std::max(files.rlim_max, 2 * kSpareDescriptors) - kSpareDescriptors;
-  if (possible < wanted) log(LogLevel::info, fmt::format("the limit on open files allows {} connections", possible));
+  if (possible < wanted)
+    log(LogLevel::info, fmt::format("the limit on open files allows {} connections", possible));
   return std::min(wanted, possible);
 }
 
@@ -71,10 +76,10 @@ class Worker {
     thread_.emplace("sluice-http", detail::ThreadRole::events, [this] { context_.run(); });
   }
   void stop() {
-asio::post(context_, [this] {
-  while (!pool_.sessions.empty()) pool_.sessions.front()->cut_off();
-  context_.stop();
-});
+    asio::post(context_, [this] {
+      while (!pool_.sessions.empty()) pool_.sessions.front()->cut_off();
+      context_.stop();
+    });
     thread_.reset();
   }
   ~Worker() {
@@ -121,7 +126,9 @@ asio::post(context_, [this] {
 
 class HttpServer::Listener {
  public:
-  explicit Listener(const HttpSettings& settings) : secure(settings.tls != nullptr), max_connections_(connections_possible(settings.max_connections)),
+  explicit Listener(const HttpSettings& settings)
+      : secure(settings.tls != nullptr),
+        max_connections_(connections_possible(settings.max_connections)),
         workers_(make_workers(settings)),
         acceptor_(workers_.front().context()),
         pause_(workers_.front().context()) {
@@ -131,7 +138,9 @@ class HttpServer::Listener {
       acceptor_.non_blocking(true);
       endpoint = acceptor_.local_endpoint();
     } catch (const boost::system::system_error& error) {
-      throw ConfigError(settings.flag, fmt::format("cannot listen on {}: {}; choose another {}", settings.listen, error.code().message(), settings.flag));
+      throw ConfigError(settings.flag,
+                        fmt::format("cannot listen on {}: {}; choose another {}", settings.listen,
+                                    error.code().message(), settings.flag));
     }
   }
 
@@ -159,7 +168,7 @@ class HttpServer::Listener {
   }
 
   bool secure;
-tcp::endpoint endpoint;
+  tcp::endpoint endpoint;
   std::atomic<std::size_t> open_connections = 0;
 
  private:
@@ -169,8 +178,10 @@ tcp::endpoint endpoint;
       workers.emplace_back(
           SessionPool{.handler = handler_,
                       .idle_timeout = settings.idle_timeout.count() * detail::kMillisecond,
-                      .max_body_bytes = settings.max_body_bytes, .refusal_style = settings.refusal_style, .tls = settings.tls,
-.open_connections = open_connections});
+                      .max_body_bytes = settings.max_body_bytes,
+                      .refusal_style = settings.refusal_style,
+                      .tls = settings.tls,
+                      .open_connections = open_connections});
     }
     return workers;
   }
@@ -202,7 +213,7 @@ tcp::endpoint endpoint;
   }
 
   void turn_away(Socket& socket) {
-if (secure) return;
+    if (secure) return;
     Response response =
         problem(503, fmt::format("all {} connections are in use", max_connections_));
     response.add_header("Retry-After", "1");
@@ -210,8 +221,8 @@ if (secure) return;
     error_code ignored;
     std::ignore = socket.non_blocking(true, ignored);
     std::string bytes;
-serialise(bytes, response, workers_.front().date(), "close");
-socket.write_some(asio::buffer(bytes), ignored);
+    serialise(bytes, response, workers_.front().date(), "close");
+    socket.write_some(asio::buffer(bytes), ignored);
     socket.read_some(asio::buffer(unread), ignored);
   }
 
@@ -227,12 +238,15 @@ HttpServer::HttpServer(const HttpSettings& settings)
     : listener_(std::make_unique<Listener>(settings)) {}
 HttpServer::~HttpServer() = default;
 
-ListenAddress resolve_listen_address(const std::string& text, const std::string& flag) { return describe(resolve(text, flag)); }
+ListenAddress resolve_listen_address(const std::string& text, const std::string& flag) {
+  return describe(resolve(text, flag));
+}
 
 ListenAddress HttpServer::address() const { return describe(listener_->endpoint); }
 
 std::string HttpServer::url() const {
-  return fmt::format("{}://{}:{}", listener_->secure ? "https" : "http", address().host, address().port);
+  return fmt::format("{}://{}:{}", listener_->secure ? "https" : "http", address().host,
+                     address().port);
 }
 
 void HttpServer::start(Handler handler) { listener_->start(std::move(handler)); }

@@ -12,14 +12,14 @@ namespace sluice::server {
 
 struct HttpSettings {
   std::string listen = "127.0.0.1:8080";
-/// The flag that set `listen`, for messages.
-std::string flag = "--listen";
+  /// The flag that set `listen`, for messages.
+  std::string flag = "--listen";
   std::size_t threads = 1;
   std::size_t max_connections = 20'000;
   std::chrono::milliseconds idle_timeout = std::chrono::seconds(75);
-std::size_t max_body_bytes = 0;
-RefusalStyle refusal_style = as_problem;
-TlsContextPtr tls;
+  std::size_t max_body_bytes = 0;
+  RefusalStyle refusal_style = as_problem;
+  TlsContextPtr tls;
 };
 
 struct ListenAddress {
@@ -41,9 +41,9 @@ class HttpServer {
 
   /// As bound, with the real port.
   [[nodiscard]] ListenAddress address() const;
-[[nodiscard]] std::string url() const;
+  [[nodiscard]] std::string url() const;
 
-void start(Handler handler);
+  void start(Handler handler);
   /// Stops accepting, and has each connection close after the request under way.
   void drain();
   [[nodiscard]] bool idle() const;

@@ -5,10 +5,11 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <stop_token>
 #include <string>
 #include <string_view>
-#include <stdexcept>
+
 #include "rules/network.h"
 #include "server/http/head.h"
 
@@ -39,7 +40,8 @@ std::string_view status_text(int status);
 /// Thrown while a request is read, to answer it with this status.
 class Refusal : public std::runtime_error {
  public:
-  Refusal(int code, const std::string& detail, std::string part = {}) : std::runtime_error(detail), status(code), field(std::move(part)) {}
+  Refusal(int code, const std::string& detail, std::string part = {})
+      : std::runtime_error(detail), status(code), field(std::move(part)) {}
 
   int status;
   std::string field;

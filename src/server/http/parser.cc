@@ -14,15 +14,18 @@ using Text = boost::beast::string_view;
 template <bool IsRequest>
 class Collector final : public http::basic_parser<IsRequest> {
  public:
-  Collector(MessageParser& message, std::size_t max_head_bytes) : message_(message), max_head_bytes_(max_head_bytes) {
+  Collector(MessageParser& message, std::size_t max_head_bytes)
+      : message_(message), max_head_bytes_(max_head_bytes) {
     this->header_limit(static_cast<std::uint32_t>(max_head_bytes));
   }
 
   // Only later versions of Beast have this.
-  void on_trailer_field_impl(http::field /*known*/, Text /*name*/, Text /*value*/, error_code& /*error*/) {}
+  void on_trailer_field_impl(http::field /*known*/, Text /*name*/, Text /*value*/,
+                             error_code& /*error*/) {}
 
  private:
-  void on_request_impl(http::verb /*known*/, Text method, Text target, int version, error_code& /*error*/) override {
+  void on_request_impl(http::verb /*known*/, Text method, Text target, int version,
+                       error_code& /*error*/) override {
     message_.head.start(method, target);
     message_.head.http_1_0 = version < 11;
   }
@@ -38,7 +41,8 @@ class Collector final : public http::basic_parser<IsRequest> {
   void on_header_impl(error_code& error) override {
     // Beast takes a request with another coding to have no body, and would read that as a request.
     const auto codings = message_.head.all("Transfer-Encoding");
-    if (codings.size() > 1 || (!codings.empty() && !equal_ignoring_case(codings.front(), "chunked"))) {
+    if (codings.size() > 1 ||
+        (!codings.empty() && !equal_ignoring_case(codings.front(), "chunked"))) {
       error = http::error::bad_transfer_encoding;
     }
   }
@@ -46,9 +50,13 @@ class Collector final : public http::basic_parser<IsRequest> {
     message_.body.append(bytes.data(), bytes.size());
     return bytes.size();
   }
-  std::size_t on_chunk_body_impl(std::uint64_t /*left*/, Text bytes, error_code& error) override { return on_body_impl(bytes, error); }
-  void on_body_init_impl(const boost::optional<std::uint64_t>& /*length*/, error_code& /*error*/) override {}
-  void on_chunk_header_impl(std::uint64_t /*size*/, Text /*extensions*/, error_code& /*error*/) override {}
+  std::size_t on_chunk_body_impl(std::uint64_t /*left*/, Text bytes, error_code& error) override {
+    return on_body_impl(bytes, error);
+  }
+  void on_body_init_impl(const boost::optional<std::uint64_t>& /*length*/,
+                         error_code& /*error*/) override {}
+  void on_chunk_header_impl(std::uint64_t /*size*/, Text /*extensions*/,
+                            error_code& /*error*/) override {}
   void on_finish_impl(error_code& /*error*/) override {}
 
   MessageParser& message_;
@@ -62,7 +70,9 @@ struct MessageParser::Grammar {
   std::optional<Collector<false>> response;
 
   template <typename Use>
-  auto with(Use use) { return request ? use(*request) : use(*response); }
+  auto with(Use use) {
+    return request ? use(*request) : use(*response);
+  }
 };
 
 MessageParser::MessageParser(Kind kind, std::size_t max_head_bytes)
@@ -86,7 +96,8 @@ void MessageParser::feed(std::string& input) {
   std::size_t used = 0;
   grammar_->with([&](auto& parser) {
     while (!error && !parser.is_done() && used < input.size()) {
-      used += parser.put(boost::asio::const_buffer(input.data() + used, input.size() - used), error);
+      used +=
+          parser.put(boost::asio::const_buffer(input.data() + used, input.size() - used), error);
     }
   });
   input.erase(0, used);
@@ -106,11 +117,17 @@ void MessageParser::feed_end() {
   if (has_head()) grammar_->with([&](auto& parser) { parser.put_eof(ignored); });
 }
 
-bool MessageParser::has_head() const { return grammar_->with([](auto& parser) { return parser.is_header_done(); }); }
+bool MessageParser::has_head() const {
+  return grammar_->with([](auto& parser) { return parser.is_header_done(); });
+}
 
-bool MessageParser::done() const { return grammar_->with([](auto& parser) { return parser.is_done(); }); }
+bool MessageParser::done() const {
+  return grammar_->with([](auto& parser) { return parser.is_done(); });
+}
 
-bool MessageParser::keep_alive() const { return grammar_->with([](auto& parser) { return parser.keep_alive(); }); }
+bool MessageParser::keep_alive() const {
+  return grammar_->with([](auto& parser) { return parser.keep_alive(); });
+}
 
 std::optional<std::uint64_t> MessageParser::content_length() const {
   const auto length = grammar_->with([](auto& parser) { return parser.content_length(); });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+
 #include "server/http/head.h"
 
 namespace sluice::server {

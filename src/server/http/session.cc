@@ -1,8 +1,10 @@
 #include "server/http/session.h"
 
 #include <fmt/format.h>
+
 #include <boost/asio/dispatch.hpp>
 #include <boost/asio/post.hpp>
+
 #include "server/http/parser.h"
 #include "server/http/serialise.h"
 #include "server/log.h"
@@ -39,9 +41,9 @@ class BodyClaim {
   ~BodyClaim() { claimed -= bytes_; }
 
   bool grow_to(std::size_t bytes) {
-  const std::size_t more = bytes - std::exchange(bytes_, bytes);
-  return (claimed += more) <= kBodyMemory;
-}
+    const std::size_t more = bytes - std::exchange(bytes_, bytes);
+    return (claimed += more) <= kBodyMemory;
+  }
 
  private:
   static inline std::atomic<std::size_t> claimed = 0;
@@ -51,7 +53,8 @@ class BodyClaim {
 detail::IpAddress peer_of(const Socket& socket) {
   error_code gone;
   const asio::ip::address address = socket.remote_endpoint(gone).address();
-  return (address.is_v6() ? address.to_v6() : make_address_v6(asio::ip::v4_mapped, address.to_v4())).to_bytes();
+  return (address.is_v6() ? address.to_v6() : make_address_v6(asio::ip::v4_mapped, address.to_v4()))
+      .to_bytes();
 }
 
 void empty_and_shrink(std::string& buffer) {
@@ -59,7 +62,9 @@ void empty_and_shrink(std::string& buffer) {
   if (buffer.capacity() > 2 * kUsualRead) buffer.shrink_to_fit();
 }
 
-class HttpSession final : public Session, public Exchange, public std::enable_shared_from_this<HttpSession> {
+class HttpSession final : public Session,
+                          public Exchange,
+                          public std::enable_shared_from_this<HttpSession> {
  public:
   HttpSession(Socket socket, SessionPool& pool) : transport_(std::move(socket)), pool_(pool) {}
 
@@ -70,9 +75,10 @@ class HttpSession final : public Session, public Exchange, public std::enable_sh
       return;
     }
     deadline_ = steady_micros() + std::min(kTransferTimeout, pool_.idle_timeout);
-    transport_.accept_tls(*pool_.tls, [self = shared_from_this()](const error_code& error, std::size_t) {
-      error || self->phase_ == Phase::closed ? self->cut() : self->await_request();
-    });
+    transport_.accept_tls(
+        *pool_.tls, [self = shared_from_this()](const error_code& error, std::size_t) {
+          error || self->phase_ == Phase::closed ? self->cut() : self->await_request();
+        });
   }
 
   void check_time(Micros now) override {
@@ -91,7 +97,9 @@ class HttpSession final : public Session, public Exchange, public std::enable_sh
 
   [[nodiscard]] const Head& head() const override { return parser_.head; }
   [[nodiscard]] std::string_view body() const override { return parser_.body; }
-  HeldBody take_body() override { return {.bytes = std::exchange(parser_.body, {}), .claim = std::move(claim_)}; }
+  HeldBody take_body() override {
+    return {.bytes = std::exchange(parser_.body, {}), .claim = std::move(claim_)};
+  }
   [[nodiscard]] const detail::IpAddress& peer() const override { return peer_; }
   [[nodiscard]] std::stop_token hung_up() const override { return hang_up_.get_token(); }
   [[nodiscard]] asio::io_context& context() const override { return executor_.context(); }
@@ -100,7 +108,8 @@ class HttpSession final : public Session, public Exchange, public std::enable_sh
     if (executor_.running_in_this_thread()) {
       work();
     } else {
-      asio::post(executor_, [self = shared_from_this(), work = std::move(work)]() mutable { work(); });
+      asio::post(executor_,
+                 [self = shared_from_this(), work = std::move(work)]() mutable { work(); });
     }
   }
 
@@ -111,7 +120,8 @@ class HttpSession final : public Session, public Exchange, public std::enable_sh
   }
 
   void start_stream(const StreamStart& start) override {
-    const bool open_ended = !start.length && wants_body_ && start.status != 204 && start.status != 304;
+    const bool open_ended =
+        !start.length && wants_body_ && start.status != 204 && start.status != 304;
     chunked_ = open_ended && !head().http_1_0;
     if (open_ended && !chunked_) keep_alive_ = false;
     serialise(output_, start, connection_header(), chunked_);
@@ -176,15 +186,17 @@ class HttpSession final : public Session, public Exchange, public std::enable_sh
 
   void read() {
     reading_ = true;
-    const std::size_t size = phase_ == Phase::receiving && parser_.body.size() > kUsualRead ? kLargeRead : kUsualRead;
+    const std::size_t size =
+        phase_ == Phase::receiving && parser_.body.size() > kUsualRead ? kLargeRead : kUsualRead;
     if (chunk_.size() != size) chunk_ = std::vector<char>(size);
-    transport_.read(asio::buffer(chunk_), [self = shared_from_this()](const error_code& error, std::size_t bytes) {
-      self->reading_ = false;
-      self->input_.append(self->chunk_.data(), bytes);
-      // A client that has only closed its sending side still gets its answer.
-      if (error) self->hang_up_.request_stop();
-      self->advance();
-    });
+    transport_.read(asio::buffer(chunk_),
+                    [self = shared_from_this()](const error_code& error, std::size_t bytes) {
+                      self->reading_ = false;
+                      self->input_.append(self->chunk_.data(), bytes);
+                      // A client that has only closed its sending side still gets its answer.
+                      if (error) self->hang_up_.request_stop();
+                      self->advance();
+                    });
   }
 
   /// Returns whether a whole request was read.
@@ -204,7 +216,9 @@ class HttpSession final : public Session, public Exchange, public std::enable_sh
       return true;
     }
     if (first_bytes) deadline_ = steady_micros() + std::min(kTransferTimeout, pool_.idle_timeout);
-    deadline_ = std::min(deadline_ + (static_cast<Micros>(parser_.body.size() - had) * kTimePerBodyByte), steady_micros() + pool_.idle_timeout);
+    deadline_ =
+        std::min(deadline_ + (static_cast<Micros>(parser_.body.size() - had) * kTimePerBodyByte),
+                 steady_micros() + pool_.idle_timeout);
     if (parser_.has_head() && !std::exchange(continued_, true)) offer_to_continue();
     return false;
   }
@@ -212,9 +226,11 @@ class HttpSession final : public Session, public Exchange, public std::enable_sh
   std::optional<Refusal> find_refusal() {
     switch (parser_.fault) {
       case MessageParser::Fault::body_too_large:
-        return Refusal(413, fmt::format("body is larger than {} bytes", pool_.max_body_bytes), "body");
+        return Refusal(413, fmt::format("body is larger than {} bytes", pool_.max_body_bytes),
+                       "body");
       case MessageParser::Fault::head_too_large:
-        return Refusal(431, fmt::format("headers are larger than {} bytes", kMaxHeaderBytes), "headers");
+        return Refusal(431, fmt::format("headers are larger than {} bytes", kMaxHeaderBytes),
+                       "headers");
       case MessageParser::Fault::malformed:
         return Refusal(400, "the request is not valid HTTP/1.1: " + parser_.fault_text);
       case MessageParser::Fault::none:
@@ -270,7 +286,8 @@ class HttpSession final : public Session, public Exchange, public std::enable_sh
     if (phase_ == Phase::sending) deadline_ = steady_micros() + kTransferTimeout;
   }
 
-  /// Sends `output_`. Most of the time the socket takes it all, and `next` runs before this returns.
+  /// Sends `output_`. Most of the time the socket takes it all, and `next` runs before this
+  /// returns.
   template <typename Next>
   void flush(Next next) {
     const std::size_t sent = output_.empty() ? 0 : transport_.write_now(output_);
@@ -279,10 +296,12 @@ class HttpSession final : public Session, public Exchange, public std::enable_sh
       next();
       return;
     }
-    transport_.write(std::string_view(output_).substr(sent), [self = shared_from_this(), next = std::move(next)](const error_code& error, std::size_t) mutable {
-      self->output_.clear();
-      error || self->phase_ == Phase::closed ? self->cut() : next();
-    });
+    transport_.write(std::string_view(output_).substr(sent),
+                     [self = shared_from_this(), next = std::move(next)](const error_code& error,
+                                                                         std::size_t) mutable {
+                       self->output_.clear();
+                       error || self->phase_ == Phase::closed ? self->cut() : next();
+                     });
   }
 
   void linger() {

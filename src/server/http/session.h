@@ -17,16 +17,16 @@ class Session {
   virtual void check_time(detail::Micros now) = 0;
   /// Lets the request under way finish, then closes.
   virtual void drain() = 0;
-virtual void cut_off() = 0;
+  virtual void cut_off() = 0;
 };
 
 /// What the connections of one thread share.
 struct SessionPool {
   const Handler& handler;
   detail::Micros idle_timeout = 0;
-std::size_t max_body_bytes = 0;
-RefusalStyle refusal_style = nullptr;
-TlsContextPtr tls;
+  std::size_t max_body_bytes = 0;
+  RefusalStyle refusal_style = nullptr;
+  TlsContextPtr tls;
   /// Over all threads. Whoever starts a session adds one; the session takes it away.
   std::atomic<std::size_t>& open_connections;
   bool draining = false;

@@ -1,7 +1,9 @@
 #include "server/http/transport.h"
 
-#include <boost/asio/ssl.hpp>
 #include <fmt/format.h>
+
+#include <boost/asio/ssl.hpp>
+
 #include "sluice/error.h"
 
 namespace sluice::server {
@@ -9,15 +11,19 @@ namespace sluice::server {
 namespace ssl = boost::asio::ssl;
 
 struct TlsContext : ssl::context {
-  explicit TlsContext(method side) : context(side) { SSL_CTX_set_min_proto_version(native_handle(), TLS1_2_VERSION); }
+  explicit TlsContext(method side) : context(side) {
+    SSL_CTX_set_min_proto_version(native_handle(), TLS1_2_VERSION);
+  }
 
   void load(const char* flag, const std::string& file, const std::function<void()>& read) {
     try {
       // Otherwise OpenSSL would ask the terminal for an encrypted key's passphrase.
-      set_password_callback([](std::size_t /*most*/, password_purpose /*why*/) { return std::string(); });
+      set_password_callback(
+          [](std::size_t /*most*/, password_purpose /*why*/) { return std::string(); });
       read();
     } catch (const boost::system::system_error& error) {
-      throw ConfigError(flag, fmt::format("{} {} is not a usable PEM file: {}", flag, file, error.code().message()));
+      throw ConfigError(flag, fmt::format("{} {} is not a usable PEM file: {}", flag, file,
+                                          error.code().message()));
     }
   }
 };
@@ -25,9 +31,12 @@ struct TlsContext : ssl::context {
 TlsContextPtr tls_for_server(const TlsFiles& files) {
   if (files.certificate.empty()) return nullptr;
   auto tls = std::make_shared<TlsContext>(ssl::context::tls_server);
-  tls->load("--tls-cert", files.certificate, [&] { tls->use_certificate_chain_file(files.certificate); });
-  tls->load("--tls-key", files.key, [&] { tls->use_private_key_file(files.key, ssl::context::pem); });
-  if (SSL_CTX_check_private_key(tls->native_handle()) != 1) throw ConfigError("--tls-key", "--tls-key is not the key of --tls-cert");
+  tls->load("--tls-cert", files.certificate,
+            [&] { tls->use_certificate_chain_file(files.certificate); });
+  tls->load("--tls-key", files.key,
+            [&] { tls->use_private_key_file(files.key, ssl::context::pem); });
+  if (SSL_CTX_check_private_key(tls->native_handle()) != 1)
+    throw ConfigError("--tls-key", "--tls-key is not the key of --tls-cert");
   if (!files.client_ca.empty()) {
     tls->load("--tls-client-ca", files.client_ca, [&] { tls->load_verify_file(files.client_ca); });
     tls->set_verify_mode(ssl::verify_peer | ssl::verify_fail_if_no_peer_cert);
@@ -40,7 +49,9 @@ TlsContextPtr tls_for_server(const TlsFiles& files) {
 
 TlsContextPtr tls_for_client(const std::string& ca_file) {
   auto tls = std::make_shared<TlsContext>(ssl::context::tls_client);
-  tls->load("--upstream-ca", ca_file, [&] { ca_file.empty() ? tls->set_default_verify_paths() : tls->load_verify_file(ca_file); });
+  tls->load("--upstream-ca", ca_file, [&] {
+    ca_file.empty() ? tls->set_default_verify_paths() : tls->load_verify_file(ca_file);
+  });
   tls->set_verify_mode(ssl::verify_peer);
   return tls;
 }
@@ -49,7 +60,9 @@ struct Transport::Tls : ssl::stream<Socket&> {
   using stream::stream;
 
   void shake_hands(handshake_type side, Done done) {
-    async_handshake(side, [done = std::move(done)](const boost::system::error_code& error) mutable { done(error, 0); });
+    async_handshake(side, [done = std::move(done)](const boost::system::error_code& error) mutable {
+      done(error, 0);
+    });
   }
 };
 
@@ -67,18 +80,24 @@ void Transport::connect_tls(TlsContext& context, const std::string& host, Done d
   SSL* const handle = tls_->native_handle();
   if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(handle), host.c_str()) != 1) {
     SSL_set1_host(handle, host.c_str());
-    SSL_ctrl(handle, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, std::string(host).data());
+    SSL_ctrl(handle, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name,
+             std::string(host).data());
   }
   tls_->shake_hands(ssl::stream_base::client, std::move(done));
 }
 
-void Transport::read_tls(boost::asio::mutable_buffer into, Done done) { tls_->async_read_some(into, std::move(done)); }
+void Transport::read_tls(boost::asio::mutable_buffer into, Done done) {
+  tls_->async_read_some(into, std::move(done));
+}
 
-void Transport::write_tls(boost::asio::const_buffer bytes, Done done) { boost::asio::async_write(*tls_, bytes, std::move(done)); }
+void Transport::write_tls(boost::asio::const_buffer bytes, Done done) {
+  boost::asio::async_write(*tls_, bytes, std::move(done));
+}
 
 std::size_t Transport::write_now(std::string_view bytes) {
   if (tls_) return 0;
-  const ssize_t sent = ::send(socket.native_handle(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  const ssize_t sent =
+      ::send(socket.native_handle(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
   return sent > 0 ? static_cast<std::size_t>(sent) : 0;
 }
 

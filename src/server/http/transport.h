@@ -1,15 +1,18 @@
 #pragma once
 
 #include <absl/functional/any_invocable.h>
+
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/write.hpp>
+
 #include "server/http/tls.h"
 
 namespace sluice::server {
 
 // With a concrete executor, Asio serves markedly faster than with its type-erased default.
-using Socket = boost::asio::basic_stream_socket<boost::asio::ip::tcp, boost::asio::io_context::executor_type>;
+using Socket =
+    boost::asio::basic_stream_socket<boost::asio::ip::tcp, boost::asio::io_context::executor_type>;
 
 /// A TCP connection, with or without TLS. It can have one read and one write under way.
 class Transport {
@@ -31,7 +34,8 @@ class Transport {
   template <typename Handler>
   void write(std::string_view bytes, Handler handler) {
     const boost::asio::const_buffer buffer(bytes.data(), bytes.size());
-    tls_ ? write_tls(buffer, std::move(handler)) : boost::asio::async_write(socket, buffer, std::move(handler));
+    tls_ ? write_tls(buffer, std::move(handler))
+         : boost::asio::async_write(socket, buffer, std::move(handler));
   }
 
   /// Writes what the socket takes at once, and returns how much that was.

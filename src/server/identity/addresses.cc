@@ -3,7 +3,9 @@
 #include <arpa/inet.h>
 #include <fmt/compile.h>
 #include <fmt/format.h>
+
 #include <algorithm>
+
 #include "rules/keys.h"
 
 namespace sluice::server {
@@ -24,7 +26,8 @@ std::string ipv6_text(const IpAddress& address) {
 }  // namespace
 
 bool is_trusted(const TrustedProxies& proxies, const IpAddress& address) {
-  return std::ranges::any_of(proxies, [&](const detail::Network& network) { return network.contains(address); });
+  return std::ranges::any_of(
+      proxies, [&](const detail::Network& network) { return network.contains(address); });
 }
 
 std::optional<IpAddress> parse_hop(std::string_view text) {
@@ -55,15 +58,17 @@ IpAddress client_address(const IpAddress& peer, const Head& head, const TrustedP
 
 std::string address_text(const IpAddress& address) {
   if (!is_ipv4(address)) return ipv6_text(address);
-  return fmt::format(FMT_COMPILE("{}.{}.{}.{}"), address[12], address[13], address[14], address[15]);
+  return fmt::format(FMT_COMPILE("{}.{}.{}.{}"), address[12], address[13], address[14],
+                     address[15]);
 }
 
 void set_address(Attributes& attributes, const IpAddress& address, int ipv6_prefix) {
   attributes.set("ip", address_text(address));
   if (is_ipv4(address)) return;
-IpAddress group = address;
+  IpAddress group = address;
   for (std::size_t i = 0; i < group.size(); ++i) {
-    group[i] &= static_cast<std::uint8_t>(0xFF00 >> std::clamp(ipv6_prefix - (8 * static_cast<int>(i)), 0, 8));
+    group[i] &= static_cast<std::uint8_t>(
+        0xFF00 >> std::clamp(ipv6_prefix - (8 * static_cast<int>(i)), 0, 8));
   }
   attributes.set(detail::kIpGroup, fmt::format("{}/{}", ipv6_text(group), ipv6_prefix));
 }

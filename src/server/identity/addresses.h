@@ -14,7 +14,8 @@ bool is_trusted(const TrustedProxies& proxies, const detail::IpAddress& address)
 std::optional<detail::IpAddress> parse_hop(std::string_view text);
 
 /// The nearest address that is not a trusted proxy's, reading X-Forwarded-For from the right.
-detail::IpAddress client_address(const detail::IpAddress& peer, const Head& head, const TrustedProxies& proxies);
+detail::IpAddress client_address(const detail::IpAddress& peer, const Head& head,
+                                 const TrustedProxies& proxies);
 
 std::string address_text(const detail::IpAddress& address);
 

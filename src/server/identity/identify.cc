@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
+
 #include "server/config/jwt.h"
 #include "server/http/message.h"
 #include "server/identity/addresses.h"
@@ -19,7 +20,8 @@ template <typename Values>
 std::optional<typename Values::value_type> only_value(const Values& values, std::string_view name) {
   if (values.empty()) return std::nullopt;
   if (std::ranges::count(values, values.front()) != std::ssize(values)) {
-    throw Refusal(400, std::string(name) + " is given more than once, with different values", std::string(name));
+    throw Refusal(400, std::string(name) + " is given more than once, with different values",
+                  std::string(name));
   }
   return values.front();
 }
@@ -42,7 +44,8 @@ std::vector<std::string> cookie_values(const Head& head, std::string_view name) 
       std::string_view pair = take_until(line, ';');
       if (trimmed(take_until(pair, '=')) != name) continue;
       pair = trimmed(pair);
-      if (pair.size() >= 2 && pair.starts_with('"') && pair.ends_with('"')) pair = pair.substr(1, pair.size() - 2);
+      if (pair.size() >= 2 && pair.starts_with('"') && pair.ends_with('"'))
+        pair = pair.substr(1, pair.size() - 2);
       values.push_back(percent_decoded(pair));
     }
   }
@@ -54,13 +57,15 @@ std::optional<std::string> path_value(const AttributeSource& source, std::string
   path.remove_prefix(1);
   for (std::size_t i = 0; i < source.segments.size(); ++i) {
     const std::string_view segment = take_until(path, '/');
-    if (segment.empty() || (source.segments[i] != "*" && source.segments[i] != segment)) return std::nullopt;
+    if (segment.empty() || (source.segments[i] != "*" && source.segments[i] != segment))
+      return std::nullopt;
     if (i == source.captured) value = segment;
   }
   return std::string(value);
 }
 
-std::optional<std::string> value_of(const AttributeSource& source, const ClientRequest& request, std::string_view path, const boost::json::object& claims) {
+std::optional<std::string> value_of(const AttributeSource& source, const ClientRequest& request,
+                                    std::string_view path, const boost::json::object& claims) {
   switch (source.kind) {
     case Kind::header:
       return std::optional<std::string>(only_value(request.head.all(source.name), source.name));
@@ -79,13 +84,16 @@ std::optional<std::string> value_of(const AttributeSource& source, const ClientR
 void set_declared(Attributes& attributes, const AttributeSource& source, std::string_view value) {
   // Spelling the scheme another way must not make another credential.
   const std::string_view text = source.kind == Kind::header ? without_bearer(value) : value;
-  attributes.set(source.attribute, source.secret ? absl::BytesToHexString(detail::sha256(text)) : std::string(text));
+  attributes.set(source.attribute,
+                 source.secret ? absl::BytesToHexString(detail::sha256(text)) : std::string(text));
 }
 
 /// Sets what a key grants, and returns a token's claims. Every credential given must be good.
 boost::json::object authenticate(const Head& head, const Config& config, Attributes& attributes) {
   const auto key = config.api_keys ? credential_in(head, config.api_keys->headers) : std::nullopt;
-  const auto token = config.jwt ? credential_in(head, std::array{std::string_view(config.jwt->header)}) : std::nullopt;
+  const auto token = config.jwt
+                         ? credential_in(head, std::array{std::string_view(config.jwt->header)})
+                         : std::nullopt;
   if (!key && !token && config.requires_credential) throw Refusal(401, "a credential is missing");
   const ApiKeys::Grants* const grants = key ? config.api_keys->find(*key) : nullptr;
   if (grants != nullptr) {
@@ -102,24 +110,30 @@ boost::json::object authenticate(const Head& head, const Config& config, Attribu
 
 std::string_view without_bearer(std::string_view value) {
   constexpr std::size_t kScheme = 6;
-  const bool bearer = equal_ignoring_case(value.substr(0, kScheme), "bearer") && value.find_first_of(" \t") == kScheme;
+  const bool bearer = equal_ignoring_case(value.substr(0, kScheme), "bearer") &&
+                      value.find_first_of(" \t") == kScheme;
   return bearer ? trimmed(value.substr(kScheme)) : value;
 }
 
-std::optional<std::string_view> presented_key(const Head& head) { return credential_in(head, kKeyHeaders); }
+std::optional<std::string_view> presented_key(const Head& head) {
+  return credential_in(head, kKeyHeaders);
+}
 
 Attributes identify(const ClientRequest& request, const Config& config) {
   Attributes attributes;
   detail::Access::data(attributes).reserve(8);
   const std::string path = normal_path(request.target);
   set_address(attributes, request.address, config.ipv6_prefix);
-  attributes.set("via", request.via).set("method", absl::AsciiStrToUpper(std::string(request.method))).set("host", normal_host(request.host)).set("path", path);
+  attributes.set("via", request.via)
+      .set("method", absl::AsciiStrToUpper(std::string(request.method)))
+      .set("host", normal_host(request.host))
+      .set("path", path);
   const boost::json::object claims = authenticate(request.head, config, attributes);
   for (const AttributeSource& source : config.sources) {
     const std::optional<std::string> value = value_of(source, request, path, claims);
     if (value) set_declared(attributes, source, *value);
-}
-return attributes;
+  }
+  return attributes;
 }
 
 void set_target(Attributes& attributes, std::string_view target, const Config& config) {
@@ -127,8 +141,10 @@ void set_target(Attributes& attributes, std::string_view target, const Config& c
   attributes.set("path", path);
   for (const AttributeSource& source : config.sources) {
     if (source.kind == Kind::query) {
-      for (const std::string& value : query_values(target, source.name)) set_declared(attributes, source, value);
-    } else if (const auto value = source.kind == Kind::path ? path_value(source, path) : std::nullopt) {
+      for (const std::string& value : query_values(target, source.name))
+        set_declared(attributes, source, value);
+    } else if (const auto value =
+                   source.kind == Kind::path ? path_value(source, path) : std::nullopt) {
       set_declared(attributes, source, *value);
     }
   }

@@ -1,8 +1,10 @@
 #include "server/identity/targets.h"
 
 #include <absl/strings/ascii.h>
+
 #include <algorithm>
 #include <charconv>
+
 #include "server/http/head.h"
 
 namespace sluice::server {
@@ -11,7 +13,9 @@ std::string percent_decoded(std::string_view text) {
   std::string decoded;
   for (std::size_t i = 0; i < text.size(); ++i) {
     auto byte = static_cast<unsigned char>(text[i]);
-    if (unsigned char value = 0; byte == '%' && i + 2 < text.size() && std::from_chars(&text[i + 1], text.data() + i + 3, value, 16).ptr == text.data() + i + 3) {
+    if (unsigned char value = 0;
+        byte == '%' && i + 2 < text.size() &&
+        std::from_chars(&text[i + 1], text.data() + i + 3, value, 16).ptr == text.data() + i + 3) {
       byte = value;
       i += 2;
     }
@@ -22,7 +26,9 @@ std::string percent_decoded(std::string_view text) {
 
 std::string normal_path(std::string_view target) {
   target = target.substr(0, std::min(target.find('?'), target.find('#')));
-  if (const std::size_t scheme = target.starts_with('/') ? std::string_view::npos : target.find("://"); scheme != std::string_view::npos) {
+  if (const std::size_t scheme =
+          target.starts_with('/') ? std::string_view::npos : target.find("://");
+      scheme != std::string_view::npos) {
     target.remove_prefix(std::min(target.size(), target.find('/', scheme + 3)));
   }
   std::string decoded = percent_decoded(target);
@@ -41,7 +47,8 @@ std::string normal_path(std::string_view target) {
 }
 
 std::string normal_host(std::string_view authority) {
-  std::string host(authority.substr(0, authority.starts_with('[') ? authority.find(']') + 1 : authority.find(':')));
+  std::string host(authority.substr(
+      0, authority.starts_with('[') ? authority.find(']') + 1 : authority.find(':')));
   if (host.ends_with('.')) host.pop_back();
   absl::AsciiStrToLower(&host);
   return host;

@@ -1,6 +1,7 @@
 #include "server/monitor/denied_keys.h"
 
 #include <utility>
+
 #include "algorithms/arithmetic.h"
 #include "support/scheduler.h"
 
@@ -22,7 +23,8 @@ std::vector<DeniedKeys::Entry> DeniedKeys::top(std::size_t count) {
   std::vector<Entry> entries;
   for (const auto& [both, denials] : all.top(count)) {
     const std::size_t space = both.rfind(' ');
-    entries.push_back({.rule = both.substr(0, space), .key = both.substr(space + 1), .denials = denials});
+    entries.push_back(
+        {.rule = both.substr(0, space), .key = both.substr(space + 1), .denials = denials});
   }
   return entries;
 }

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <string>
 #include <vector>
+
 #include "support/top_keys.h"
 
 namespace sluice::server {

@@ -2,53 +2,82 @@
 
 #include <fmt/format.h>
 #include <prometheus/text_serializer.h>
+
 #include <algorithm>
+
 #include "limiter/entry.h"
 #include "rules/keys.h"
 
 namespace sluice::server {
 
 Monitor::Monitor()
-    : decisions_(counter("sluice_decisions_total", "Requests that matched a rule, by what came of them.")),
-      shadow_denials_(counter("sluice_shadow_denials_total", "Requests that a shadow rule would have denied.")),
-      near_limit_(counter("sluice_near_limit_total", "Admissions that left under a fifth of the limit.")),
-      reloads_(counter("sluice_reloads_total", "Reloads of the rules or of Envoy's configuration.")),
-      unmatched_(counter("sluice_unmatched_requests_total", "Requests that matched no rule.").Add({})),
-      degraded_(counter("sluice_degraded_decisions_total", "Requests that a failure policy answered.").Add({})),
-      latency_(histogram("sluice_decision_duration_seconds", "Time to the store's answer, without waiting.", {0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1})),
-      batch_size_(histogram("sluice_redis_batch_size", "Calls in each command to Redis.", {1, 2, 4, 8, 16, 32, 64, 128, 256})),
+    : decisions_(
+          counter("sluice_decisions_total", "Requests that matched a rule, by what came of them.")),
+      shadow_denials_(
+          counter("sluice_shadow_denials_total", "Requests that a shadow rule would have denied.")),
+      near_limit_(
+          counter("sluice_near_limit_total", "Admissions that left under a fifth of the limit.")),
+      reloads_(
+          counter("sluice_reloads_total", "Reloads of the rules or of Envoy's configuration.")),
+      unmatched_(
+          counter("sluice_unmatched_requests_total", "Requests that matched no rule.").Add({})),
+      degraded_(
+          counter("sluice_degraded_decisions_total", "Requests that a failure policy answered.")
+              .Add({})),
+      latency_(histogram(
+          "sluice_decision_duration_seconds", "Time to the store's answer, without waiting.",
+          {0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1})),
+      batch_size_(histogram("sluice_redis_batch_size", "Calls in each command to Redis.",
+                            {1, 2, 4, 8, 16, 32, 64, 128, 256})),
       waiters_(gauge("sluice_waiters", "Callers that are being held.")),
-      breaker_open_(gauge("sluice_redis_breaker_open", "1 while Redis, or a part of a cluster, is taken to be down.")),
+      breaker_open_(gauge("sluice_redis_breaker_open",
+                          "1 while Redis, or a part of a cluster, is taken to be down.")),
       instances_(gauge("sluice_instances", "Instances last seen sharing the store.")),
-      stale_config_(gauge("sluice_config_stale", "1 while the files on disk are refused and older ones are in force.")) {
+      stale_config_(gauge("sluice_config_stale",
+                          "1 while the files on disk are refused and older ones are in force.")) {
   Counters& requests = counter("sluice_requests_total", "Requests decided, by reason.");
   for (int reason = 0; reason <= static_cast<int>(Reason::shutting_down); ++reason) {
-    requests_.push_back(&requests.Add({{"reason", std::string(to_string(static_cast<Reason>(reason)))}}));
+    requests_.push_back(
+        &requests.Add({{"reason", std::string(to_string(static_cast<Reason>(reason)))}}));
   }
   for (const char* result : {"ok", "failed"}) reloads_.Add({{"result", result}});
 }
 
-Monitor::Counters& Monitor::counter(const char* name, const char* help) { return prometheus::BuildCounter().Name(name).Help(help).Register(registry_); }
+Monitor::Counters& Monitor::counter(const char* name, const char* help) {
+  return prometheus::BuildCounter().Name(name).Help(help).Register(registry_);
+}
 
-prometheus::Gauge& Monitor::gauge(const char* name, const char* help) { return prometheus::BuildGauge().Name(name).Help(help).Register(registry_).Add({}); }
+prometheus::Gauge& Monitor::gauge(const char* name, const char* help) {
+  return prometheus::BuildGauge().Name(name).Help(help).Register(registry_).Add({});
+}
 
-prometheus::Histogram& Monitor::histogram(const char* name, const char* help, const std::vector<double>& bounds) {
+prometheus::Histogram& Monitor::histogram(const char* name, const char* help,
+                                          const std::vector<double>& bounds) {
   return prometheus::BuildHistogram().Name(name).Help(help).Register(registry_).Add({}, bounds);
 }
 
 Monitor::RuleCounters& Monitor::counters_of(const std::string& rule) {
   {
-const std::shared_lock lock(mutex_);
+    const std::shared_lock lock(mutex_);
     if (const auto found = rules_.find(rule); found != rules_.end()) return found->second;
   }
   constexpr std::size_t kMostRules = 5000;
   const std::scoped_lock lock(mutex_);
   const std::string name = rules_.size() < kMostRules ? rule : "(other)";
-  const auto outcome = [&](const char* label) -> prometheus::Counter& { return decisions_.Add({{"rule", name}, {"outcome", label}}); };
-  return rules_.try_emplace(name, RuleCounters{.admitted = outcome("admitted"), .denied = outcome("denied"), .other = outcome("other"), .shadow_denials = shadow_denials_.Add({{"rule", name}}), .near_limit = near_limit_.Add({{"rule", name}})}).first->second;
+  const auto outcome = [&](const char* label) -> prometheus::Counter& {
+    return decisions_.Add({{"rule", name}, {"outcome", label}});
+  };
+  return rules_
+      .try_emplace(name, RuleCounters{.admitted = outcome("admitted"),
+                                      .denied = outcome("denied"),
+                                      .other = outcome("other"),
+                                      .shadow_denials = shadow_denials_.Add({{"rule", name}}),
+                                      .near_limit = near_limit_.Add({{"rule", name}})})
+      .first->second;
 }
 
-void Monitor::on_decision(const detail::Checks& checks, const Decision& decision, detail::Micros latency) {
+void Monitor::on_decision(const detail::Checks& checks, const Decision& decision,
+                          detail::Micros latency) {
   requests_.at(static_cast<std::size_t>(decision.reason()))->Increment();
   if (decision.degraded()) degraded_.Increment();
   if (checks.empty()) {
@@ -56,16 +85,19 @@ void Monitor::on_decision(const detail::Checks& checks, const Decision& decision
     return;
   }
   latency_.Observe(static_cast<double>(latency) / detail::kSecond);
-  for (std::size_t i = 0; i < std::min(checks.size(), decision.limits().size()); ++i) count_rule(checks[i], decision.limits()[i], decision);
+  for (std::size_t i = 0; i < std::min(checks.size(), decision.limits().size()); ++i)
+    count_rule(checks[i], decision.limits()[i], decision);
 }
 
-void Monitor::count_rule(const detail::Check& check, const LimitStatus& limit, const Decision& decision) {
+void Monitor::count_rule(const detail::Check& check, const LimitStatus& limit,
+                         const Decision& decision) {
   const RuleCounters& counters = counters_of(limit.name());
   const bool over = !limit.allowed() && decision.reason() != Reason::store_unavailable;
   if (decision.allowed()) {
     counters.admitted.Increment();
     const detail::Quota& quota = check.claim.quota;
-    const detail::Amount whole = quota.algorithm == detail::Algorithm::leaky_bucket ? quota.depth : quota.capacity();
+    const detail::Amount whole =
+        quota.algorithm == detail::Algorithm::leaky_bucket ? quota.depth : quota.capacity();
     if (!over && limit.remaining() * 5 < whole) counters.near_limit.Increment();
   } else {
     (over && !limit.shadow() ? counters.denied : counters.other).Increment();
@@ -74,8 +106,14 @@ void Monitor::count_rule(const detail::Check& check, const LimitStatus& limit, c
   if (limit.shadow()) counters.shadow_denials.Increment();
   const std::string_view key = detail::values_of(check.key);
   denied_keys.add(limit.name(), key);
-  if (const std::int64_t count = (limit.shadow() ? shadow_sampler_ : denial_sampler_).count(); count > 0) {
-    log(LogLevel::info, limit.shadow() ? "would be denied" : "denied", {{"rule", limit.name()}, {"key", key}, {"cost", fmt::to_string(check.claim.cost)}, {"limit", fmt::to_string(limit.limit())}, {"stands_for", fmt::to_string(count)}});
+  if (const std::int64_t count = (limit.shadow() ? shadow_sampler_ : denial_sampler_).count();
+      count > 0) {
+    log(LogLevel::info, limit.shadow() ? "would be denied" : "denied",
+        {{"rule", limit.name()},
+         {"key", key},
+         {"cost", fmt::to_string(check.claim.cost)},
+         {"limit", fmt::to_string(limit.limit())},
+         {"stands_for", fmt::to_string(count)}});
   }
 }
 
@@ -106,7 +144,8 @@ std::vector<std::string> Monitor::rule_names() const {
 std::string Monitor::metrics(const Service& service) {
   detail::Core& core = *detail::core_of(service.limiter);
   // A series that starts at zero lets rate() see its first event.
-  for (const ConfigPtr config = service.config.get(); const Rule& rule : config->rules) counters_of(rule.name());
+  for (const ConfigPtr config = service.config.get(); const Rule& rule : config->rules)
+    counters_of(rule.name());
   waiters_.Set(static_cast<double>(core.room.size()));
   breaker_open_.Set(core.store->ready() ? 0 : 1);
   instances_.Set(static_cast<double>(core.store->instances()));

@@ -5,9 +5,11 @@
 #include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
+
 #include <map>
 #include <shared_mutex>
 #include <string>
+
 #include "limiter/observer.h"
 #include "server/log.h"
 #include "server/monitor/denied_keys.h"
@@ -29,7 +31,8 @@ class Monitor final : public detail::Observer {
 
   Monitor();
 
-  void on_decision(const detail::Checks& checks, const Decision& decision, detail::Micros latency) override;
+  void on_decision(const detail::Checks& checks, const Decision& decision,
+                   detail::Micros latency) override;
   void on_batch(std::size_t calls) { batch_size_.Observe(static_cast<double>(calls)); }
   /// `error` is empty if the reload worked.
   void on_reload(const std::string& flag, const std::string& error);
@@ -50,7 +53,8 @@ class Monitor final : public detail::Observer {
 
   Counters& counter(const char* name, const char* help);
   prometheus::Gauge& gauge(const char* name, const char* help);
-  prometheus::Histogram& histogram(const char* name, const char* help, const std::vector<double>& bounds);
+  prometheus::Histogram& histogram(const char* name, const char* help,
+                                   const std::vector<double>& bounds);
   void count_rule(const detail::Check& check, const LimitStatus& limit, const Decision& decision);
 
   prometheus::Registry registry_;

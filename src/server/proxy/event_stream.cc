@@ -17,7 +17,9 @@ void EventStream::feed(std::string_view bytes, std::string& out) {
       bytes.remove_prefix(1);
       continue;
     }
-    const auto length = static_cast<std::size_t>(std::ranges::find_if(bytes, [](char byte) { return byte == '\n' || byte == '\r'; }) - bytes.begin());
+    const auto length = static_cast<std::size_t>(
+        std::ranges::find_if(bytes, [](char byte) { return byte == '\n' || byte == '\r'; }) -
+        bytes.begin());
     in_event_ = true;
     read_line_part(bytes.substr(0, length));
     pass(bytes.substr(0, length + 1), out);

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+
 #include "server/proxy/usage.h"
 
 namespace sluice::server {

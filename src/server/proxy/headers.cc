@@ -1,8 +1,10 @@
 #include "server/proxy/headers.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <vector>
+
 #include "server/config/jwt.h"
 #include "server/identity/addresses.h"
 #include "server/proxy/provider_errors.h"
@@ -17,10 +19,13 @@ void append_header(std::string& out, std::string_view name, std::string_view val
 }
 
 void copy_end_to_end(std::string& out, const Head& head, HeaderNames dropped) {
-  dropped.insert(dropped.end(), {"Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization", "TE", "Trailer", "Transfer-Encoding", "Upgrade", "Content-Length"});
+  dropped.insert(dropped.end(), {"Connection", "Keep-Alive", "Proxy-Connection",
+                                 "Proxy-Authenticate", "Proxy-Authorization", "TE", "Trailer",
+                                 "Transfer-Encoding", "Upgrade", "Content-Length"});
   for (std::string_view names : head.all("Connection")) {
     // Bounded, since each header is compared with each name.
-    while (!names.empty() && dropped.size() < 64) dropped.push_back(trimmed(take_until(names, ',')));
+    while (!names.empty() && dropped.size() < 64)
+      dropped.push_back(trimmed(take_until(names, ',')));
   }
   head.for_each([&](std::string_view name, std::string_view value) {
     const auto is_it = [&](std::string_view other) { return equal_ignoring_case(name, other); };
@@ -28,9 +33,11 @@ void copy_end_to_end(std::string& out, const Head& head, HeaderNames dropped) {
   });
 }
 
-void swap_in_key(std::string& out, HeaderNames& dropped, const Head& head, const std::string& key, const Config& config) {
+void swap_in_key(std::string& out, HeaderNames& dropped, const Head& head, const std::string& key,
+                 const Config& config) {
   dropped.insert(dropped.end(), kKeyHeaders.begin(), kKeyHeaders.end());
-  if (config.api_keys) dropped.insert(dropped.end(), config.api_keys->headers.begin(), config.api_keys->headers.end());
+  if (config.api_keys)
+    dropped.insert(dropped.end(), config.api_keys->headers.begin(), config.api_keys->headers.end());
   if (config.jwt) dropped.emplace_back(config.jwt->header);
   if (is_for_anthropic(head)) {
     append_header(out, "X-Api-Key", key);
@@ -44,16 +51,19 @@ void swap_in_key(std::string& out, HeaderNames& dropped, const Head& head, const
 void add_forwarded(std::string& out, HeaderNames& dropped, const Exchange& exchange) {
   dropped.insert(dropped.end(), {"X-Forwarded-For", "X-Forwarded-Host"});
   std::string hops;
-  for (const std::string_view line : exchange.head().all("X-Forwarded-For")) hops.append(line).append(", ");
+  for (const std::string_view line : exchange.head().all("X-Forwarded-For"))
+    hops.append(line).append(", ");
   append_header(out, "X-Forwarded-For", hops + address_text(exchange.peer()));
   if (const auto host = exchange.head().find("Host")) append_header(out, "X-Forwarded-Host", *host);
 }
 
 }  // namespace
 
-std::string upstream_head(const Exchange& exchange, const Upstream& upstream, const Config& config, bool model_call, std::size_t body_bytes) {
+std::string upstream_head(const Exchange& exchange, const Upstream& upstream, const Config& config,
+                          bool model_call, std::size_t body_bytes) {
   const Head& head = exchange.head();
-  std::string out = fmt::format("{} {}{} HTTP/1.1\r\nHost: {}\r\n", head.method(), upstream.base_path, head.target(), upstream.authority);
+  std::string out = fmt::format("{} {}{} HTTP/1.1\r\nHost: {}\r\n", head.method(),
+                                upstream.base_path, head.target(), upstream.authority);
   HeaderNames dropped = {"Host", "Expect", "Sluice-Token"};
   if (!upstream.key.empty()) swap_in_key(out, dropped, head, upstream.key, config);
   if (model_call) {
@@ -63,7 +73,8 @@ std::string upstream_head(const Exchange& exchange, const Upstream& upstream, co
   } else {
     add_forwarded(out, dropped, exchange);
   }
-  if (head.find("Content-Length") || head.find("Transfer-Encoding")) append_header(out, "Content-Length", fmt::to_string(body_bytes));
+  if (head.find("Content-Length") || head.find("Transfer-Encoding"))
+    append_header(out, "Content-Length", fmt::to_string(body_bytes));
   copy_end_to_end(out, head, std::move(dropped));
   return out + "\r\n";
 }

@@ -29,13 +29,23 @@ class PathTracker {
   bool on_array_begin(Error& /*error*/) { return enter(Kind::array); }
   bool on_object_end(std::size_t /*size*/, Error& /*error*/) { return leave(); }
   bool on_array_end(std::size_t /*size*/, Error& /*error*/) { return leave(); }
-  bool on_key_part(Piece piece, std::size_t /*size*/, Error& /*error*/) { return key(piece, false); }
+  bool on_key_part(Piece piece, std::size_t /*size*/, Error& /*error*/) {
+    return key(piece, false);
+  }
   bool on_key(Piece piece, std::size_t /*size*/, Error& /*error*/) { return key(piece, true); }
-  bool on_string_part(Piece piece, std::size_t /*size*/, Error& /*error*/) { return text(piece, false); }
+  bool on_string_part(Piece piece, std::size_t /*size*/, Error& /*error*/) {
+    return text(piece, false);
+  }
   bool on_string(Piece piece, std::size_t /*size*/, Error& /*error*/) { return text(piece, true); }
-  bool on_int64(std::int64_t number, Piece /*text*/, Error& /*error*/) { return value(Kind::number, static_cast<double>(number)); }
-  bool on_uint64(std::uint64_t number, Piece /*text*/, Error& /*error*/) { return value(Kind::number, static_cast<double>(number)); }
-  bool on_double(double number, Piece /*text*/, Error& /*error*/) { return value(Kind::number, number); }
+  bool on_int64(std::int64_t number, Piece /*text*/, Error& /*error*/) {
+    return value(Kind::number, static_cast<double>(number));
+  }
+  bool on_uint64(std::uint64_t number, Piece /*text*/, Error& /*error*/) {
+    return value(Kind::number, static_cast<double>(number));
+  }
+  bool on_double(double number, Piece /*text*/, Error& /*error*/) {
+    return value(Kind::number, number);
+  }
   bool on_bool(bool flag, Error& /*error*/) { return value(flag ? Kind::yes : Kind::no); }
   bool on_null(Error& /*error*/) { return value(Kind::null); }
   static bool on_document_end(Error& /*error*/) { return true; }
@@ -95,8 +105,10 @@ JsonScanner::~JsonScanner() = default;
 
 bool JsonScanner::feed(std::string_view bytes) {
   auto& [parser, error] = *parser_;
-  if (!error && !parser.done() && !bytes.empty()) bytes.remove_prefix(parser.write_some(true, bytes.data(), bytes.size(), error));
-  if (!error && bytes.find_first_not_of(" \t\r\n") != std::string_view::npos) error = boost::json::error::extra_data;
+  if (!error && !parser.done() && !bytes.empty())
+    bytes.remove_prefix(parser.write_some(true, bytes.data(), bytes.size(), error));
+  if (!error && bytes.find_first_not_of(" \t\r\n") != std::string_view::npos)
+    error = boost::json::error::extra_data;
   return !error;
 }
 

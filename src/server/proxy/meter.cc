@@ -1,6 +1,7 @@
 #include "server/proxy/meter.h"
 
 #include <zlib.h>
+
 #include <array>
 #include <new>
 
@@ -18,7 +19,8 @@ class Meter::Inflater {
  public:
   Inflater() {
     constexpr int kGzipOrZlib = MAX_WBITS + 32;
-    if (inflateInit2_(&stream_, kGzipOrZlib, ZLIB_VERSION, sizeof stream_) != Z_OK) throw std::bad_alloc();
+    if (inflateInit2_(&stream_, kGzipOrZlib, ZLIB_VERSION, sizeof stream_) != Z_OK)
+      throw std::bad_alloc();
   }
   ~Inflater() { inflateEnd(&stream_); }
 
@@ -43,9 +45,11 @@ class Meter::Inflater {
   z_stream stream_{};
 };
 
-Meter::Meter(ModelApi api, const ProxyPolicy& policy, const Head& reply, bool added_usage) : usage_(api, policy, is_event_stream(reply)) {
+Meter::Meter(ModelApi api, const ProxyPolicy& policy, const Head& reply, bool added_usage)
+    : usage_(api, policy, is_event_stream(reply)) {
   const std::string_view coding = reply.find("Content-Encoding").value_or("identity");
-  if (equal_ignoring_case(coding, "gzip") || equal_ignoring_case(coding, "deflate")) inflater_ = std::make_unique<Inflater>();
+  if (equal_ignoring_case(coding, "gzip") || equal_ignoring_case(coding, "deflate"))
+    inflater_ = std::make_unique<Inflater>();
   readable_ = inflater_ || equal_ignoring_case(coding, "identity");
   if (!readable_ || !is_event_stream(reply)) return;
   rewrites_ = added_usage;

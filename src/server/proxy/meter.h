@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+
 #include "server/http/head.h"
 #include "server/proxy/event_stream.h"
 

@@ -2,19 +2,23 @@
 
 #include <absl/strings/ascii.h>
 #include <re2/re2.h>
+
 #include <algorithm>
 #include <boost/json.hpp>
 #include <set>
+
+#include "rules/bounds.h"
 #include "rules/yaml_field.h"
 #include "server/http/message.h"
 #include "server/proxy/json_scanner.h"
-#include "rules/bounds.h"
 
 namespace sluice::server {
 namespace {
 
 template <typename Names>
-bool is_one_of(std::string_view name, const Names& names) { return std::ranges::count(names, name) > 0; }
+bool is_one_of(std::string_view name, const Names& names) {
+  return std::ranges::count(names, name) > 0;
+}
 
 constexpr detail::Words<3> kCaps = {"max_tokens", "max_completion_tokens", "max_output_tokens"};
 constexpr detail::Words<5> kSettings = {"model", "stream", "stream_options", "n", "best_of"};
@@ -44,9 +48,12 @@ class RequestReader final : public JsonScanner::Visitor {
       return;
     }
     text_ += likely_tokens(piece, policy_);
-    const bool may_be_media = path.size() > 2 && is_one_of(path.back(), kMediaKeys) && member_ != "tools";
+    const bool may_be_media =
+        path.size() > 2 && is_one_of(path.back(), kMediaKeys) && member_ != "tools";
     // A plain-text document also has its content in "data".
-    prose_ = prose_ || !may_be_media || std::ranges::any_of(piece, [](unsigned char byte) { return byte == ' ' || byte >= 0x80; });
+    prose_ = prose_ || !may_be_media || std::ranges::any_of(piece, [](unsigned char byte) {
+               return byte == ' ' || byte >= 0x80;
+             });
     if (!last) return;
     input_ += prose_ ? text_ : static_cast<double>(policy_.media_tokens);
     text_ = 0;
@@ -82,7 +89,8 @@ class RequestReader final : public JsonScanner::Visitor {
       demand(kind == Kind::number, " must be a number");
       if (!cap) request_.choices = std::max(request_.choices, as_amount(number));
       // Some servers take -1 for no cap.
-      if (cap && number >= 0) request_.output_cap = std::max(request_.output_cap.value_or(0), as_amount(number));
+      if (cap && number >= 0)
+        request_.output_cap = std::max(request_.output_cap.value_or(0), as_amount(number));
     }
   }
 
@@ -117,11 +125,14 @@ std::string_view member_text(std::string_view object, std::size_t place) {
 }  // namespace
 
 ModelApi model_api_of(std::string_view method, std::string_view path) {
-  static const RE2 endpoint(R"((?i)(?:/chat/(completions)|(?:^|/v\d+\w*|/openai|/deployments/[^/]+)/(completions|responses|embeddings)|/v\d+/(messages))/?$)");
+  static const RE2 endpoint(
+      R"((?i)(?:/chat/(completions)|(?:^|/v\d+\w*|/openai|/deployments/[^/]+)/(completions|responses|embeddings)|/v\d+/(messages))/?$)");
   std::string chat;
   std::string other;
   std::string messages;
-  if (!equal_ignoring_case(method, "POST") || !RE2::PartialMatch(path, endpoint, &chat, &other, &messages)) return ModelApi::none;
+  if (!equal_ignoring_case(method, "POST") ||
+      !RE2::PartialMatch(path, endpoint, &chat, &other, &messages))
+    return ModelApi::none;
   if (equal_ignoring_case(other, "responses")) return ModelApi::responses;
   if (equal_ignoring_case(other, "embeddings")) return ModelApi::embeddings;
   return messages.empty() ? ModelApi::chat : ModelApi::messages;
@@ -131,20 +142,26 @@ ModelRequest read_model_request(std::string_view body, const ProxyPolicy& policy
   if (body.starts_with("\xEF\xBB\xBF")) body.remove_prefix(3);
   RequestReader reader(policy);
   JsonScanner scanner(reader);
-  if (!scanner.feed(body) || !scanner.finish()) throw Refusal(400, "the body is not valid JSON: " + scanner.fault());
+  if (!scanner.feed(body) || !scanner.finish())
+    throw Refusal(400, "the body is not valid JSON: " + scanner.fault());
   return reader.finish();
 }
 
-Tokens estimate(ModelApi api, const ModelRequest& request, const detail::Checks& checks, const ProxyPolicy& policy) {
+Tokens estimate(ModelApi api, const ModelRequest& request, const detail::Checks& checks,
+                const ProxyPolicy& policy) {
   if (api == ModelApi::embeddings) return {.input = request.input};
   const auto each = static_cast<double>(request.output_cap.value_or(policy.default_output_tokens));
-  Tokens tokens{.input = request.input, .output = as_amount(each * static_cast<double>(request.choices))};
+  Tokens tokens{.input = request.input,
+                .output = as_amount(each * static_cast<double>(request.choices))};
   for (const detail::Check& check : checks) {
     const bool with_input = check.label.unit == "tokens";
-    if (request.output_cap || check.claim.shadow || (!with_input && check.label.unit != "output_tokens")) continue;
+    if (request.output_cap || check.claim.shadow ||
+        (!with_input && check.label.unit != "output_tokens"))
+      continue;
     const detail::Amount capacity = check.claim.quota.capacity() / check.label.shortcuts.shards;
     // At least 1, so that a budget that is exactly spent denies.
-    const detail::Amount room = std::min(std::max<detail::Amount>(1, capacity / 4), capacity - (with_input ? tokens.input : 0));
+    const detail::Amount room = std::min(std::max<detail::Amount>(1, capacity / 4),
+                                         capacity - (with_input ? tokens.input : 0));
     tokens.output = std::clamp<detail::Amount>(room, 0, tokens.output);
   }
   return tokens;
@@ -158,10 +175,12 @@ void ask_for_usage(std::string& body, const ModelRequest& request) {
   const std::string_view text = member_text(body, *request.options_place);
   boost::system::error_code error;
   boost::json::value options = boost::json::parse(text, error);
-  if (error) throw Refusal(400, "stream_options is not valid: " + error.message(), "stream_options");
+  if (error)
+    throw Refusal(400, "stream_options is not valid: " + error.message(), "stream_options");
   if (options.is_null()) options.emplace_object();
   options.as_object()["include_usage"] = true;
-  body.replace(static_cast<std::size_t>(text.data() - body.data()), text.size(), serialize(options));
+  body.replace(static_cast<std::size_t>(text.data() - body.data()), text.size(),
+               serialize(options));
 }
 
 }  // namespace sluice::server

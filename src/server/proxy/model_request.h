@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+
 #include "server/proxy/tokens.h"
 #include "store/operation.h"
 
@@ -29,7 +30,8 @@ struct ModelRequest {
 ModelRequest read_model_request(std::string_view body, const ProxyPolicy& policy);
 
 /// Without a cap, the output is kept small enough for the budgets in `checks`.
-Tokens estimate(ModelApi api, const ModelRequest& request, const detail::Checks& checks, const ProxyPolicy& policy);
+Tokens estimate(ModelApi api, const ModelRequest& request, const detail::Checks& checks,
+                const ProxyPolicy& policy);
 
 /// Sets stream_options.include_usage, and leaves the rest of the body's bytes as they are.
 void ask_for_usage(std::string& body, const ModelRequest& request);

@@ -1,7 +1,9 @@
 #include "server/proxy/provider_errors.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
+
 #include "server/identity/targets.h"
 #include "server/limit_headers.h"
 #include "server/proxy/model_request.h"
@@ -14,12 +16,18 @@ namespace {
 
 std::string_view anthropic_type(int status) {
   switch (status) {
-    case 401: return "authentication_error";
-    case 403: return "permission_error";
-    case 413: return "request_too_large";
-    case 429: return "rate_limit_error";
-    case 504: return "timeout_error";
-    default: return status < 500 ? "invalid_request_error" : "api_error";
+    case 401:
+      return "authentication_error";
+    case 403:
+      return "permission_error";
+    case 413:
+      return "request_too_large";
+    case 429:
+      return "rate_limit_error";
+    case 504:
+      return "timeout_error";
+    default:
+      return status < 500 ? "invalid_request_error" : "api_error";
   }
 }
 
@@ -28,7 +36,9 @@ Response provider_error(const Refusal& refusal, const Head& request, std::string
   const int status = refusal.status;
   const std::string message = wire::json_string(refusal.what());
   if (is_for_anthropic(request)) {
-    return {.status = status, .body = fmt::format(R"({{"type":"error","error":{{"type":"{}","message":{}}}}})", anthropic_type(status), message)};
+    return {.status = status,
+            .body = fmt::format(R"({{"type":"error","error":{{"type":"{}","message":{}}}}})",
+                                anthropic_type(status), message)};
   }
   std::string_view type = status < 500 ? "invalid_request_error" : "server_error";
   std::string_view code = status == 401 ? R"("invalid_api_key")" : "null";
@@ -36,7 +46,10 @@ Response provider_error(const Refusal& refusal, const Head& request, std::string
     type = spent;
     code = R"("rate_limit_exceeded")";
   }
-  return {.status = status, .body = fmt::format(R"({{"error":{{"message":{},"type":"{}","param":{},"code":{}}}}})", message, type, refusal.field.empty() ? "null" : wire::json_string(refusal.field), code)};
+  return {.status = status,
+          .body = fmt::format(
+              R"({{"error":{{"message":{},"type":"{}","param":{},"code":{}}}}})", message, type,
+              refusal.field.empty() ? "null" : wire::json_string(refusal.field), code)};
 }
 
 /// A slot usually comes back long before its lease would end.
@@ -46,7 +59,8 @@ void shorten_waits_for_slots(Decision& decision) {
   std::chrono::microseconds longest{0};
   for (LimitStatus& limit : data.limits) {
     auto& wait = detail::Access::data(limit).retry_after;
-    if (limit.window().count() == 0) wait = std::min<std::chrono::microseconds>(wait, std::chrono::seconds(1));
+    if (limit.window().count() == 0)
+      wait = std::min<std::chrono::microseconds>(wait, std::chrono::seconds(1));
     if (!limit.shadow()) longest = std::max(longest, wait);
   }
   if (longest.count() > 0) data.retry_after = longest;
@@ -54,20 +68,31 @@ void shorten_waits_for_slots(Decision& decision) {
 
 Response denial_body(const Decision& decision, const Head& request) {
   const int status = status_of(decision);
-  if (status == 503) return provider_error({503, "the rate limit cannot be checked at the moment"}, request, "");
+  if (status == 503)
+    return provider_error({503, "the rate limit cannot be checked at the moment"}, request, "");
   const auto limit = std::ranges::find_if(decision.limits(), [&](const LimitStatus& one) {
-    return !one.allowed() && !one.shadow() && (decision.retryable() || one.retry_after().count() == 0);
+    return !one.allowed() && !one.shadow() &&
+           (decision.retryable() || one.retry_after().count() == 0);
   });
-  if (limit == decision.limits().end()) return provider_error({status, "too many requests are waiting"}, request, "requests");
-  const std::string rule = fmt::format("{} ({} {})", detail::in_quotes(limit->name()), limit->limit(), limit->unit());
-  const std::string message = decision.retryable() ? "rate limit reached for " + rule : fmt::format("the request can never fit the limit {}; shorten the prompt or lower the output cap", rule);
-  return provider_error({status, message}, request, limit->unit().ends_with("tokens") ? "tokens" : "requests");
+  if (limit == decision.limits().end())
+    return provider_error({status, "too many requests are waiting"}, request, "requests");
+  const std::string rule =
+      fmt::format("{} ({} {})", detail::in_quotes(limit->name()), limit->limit(), limit->unit());
+  const std::string message = decision.retryable()
+                                  ? "rate limit reached for " + rule
+                                  : fmt::format(
+                                        "the request can never fit the limit {}; shorten the "
+                                        "prompt or lower the output cap",
+                                        rule);
+  return provider_error({status, message}, request,
+                        limit->unit().ends_with("tokens") ? "tokens" : "requests");
 }
 
 }  // namespace
 
 bool is_for_anthropic(const Head& request) {
-  return request.find("Anthropic-Version") || model_api_of("POST", normal_path(request.target())) == ModelApi::messages;
+  return request.find("Anthropic-Version") ||
+         model_api_of("POST", normal_path(request.target())) == ModelApi::messages;
 }
 
 Response as_provider_error(const Refusal& refusal, const Head& request) {
@@ -82,7 +107,10 @@ Response provider_denial(Decision decision, const Head& request, bool legacy_hea
   add_limit_headers(response, decision, legacy_headers);
   if (decision.retryable()) {
     // One more, since an SDK's timer may fire up to a millisecond early.
-    response.add_header("retry-after-ms", fmt::to_string(std::chrono::ceil<std::chrono::milliseconds>(decision.retry_after()).count() + 1));
+    response.add_header(
+        "retry-after-ms",
+        fmt::to_string(
+            std::chrono::ceil<std::chrono::milliseconds>(decision.retry_after()).count() + 1));
   } else {
     response.add_header("x-should-retry", "false");
   }

@@ -1,6 +1,7 @@
 #include "server/proxy/proxy.h"
 
 #include <algorithm>
+
 #include "limiter/entry.h"
 #include "server/denials.h"
 #include "server/identity/identify.h"
@@ -16,8 +17,10 @@ namespace {
 
 /// Refuses what could reach beyond the upstream's base path, or have its key echoed.
 void check_request_line(const Head& head) {
-  if (equal_ignoring_case(head.method(), "CONNECT") || equal_ignoring_case(head.method(), "TRACE")) throw Refusal(405, "CONNECT and TRACE are not relayed");
-  if (!head.target().starts_with('/')) throw Refusal(400, "the target must be a path; use the proxy's address as the base URL");
+  if (equal_ignoring_case(head.method(), "CONNECT") || equal_ignoring_case(head.method(), "TRACE"))
+    throw Refusal(405, "CONNECT and TRACE are not relayed");
+  if (!head.target().starts_with('/'))
+    throw Refusal(400, "the target must be a path; use the proxy's address as the base URL");
   std::string path = percent_decoded(head.target().substr(0, head.target().find('?')));
   std::ranges::replace(path, '\\', '/');
   for (std::string_view rest = path; !rest.empty();) {
@@ -26,7 +29,9 @@ void check_request_line(const Head& head) {
   }
 }
 
-bool is_repeatable(std::string_view method) { return method == "GET" || method == "HEAD" || method == "OPTIONS"; }
+bool is_repeatable(std::string_view method) {
+  return method == "GET" || method == "HEAD" || method == "OPTIONS";
+}
 
 /// Gives the checks their costs, and has a chat stream report its usage.
 void prepare_model_call(ProxiedCall& call, const ModelRequest& request, detail::Checks& checks) {
@@ -38,14 +43,17 @@ void prepare_model_call(ProxiedCall& call, const ModelRequest& request, detail::
     counts_tokens = counts_tokens || amount;
     check.claim.cost = amount.value_or(check.claim.cost);
   }
-  call.added_usage = counts_tokens && call.api == ModelApi::chat && request.streams && !request.asks_for_usage;
+  call.added_usage =
+      counts_tokens && call.api == ModelApi::chat && request.streams && !request.asks_for_usage;
   if (call.added_usage) ask_for_usage(call.request.body.bytes, request);
 }
 
 void act_on(Decision decision, ProxiedCall call, const Upstream& upstream, bool legacy_headers) {
   const Config& config = *call.config;
-  if (!decision.allowed() && config.proxy.models && (call.api != ModelApi::none || !config.denial.body)) {
-    call.exchange->respond(provider_denial(std::move(decision), call.exchange->head(), legacy_headers));
+  if (!decision.allowed() && config.proxy.models &&
+      (call.api != ModelApi::none || !config.denial.body)) {
+    call.exchange->respond(
+        provider_denial(std::move(decision), call.exchange->head(), legacy_headers));
     return;
   }
   Response response = decision.allowed() ? Response() : denial_to(decision, config.denial);
@@ -61,14 +69,20 @@ void act_on(Decision decision, ProxiedCall call, const Upstream& upstream, bool 
 
 }  // namespace
 
-Proxy::Proxy(const Service& service, const UpstreamSettings& upstream, const GuardSettings& access, const ListenAddress& address)
-    : service_(service), upstream_(upstream), guard_({.no_auth = true, .allowed_hosts = access.allowed_hosts}, address), may_be_open_(address.loopback || access.no_auth) {
+Proxy::Proxy(const Service& service, const UpstreamSettings& upstream, const GuardSettings& access,
+             const ListenAddress& address)
+    : service_(service),
+      upstream_(upstream),
+      guard_({.no_auth = true, .allowed_hosts = access.allowed_hosts}, address),
+      may_be_open_(address.loopback || access.no_auth) {
   check_exposure(*service.config.get());
 }
 
 void Proxy::check_exposure(const Config& config) const {
   if (upstream_.key.empty() || config.requires_credential || may_be_open_) return;
-  throw ConfigError("--upstream-key", "anyone who reaches --proxy-listen could use --upstream-key: add api_keys or jwt to the rules, or pass --no-auth if the network is trusted");
+  throw ConfigError("--upstream-key",
+                    "anyone who reaches --proxy-listen could use --upstream-key: add api_keys or "
+                    "jwt to the rules, or pass --no-auth if the network is trusted");
 }
 
 void Proxy::handle(const ExchangePtr& exchange) const {
@@ -76,7 +90,8 @@ void Proxy::handle(const ExchangePtr& exchange) const {
   try {
     admit(exchange, config);
   } catch (const Refusal& refusal) {
-    exchange->respond((config->proxy.models ? as_provider_error : as_problem)(refusal, exchange->head()));
+    exchange->respond(
+        (config->proxy.models ? as_provider_error : as_problem)(refusal, exchange->head()));
   }
 }
 
@@ -84,16 +99,33 @@ void Proxy::admit(const ExchangePtr& exchange, const ConfigPtr& config) const {
   const Head& head = exchange->head();
   check_request_line(head);
   if (!upstream_.key.empty() && !config->requires_credential && guard_.check_for_browser(head)) {
-    throw Refusal(403, "requests from other sites' pages, or for a Host that is not in --allow-host, are refused");
+    throw Refusal(
+        403,
+        "requests from other sites' pages, or for a Host that is not in --allow-host, are refused");
   }
-  Attributes attributes = identify({.via = "proxy", .method = head.method(), .host = head.find("Host").value_or(""), .target = head.target(), .address = client_address(exchange->peer(), head, service_.trusted_proxies), .head = head}, *config);
-  if (const auto key = config->api_keys ? std::nullopt : presented_key(head)) attributes.set("api_key", *key);
+  Attributes attributes =
+      identify({.via = "proxy",
+                .method = head.method(),
+                .host = head.find("Host").value_or(""),
+                .target = head.target(),
+                .address = client_address(exchange->peer(), head, service_.trusted_proxies),
+                .head = head},
+               *config);
+  if (const auto key = config->api_keys ? std::nullopt : presented_key(head))
+    attributes.set("api_key", *key);
 
-  ProxiedCall call{.exchange = exchange, .config = config, .request = {.body = exchange->take_body(), .repeatable = is_repeatable(head.method()), .bodiless_reply = head.method() == "HEAD"}};
-  if (config->proxy.models) call.api = model_api_of(head.method(), normal_path(upstream_.base_path + std::string(head.target())));
+  ProxiedCall call{.exchange = exchange,
+                   .config = config,
+                   .request = {.body = exchange->take_body(),
+                               .repeatable = is_repeatable(head.method()),
+                               .bodiless_reply = head.method() == "HEAD"}};
+  if (config->proxy.models)
+    call.api =
+        model_api_of(head.method(), normal_path(upstream_.base_path + std::string(head.target())));
   std::optional<ModelRequest> model;
   if (call.api != ModelApi::none) {
-    if (!equal_ignoring_case(head.find("Content-Encoding").value_or("identity"), "identity")) throw Refusal(415, "the body must not be compressed");
+    if (!equal_ignoring_case(head.find("Content-Encoding").value_or("identity"), "identity"))
+      throw Refusal(415, "the body must not be compressed");
     model = read_model_request(call.request.body.bytes, config->proxy);
     attributes.set("model", model->model);
   }
@@ -101,20 +133,27 @@ void Proxy::admit(const ExchangePtr& exchange, const ConfigPtr& config) const {
   const detail::CorePtr& core = detail::core_of(service_.limiter);
   auto options = AcquireOptions().max_wait(config->proxy.max_wait).stop_token(exchange->hung_up());
   detail::Matched matched;
-  if (const auto fault = match(*core, attributes, {}, options, matched)) throw Refusal(400, fault->message);
+  if (const auto fault = match(*core, attributes, {}, options, matched))
+    throw Refusal(400, fault->message);
   detail::Checks& checks = matched.operation.checks;
   if (model) {
     prepare_model_call(call, *model, checks);
   } else {
     // A spent token budget must not stop a client from listing the models.
-    const auto others = std::ranges::remove_if(checks, [](const detail::Check& check) { return check.label.unit != detail::kRequests; });
+    const auto others = std::ranges::remove_if(
+        checks, [](const detail::Check& check) { return check.label.unit != detail::kRequests; });
     checks.erase(others.begin(), others.end());
   }
-  call.request.head = upstream_head(*exchange, upstream_, *config, model.has_value(), call.request.body.bytes.size());
+  call.request.head = upstream_head(*exchange, upstream_, *config, model.has_value(),
+                                    call.request.body.bytes.size());
 
-  decide_async(core, std::move(matched), options, [this, exchange, waiting = std::make_shared<ProxiedCall>(std::move(call))](Decision made) {
-    exchange->run([this, waiting, decision = std::move(made)]() mutable { act_on(std::move(decision), std::move(*waiting), upstream_, service_.legacy_headers); });
-  });
+  decide_async(
+      core, std::move(matched), options,
+      [this, exchange, waiting = std::make_shared<ProxiedCall>(std::move(call))](Decision made) {
+        exchange->run([this, waiting, decision = std::move(made)]() mutable {
+          act_on(std::move(decision), std::move(*waiting), upstream_, service_.legacy_headers);
+        });
+      });
 }
 
 }  // namespace sluice::server

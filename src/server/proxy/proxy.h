@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+
 #include "server/guard.h"
 #include "server/proxy/upstream.h"
 #include "server/service.h"
@@ -11,7 +12,8 @@ namespace sluice::server {
 class Proxy {
  public:
   /// Throws ConfigError.
-  Proxy(const Service& service, const UpstreamSettings& upstream, const GuardSettings& access, const ListenAddress& address);
+  Proxy(const Service& service, const UpstreamSettings& upstream, const GuardSettings& access,
+        const ListenAddress& address);
 
   /// Throws ConfigError if these rules would let strangers use the upstream's key.
   void check_exposure(const Config& config) const;

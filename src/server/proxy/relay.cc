@@ -1,6 +1,7 @@
 #include "server/proxy/relay.h"
 
 #include <functional>
+
 #include "limiter/ticket_keeper.h"
 #include "server/log.h"
 #include "server/proxy/headers.h"
@@ -14,7 +15,9 @@ namespace {
 class Relay : public std::enable_shared_from_this<Relay> {
  public:
   Relay(const Upstream& upstream, ProxiedCall call)
-      : call_(std::move(call)), client_(*call_.exchange), upstream_(make_upstream_call(upstream, client_.context(), std::move(call_.request))) {}
+      : call_(std::move(call)),
+        client_(*call_.exchange),
+        upstream_(make_upstream_call(upstream, client_.context(), std::move(call_.request))) {}
 
   void start() {
     on_hang_up_.emplace(client_.hung_up(), [weak = weak_from_this()] {
@@ -48,13 +51,18 @@ class Relay : public std::enable_shared_from_this<Relay> {
 
   void begin_reply(const MessageParser& reply) {
     status_ = reply.head.status;
-    if (call_.api != ModelApi::none && status_ < 300) meter_.emplace(call_.api, call_.config->proxy, reply.head, call_.added_usage);
+    if (call_.api != ModelApi::none && status_ < 300)
+      meter_.emplace(call_.api, call_.config->proxy, reply.head, call_.added_usage);
     const bool rewritten = meter_ && meter_->rewrites();
-    client_.start_stream({.status = status_, .reason = reply.head.reason(), .headers = client_headers(reply.head, rewritten) + call_.limit_headers, .length = rewritten ? std::nullopt : reply.content_length()});
+    client_.start_stream({.status = status_,
+                          .reason = reply.head.reason(),
+                          .headers = client_headers(reply.head, rewritten) + call_.limit_headers,
+                          .length = rewritten ? std::nullopt : reply.content_length()});
   }
 
   void on_failure(const UpstreamCall::Failure& failure) {
-    if (static LogSampler sampler; sampler.count() > 0) log(LogLevel::warning, "the upstream failed", {{"cause", failure.cause}});
+    if (static LogSampler sampler; sampler.count() > 0)
+      log(LogLevel::warning, "the upstream failed", {{"cause", failure.cause}});
     if (status_ != 0) {
       cut();
       return;
@@ -62,7 +70,10 @@ class Relay : public std::enable_shared_from_this<Relay> {
     const Refusal refusal(failure.timed_out ? 504 : 502, "the upstream failed: " + failure.cause);
     // A silent upstream may be at work, so that is no refusal.
     if (!failure.timed_out) status_ = refusal.status;
-    end([this, refusal] { client_.respond((call_.config->proxy.models ? as_provider_error : as_problem)(refusal, client_.head())); });
+    end([this, refusal] {
+      client_.respond(
+          (call_.config->proxy.models ? as_provider_error : as_problem)(refusal, client_.head()));
+    });
   }
 
   void cut() {
@@ -83,11 +94,15 @@ class Relay : public std::enable_shared_from_this<Relay> {
       tell_client();
       return;
     }
-    keeper->settle(charge().as_cost(), upstream_->was_sent() && status_ < 400, [self = shared_from_this(), tell_client = std::move(tell_client)](TicketStatus /*status*/) mutable {
-      // Handed over whole, so that the relay ends on its connection's thread.
-      Exchange& client = self->client_;
-      client.run([self = std::move(self), tell_client = std::move(tell_client)] { tell_client(); });
-    });
+    keeper->settle(charge().as_cost(), upstream_->was_sent() && status_ < 400,
+                   [self = shared_from_this(),
+                    tell_client = std::move(tell_client)](TicketStatus /*status*/) mutable {
+                     // Handed over whole, so that the relay ends on its connection's thread.
+                     Exchange& client = self->client_;
+                     client.run([self = std::move(self), tell_client = std::move(tell_client)] {
+                       tell_client();
+                     });
+                   });
   }
 
   ProxiedCall call_;
@@ -102,6 +117,8 @@ class Relay : public std::enable_shared_from_this<Relay> {
 
 }  // namespace
 
-void relay(const Upstream& upstream, ProxiedCall call) { std::make_shared<Relay>(upstream, std::move(call))->start(); }
+void relay(const Upstream& upstream, ProxiedCall call) {
+  std::make_shared<Relay>(upstream, std::move(call))->start();
+}
 
 }  // namespace sluice::server

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+
 #include "server/proxy/model_request.h"
 #include "server/proxy/upstream_call.h"
 #include "sluice/ticket.h"

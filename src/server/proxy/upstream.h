@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <string>
+
 #include "server/http/tls.h"
 
 namespace sluice::server {

@@ -1,10 +1,12 @@
 #include "server/proxy/upstream_call.h"
 
 #include <sys/socket.h>
+
 #include <boost/asio/connect.hpp>
 #include <boost/asio/ssl/error.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <deque>
+
 #include "server/http/transport.h"
 
 namespace sluice::server {
@@ -40,7 +42,9 @@ class LinkPool {
       idle_.pop_back();
       // Anything to read on an idle connection is its end.
       char byte = 0;
-      if (recv(link->transport.socket.native_handle(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN) return link;
+      if (recv(link->transport.socket.native_handle(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 &&
+          errno == EAGAIN)
+        return link;
     }
     return nullptr;
   }
@@ -54,7 +58,8 @@ class LinkPool {
  private:
   void drop_stale() {
     const Steady::time_point oldest = Steady::now() - std::chrono::seconds(30);
-    while (!idle_.empty() && (idle_.size() > 256 || idle_.front()->idle_since < oldest)) idle_.pop_front();
+    while (!idle_.empty() && (idle_.size() > 256 || idle_.front()->idle_since < oldest))
+      idle_.pop_front();
   }
 
   std::deque<LinkPtr> idle_;
@@ -92,7 +97,8 @@ class PooledCall final : public UpstreamCall, public std::enable_shared_from_thi
   /// A handler that keeps the present connection alive, and does nothing if that was given up.
   template <typename Step>
   auto step(Step next) {
-    return [self = shared_from_this(), link = link_, next](const error_code& error, const auto& result) {
+    return [self = shared_from_this(), link = link_, next](const error_code& error,
+                                                           const auto& result) {
       if (self->link_ == link) next(error, result);
     };
   }
@@ -102,7 +108,8 @@ class PooledCall final : public UpstreamCall, public std::enable_shared_from_thi
   void allow(std::chrono::milliseconds span) {
     timer_.expires_after(span);
     timer_.async_wait([self = shared_from_this()](const error_code& error) {
-      if (!error && self->ready_ && self->timer_.expiry() <= Steady::now()) self->fail("it did not answer in time", true);
+      if (!error && self->ready_ && self->timer_.expiry() <= Steady::now())
+        self->fail("it did not answer in time", true);
     });
   }
 
@@ -110,13 +117,18 @@ class PooledCall final : public UpstreamCall, public std::enable_shared_from_thi
     link_ = std::make_shared<Link>(context_);
     allow(std::min(kConnectTimeout, upstream_.timeout));
     const auto resolver = std::make_shared<asio::ip::tcp::resolver>(context_);
-    resolver->async_resolve(upstream_.host, upstream_.port, asio::ip::tcp::resolver::numeric_service, step([this, resolver](const error_code& error, const auto& found) {
-      if (error) {
-        fail(error.message());
-        return;
-      }
-      asio::async_connect(link_->transport.socket, found, step([this](const error_code& refused, const auto& /*endpoint*/) { refused ? fail(refused.message()) : on_connected(); }));
-    }));
+    resolver->async_resolve(
+        upstream_.host, upstream_.port, asio::ip::tcp::resolver::numeric_service,
+        step([this, resolver](const error_code& error, const auto& found) {
+          if (error) {
+            fail(error.message());
+            return;
+          }
+          asio::async_connect(link_->transport.socket, found,
+                              step([this](const error_code& refused, const auto& /*endpoint*/) {
+                                refused ? fail(refused.message()) : on_connected();
+                              }));
+        }));
   }
 
   void on_connected() {
@@ -126,47 +138,59 @@ class PooledCall final : public UpstreamCall, public std::enable_shared_from_thi
       send();
       return;
     }
-    link_->transport.connect_tls(*upstream_.tls, upstream_.host, step([this](const error_code& error, std::size_t /*bytes*/) { error ? fail("TLS: " + error.message()) : send(); }));
+    link_->transport.connect_tls(*upstream_.tls, upstream_.host,
+                                 step([this](const error_code& error, std::size_t /*bytes*/) {
+                                   error ? fail("TLS: " + error.message()) : send();
+                                 }));
   }
 
   // The reply is read meanwhile, since an upstream may refuse a request before it has all of it.
   void send() {
     was_sent_ = true;
     written_ = false;
-    if (request_.body.bytes.size() <= link_->chunk.size()) request_.head += std::exchange(request_.body.bytes, {});
-    link_->transport.write(request_.head, step([this](const error_code& error, std::size_t /*bytes*/) {
-      if (error) return;
-      written_ = request_.body.bytes.empty();
-      if (written_) return;
-      link_->transport.write(request_.body.bytes, step([this](const error_code& broken, std::size_t /*bytes*/) {
-        written_ = !broken;
-        if (may_repeat_) return;
-        std::string().swap(request_.body.bytes);
-        request_.body.claim = nullptr;
-      }));
-    }));
+    if (request_.body.bytes.size() <= link_->chunk.size())
+      request_.head += std::exchange(request_.body.bytes, {});
+    link_->transport.write(
+        request_.head, step([this](const error_code& error, std::size_t /*bytes*/) {
+          if (error) return;
+          written_ = request_.body.bytes.empty();
+          if (written_) return;
+          link_->transport.write(request_.body.bytes,
+                                 step([this](const error_code& broken, std::size_t /*bytes*/) {
+                                   written_ = !broken;
+                                   if (may_repeat_) return;
+                                   std::string().swap(request_.body.bytes);
+                                   request_.body.claim = nullptr;
+                                 }));
+        }));
     read();
   }
 
   void read() {
     allow(upstream_.timeout);
-    link_->transport.read(asio::buffer(link_->chunk), step([this](const error_code& error, std::size_t bytes) { error ? on_closed(error) : on_bytes(bytes); }));
+    link_->transport.read(asio::buffer(link_->chunk),
+                          step([this](const error_code& error, std::size_t bytes) {
+                            error ? on_closed(error) : on_bytes(bytes);
+                          }));
   }
 
   void on_bytes(std::size_t bytes) {
     may_repeat_ = false;
     input_.append(link_->chunk.data(), bytes);
     reply_.feed(input_);
-    while (reply_.fault == MessageParser::Fault::none && reply_.done() && reply_.head.status < 200 && reply_.head.status != 101) {
+    while (reply_.fault == MessageParser::Fault::none && reply_.done() &&
+           reply_.head.status < 200 && reply_.head.status != 101) {
       restart_reply();
       reply_.feed(input_);
     }
-    if (reply_.fault != MessageParser::Fault::none || (reply_.has_head() && reply_.head.status < 200)) {
+    if (reply_.fault != MessageParser::Fault::none ||
+        (reply_.has_head() && reply_.head.status < 200)) {
       fail("its reply is not valid HTTP/1.1: " + reply_.fault_text);
     } else if (!reply_.has_head()) {
       read();
     } else {
-      if (reply_.done() && reply_.keep_alive() && written_ && input_.empty()) LinkPool::of_this_thread().put(std::move(link_));
+      if (reply_.done() && reply_.keep_alive() && written_ && input_.empty())
+        LinkPool::of_this_thread().put(std::move(link_));
       report();
     }
   }
@@ -212,7 +236,9 @@ class PooledCall final : public UpstreamCall, public std::enable_shared_from_thi
 
 }  // namespace
 
-std::shared_ptr<UpstreamCall> make_upstream_call(const Upstream& upstream, asio::io_context& context, UpstreamRequest request) {
+std::shared_ptr<UpstreamCall> make_upstream_call(const Upstream& upstream,
+                                                 asio::io_context& context,
+                                                 UpstreamRequest request) {
   return std::make_shared<PooledCall>(upstream, context, std::move(request));
 }
 

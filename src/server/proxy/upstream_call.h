@@ -1,9 +1,11 @@
 #pragma once
 
 #include <absl/functional/any_invocable.h>
+
 #include <memory>
 #include <optional>
 #include <string>
+
 #include "server/http/message.h"
 #include "server/http/parser.h"
 #include "server/proxy/upstream.h"
@@ -42,6 +44,8 @@ class UpstreamCall {
   [[nodiscard]] virtual bool was_sent() const = 0;
 };
 
-std::shared_ptr<UpstreamCall> make_upstream_call(const Upstream& upstream, boost::asio::io_context& context, UpstreamRequest request);
+std::shared_ptr<UpstreamCall> make_upstream_call(const Upstream& upstream,
+                                                 boost::asio::io_context& context,
+                                                 UpstreamRequest request);
 
 }  // namespace sluice::server

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string_view>
+
 #include "server/proxy/json_scanner.h"
 #include "server/proxy/model_request.h"
 
@@ -10,7 +11,8 @@ namespace sluice::server {
 /// Finds what a call used in its reply: one JSON text, or one for each event of a stream.
 class UsageReader final : JsonScanner::Visitor {
  public:
-  UsageReader(ModelApi api, const ProxyPolicy& policy, bool events) : api_(api), policy_(policy), events_(events) {}
+  UsageReader(ModelApi api, const ProxyPolicy& policy, bool events)
+      : api_(api), policy_(policy), events_(events) {}
 
   void feed(std::string_view json);
   /// Ends one text. Returns whether it was a chat chunk with usage and no choices.

@@ -1,0 +1,24 @@
+# Alerting rules for Prometheus.
+groups:
+  - name: sluice
+    rules:
+      - alert: SluiceRedisDown
+        expr: sluice_redis_breaker_open == 1
+        for: 1m
+        annotations: {summary: Redis does not answer and failure policies decide}
+      - alert: SluiceDegradedDecisions
+        expr: sum(rate(sluice_degraded_decisions_total[5m])) > 0.01 * sum(rate(sluice_requests_total[5m]))
+        for: 5m
+        annotations: {summary: Over 1% of decisions are made without Redis}
+      - alert: SluiceConfigRefused
+        expr: sluice_config_stale == 1
+        for: 5m
+        annotations: {summary: The rules on disk are refused; the log names the line}
+      - alert: SluiceRuleDeniesOften
+        expr: sum by (rule) (rate(sluice_decisions_total{outcome="denied"}[10m])) > 0.1 * sum by (rule) (rate(sluice_decisions_total[10m]))
+        for: 15m
+        annotations: {summary: "Rule {{ $labels.rule }} denies over 10% of its requests"}
+      - alert: SluiceSlow
+        expr: histogram_quantile(0.99, sum by (le) (rate(sluice_decision_duration_seconds_bucket[5m]))) > 0.025
+        for: 10m
+        annotations: {summary: One decision in a hundred takes over 25 ms}
