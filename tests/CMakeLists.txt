@@ -22,3 +22,12 @@ if(NOT CMAKE_BUILD_TYPE STREQUAL "Sanitize")
   add_test(NAME Package.InstallsForFindPackage
            COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${PROJECT_BINARY_DIR})
 endif()
+
+# The program as its users meet it: through gateways, SDKs and a browser.
+file(GLOB suites CONFIGURE_DEPENDS end_to_end/*.test.js)
+foreach(suite IN LISTS suites)
+  cmake_path(GET suite STEM name)
+  add_test(NAME EndToEnd.${name} COMMAND node ${suite})
+  set_tests_properties(EndToEnd.${name} PROPERTIES
+                       ENVIRONMENT SLUICE_TEST_PROGRAM=$<TARGET_FILE:sluice_program>)
+endforeach()

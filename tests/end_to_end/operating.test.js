@@ -1,0 +1,108 @@
+// Reloading, metrics and logs.
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import { test } from "node:test";
+
+import { ask, remaining, statuses } from "./support/http.js";
+import { eventually, folder, source, startRedis, startSluice } from "./support/processes.js";
+
+const rules = (limit) => `rules:
+  - {name: r, key: user, algorithm: sliding_log, limit: ${limit}, window: 1h}
+  - {name: calls, key: job, algorithm: concurrency, limit: 1, lease: 1h}`;
+const acquire = (sluice, attributes, more) => ask(sluice.url, "/v1/acquire", { body: { attributes, ...more } });
+const limitIs = (sluice, limit) => eventually(async () => (await remaining(sluice, { user: "new" })).r === limit);
+
+async function metrics(sluice) {
+  const lines = (await ask(sluice.url, "/metrics")).text.match(/^sluice.*/gm);
+  return Object.fromEntries(lines.map((line) => [line.replace(/ \S+$/, ""), Number(line.match(/\S+$/))]));
+}
+
+test("a changed file is reloaded; a bad one is reported and changes nothing", async (t) => {
+  const sluice = await startSluice(t, rules(5));
+  const { ticket } = (await acquire(sluice, { user: "a", job: "j" })).json;
+  fs.writeFileSync(sluice.rulesFile, rules("many"));
+  await sluice.child.says(/earlier one stays in force.*rules.yaml:2: rules\[0].limit/);
+  assert.equal((await metrics(sluice)).sluice_config_stale, 1);
+  assert.match((await ask(sluice.url, "/v1/stats")).json.reload_errors[0], /limit/);
+  await limitIs(sluice, 5);
+
+  fs.writeFileSync(sluice.rulesFile, rules(9));
+  await sluice.child.says(/reloaded/);
+  assert.deepEqual(await remaining(sluice, { user: "a", job: "j" }), { r: 8, calls: 0 });
+  assert.equal((await ask(sluice.url, "/v1/settle", { body: { ticket } })).json.status, "ok");
+  const seen = await metrics(sluice);
+  assert.deepEqual([seen.sluice_config_stale, seen['sluice_reloads_total{result="ok"}']], [0, 1]);
+});
+
+test("Kubernetes's swap of a link is noticed", async (t) => {
+  const file = folder({ "..1/rules.yaml": rules(1), "..2/rules.yaml": rules(2) });
+  fs.symlinkSync("..1", file("..data"));
+  fs.symlinkSync("..data/rules.yaml", file("rules.yaml"));
+  const sluice = await startSluice(t, null, ["--rules", file("rules.yaml")]);
+  fs.symlinkSync("..2", file("..next"));
+  fs.renameSync(file("..next"), file("..data"));
+  await limitIs(sluice, 2);
+});
+
+test("reloading under load loses no request and no usage", async (t) => {
+  const sluice = await startSluice(t, rules(1e6), (await startRedis(t)).flags);
+  let [sent, reloading] = [0, true];
+  const callers = Array.from({ length: 8 }, async () => {
+    for (; reloading; sent++) assert.equal((await acquire(sluice, { user: "a" })).status, 200);
+  });
+  for (let limit = 1e6 + 1; limit <= 1e6 + 30; limit++) {
+    fs.writeFileSync(`${sluice.rulesFile}.new`, rules(limit));
+    fs.renameSync(`${sluice.rulesFile}.new`, sluice.rulesFile);
+    sluice.child.kill("SIGHUP");
+    await limitIs(sluice, limit);
+  }
+  reloading = false;
+  await Promise.all(callers);
+  assert.ok(sent >= 30);
+  assert.equal((await remaining(sluice, { user: "a" })).r, 1e6 + 30 - sent);
+});
+
+test("metrics count each outcome, and no label grows with users", async (t) => {
+  const redis = await startRedis(t);
+  const trial = `\n  - {name: 'a "trial"', key: user, algorithm: sliding_log, limit: 1, window: 1h, shadow: true}`;
+  const sluice = await startSluice(t, rules(2) + trial, redis.flags);
+  const names = Object.keys(await metrics(sluice));
+  await statuses(3, () => acquire(sluice, { user: "a" }));
+  await statuses(2, () => acquire(sluice, { user: "b", job: "j" }));
+  await acquire(sluice, {});
+  const waiting = acquire(sluice, { job: "j" }, { max_wait_ms: 60_000 });
+  await eventually(async () => (await metrics(sluice)).sluice_waiters === 1);
+  const seen = await metrics(sluice);
+  const expected = {
+    'sluice_decisions_total{outcome="admitted",rule="r"}': 3,
+    'sluice_decisions_total{outcome="denied",rule="r"}': 1,
+    'sluice_decisions_total{outcome="other",rule="r"}': 1,
+    'sluice_shadow_denials_total{rule="a \\"trial\\""}': 3,
+    'sluice_near_limit_total{rule="r"}': 1,
+    'sluice_requests_total{reason="over_limit"}': 2,
+    sluice_unmatched_requests_total: 1,
+    sluice_decision_duration_seconds_count: 5,
+    sluice_degraded_decisions_total: 0,
+    sluice_redis_breaker_open: 0,
+  };
+  for (const [name, value] of Object.entries(expected)) assert.equal(seen[name], value, name);
+  assert.ok(seen.sluice_redis_batch_size_sum >= 5);
+  assert.deepEqual(Object.keys(seen).sort(), names.sort());
+  for (const name of fs.readFileSync(source("examples/alerts.yaml"), "utf8").match(/sluice_\w+/g)) {
+    assert.ok(names.some((known) => known.split("{")[0] === name), name);
+  }
+
+  redis.child.kill("SIGKILL");
+  await waiting;
+  await eventually(async () => (await metrics(sluice)).sluice_redis_breaker_open === 1);
+  assert.equal((await metrics(sluice)).sluice_degraded_decisions_total, 1);
+});
+
+test("logs are JSON on request, with denials sampled", async (t) => {
+  const sluice = await startSluice(t, rules(0), ["--log-format", "json"]);
+  await statuses(100, () => acquire(sluice, { user: 'a"\n{}' }));
+  await sluice.child.finish();
+  const denials = sluice.child.output.trim().split("\n").map((line) => JSON.parse(line)).filter((line) => line.message === "denied");
+  assert.ok(denials.length < 50);
+  assert.deepEqual([denials[0].level, denials[0].rule, denials[0].key], ["info", "r", "a%22%0A%7B%7D"]);
+});
