@@ -7,7 +7,8 @@ import { eventually, startRedis, startSluice } from "./support/processes.js";
 
 const MARKUP = "<img src=x onerror=alert(1)>";
 const RULES = `rules: [{name: '${MARKUP}', key: user, algorithm: sliding_log, limit: 2, window: 1h}]`;
-const acquire = (sluice, headers) => ask(sluice.url, "/v1/acquire", { body: { attributes: { user: "<b>" } }, headers });
+const acquire = (sluice, headers) =>
+  ask(sluice.url, "/v1/acquire", { body: { attributes: { user: "<b>" } }, headers });
 const cells = (page, id) => page.locator(`#${id} td`).allTextContents();
 
 async function lookUp(page, text) {
@@ -23,7 +24,9 @@ test("live figures, the look-up and Redis's health; users' text stays text", asy
   await statuses(5, () => acquire(sluice));
   await eventually(async () => (await cells(page, "rules")).slice(-2).join() === "2,3");
   assert.deepEqual(await cells(page, "keys"), ["%3Cb%3E", MARKUP, "3"]);
-  await eventually(async () => (await acquire(sluice)) && Number((await cells(page, "rules"))[4]) > 0);
+  await eventually(
+    async () => (await acquire(sluice)) && Number((await cells(page, "rules"))[4]) > 0,
+  );
 
   await lookUp(page, "nobody=1");
   await page.getByText("No rule matches").waitFor();

@@ -11,35 +11,53 @@ import { ask } from "./support/http.js";
 import { folder, program, run, source, start, startSluice } from "./support/processes.js";
 
 const read = (name) => fs.readFileSync(source(name), "utf8");
-const PAGES = ["README.md", ...fs.readdirSync(source("docs")).filter((name) => name.endsWith(".md")).map((name) => `docs/${name}`)];
+const PAGES = [
+  "README.md",
+  ...fs
+    .readdirSync(source("docs"))
+    .filter((name) => name.endsWith(".md"))
+    .map((name) => `docs/${name}`),
+];
 
 /** Clients must accept new fields, but the document must not miss any. */
-const closed = (_, value) => value?.properties && value.type === "object" ? { additionalProperties: false, ...value } : value;
+const closed = (_, value) =>
+  value?.properties && value.type === "object" ? { additionalProperties: false, ...value } : value;
 
 test("every operation in /openapi.json answers as it says", async (t) => {
-  const sluice = await startSluice(t, `rules:
+  const sluice = await startSluice(
+    t,
+    `rules:
   - {name: r, key: ip, algorithm: sliding_log, limit: 1, window: 1h}
-  - {name: calls, key: job, algorithm: concurrency, limit: 1, shadow: true}`);
+  - {name: calls, key: job, algorithm: concurrency, limit: 1, shadow: true}`,
+  );
   const api = JSON.parse((await ask(sluice.url, "/openapi.json")).text, closed);
   const ajv = new Ajv({ strict: false });
-  const check = (schema, value) => assert.ok(ajv.validate({ ...schema, components: api.components }, value), ajv.errorsText());
+  const check = (schema, value) =>
+    assert.ok(ajv.validate({ ...schema, components: api.components }, value), ajv.errorsText());
   const untried = new Set(Object.keys(api.paths));
 
   async function call(route, status, body) {
     const operation = api.paths[route][body ? "post" : "get"];
-    if (body && status !== 400) check(operation.requestBody.content["application/json"].schema, body);
+    if (body && status !== 400)
+      check(operation.requestBody.content["application/json"].schema, body);
     const reply = await ask(sluice.url, route, { body });
     assert.equal(reply.status, status, route);
     const listed = operation.responses[status] ?? operation.responses[`${status}`[0] + "XX"];
     const { content } = listed.$ref ? api.components.responses[path.basename(listed.$ref)] : listed;
-    if (content) check(content[reply.headers["content-type"].split(";")[0]].schema, reply.json ?? reply.text);
+    if (content)
+      check(content[reply.headers["content-type"].split(";")[0]].schema, reply.json ?? reply.text);
     else assert.equal(reply.text, "");
     untried.delete(route);
     return reply.json;
   }
 
   const attributes = { ip: "a", job: 1 };
-  const { ticket } = await call("/v1/acquire", 200, { attributes, cost: { tokens: 1 }, id: "i", hold: false });
+  const { ticket } = await call("/v1/acquire", 200, {
+    attributes,
+    cost: { tokens: 1 },
+    id: "i",
+    hold: false,
+  });
   await call("/v1/acquire", 429, { attributes, cost: 2 });
   await call("/v1/acquire", 400, { cost: -1 });
   await call("/v1/peek", 429, { attributes });
@@ -49,19 +67,37 @@ test("every operation in /openapi.json answers as it says", async (t) => {
   await call("/v1/reset", 200, { attributes, rules: ["r"] });
   for (const status of [200, 429]) {
     await call("/v1/auth", status);
-    await call("/json", status, { domain: "d", descriptors: [{ entries: [{ key: "ip", value: "b" }] }] });
+    await call("/json", status, {
+      domain: "d",
+      descriptors: [{ entries: [{ key: "ip", value: "b" }] }],
+    });
   }
   await call("/json", 400, {});
-  for (const route of ["/", "/healthz", "/readyz", "/healthcheck", "/metrics", "/openapi.json", "/v1/stats"]) await call(route, 200);
+  for (const route of [
+    "/",
+    "/healthz",
+    "/readyz",
+    "/healthcheck",
+    "/metrics",
+    "/openapi.json",
+    "/v1/stats",
+  ])
+    await call(route, 200);
   assert.deepEqual([...untried], []);
 });
 
 test("the schema and the program agree on the examples and on the docs' YAML", () => {
-  const fits = new Ajv({ allowUnionTypes: true }).compile(JSON.parse(read("docs/rules.schema.json")));
+  const fits = new Ajv({ allowUnionTypes: true }).compile(
+    JSON.parse(read("docs/rules.schema.json")),
+  );
   const env = { ...process.env, JWT_SECRET: "x".repeat(32) };
   const validate = (text) => run([program, "validate", folder({ rules: text })("rules")], { env });
-  const blocks = PAGES.flatMap((page) => [...read(page).matchAll(/```yaml\n(.*?)```/gs)].map((found) => found[1]));
-  const files = ["rules", "proxy", "gateways/rules", "replay/rules"].map((name) => read(`examples/${name}.yaml`));
+  const blocks = PAGES.flatMap((page) =>
+    [...read(page).matchAll(/```yaml\n(.*?)```/gs)].map((found) => found[1]),
+  );
+  const files = ["rules", "proxy", "gateways/rules", "replay/rules"].map((name) =>
+    read(`examples/${name}.yaml`),
+  );
   assert.ok(blocks.length > 5);
   for (let text of [...files, ...blocks]) {
     if (text.startsWith("  - ")) text = `rules:\n${text}`;
@@ -69,25 +105,39 @@ test("the schema and the program agree on the examples and on the docs' YAML", (
     assert.ok(fits(YAML.parse(text)), text + JSON.stringify(fits.errors));
     assert.equal(validate(text).stderr, "", text);
   }
-  for (const mistake of ["limt: 1", "limit: -1", "limit: 1, count: all", "limit: 1, when: {a: {suffix: b}}"]) {
+  for (const mistake of [
+    "limt: 1",
+    "limit: -1",
+    "limit: 1, count: all",
+    "limit: 1, when: {a: {suffix: b}}",
+  ]) {
     const text = `rules: [{name: r, algorithm: token_bucket, window: 1m, ${mistake}}]`;
     assert.deepEqual([fits(YAML.parse(text)), validate(text).status], [false, 1], mistake);
   }
 });
 
 test("the docs' links lead somewhere, and their flags exist", () => {
-  const help = ["serve", "replay", "validate"].map((command) => run([program, command, "--help"]).stdout).join();
+  const help = ["serve", "replay", "validate"]
+    .map((command) => run([program, command, "--help"]).stdout)
+    .join();
   for (const page of PAGES) {
     for (const [, target] of read(page).matchAll(/]\(([^):#]+)[)#]/g)) {
       assert.ok(fs.existsSync(source(path.join(path.dirname(page), target))), `${page}: ${target}`);
     }
-    for (const [, flag] of read(page).matchAll(/`(--[a-z-]+)/g)) assert.ok(help.includes(flag), `${page}: ${flag}`);
+    for (const [, flag] of read(page).matchAll(/`(--[a-z-]+)/g))
+      assert.ok(help.includes(flag), `${page}: ${flag}`);
   }
 });
 
-for (const line of [["python3", "examples/client.py"], ["node", "examples/client.js"]]) {
+for (const line of [
+  ["python3", "examples/client.py"],
+  ["node", "examples/client.js"],
+]) {
   test(`${line[1]} honours Retry-After`, async (t) => {
-    const sluice = await startSluice(t, "rules: [{name: r, key: user, algorithm: sliding_log, limit: 1, window: 2s}]");
+    const sluice = await startSluice(
+      t,
+      "rules: [{name: r, key: user, algorithm: sliding_log, limit: 1, window: 2s}]",
+    );
     const client = start(t, [line[0], source(line[1]), sluice.url, "2"]);
     assert.equal(await client.ended, 0);
     assert.match(client.output, /^call 1 goes ahead\ndenied; waiting [12] s\ncall 2 goes ahead\n$/);

@@ -42,22 +42,40 @@ const left = (reply) => reply.json.statuses.map((status) => status.limitRemainin
 test("descriptors match as they do in that service", async (t) => {
   const { send } = await startShop(t);
   const expected = {
-    "user=a": 2, "user=vip": 5, "user=bot-1-x": 3, "user=bot-1": 1, "area=a": 9, "area=a,page=b": 4,
-    "area=bare,page=b": undefined, "area=a,page=b,more=c": undefined, "user=a,more=c": undefined, "User=a": undefined,
+    "user=a": 2,
+    "user=vip": 5,
+    "user=bot-1-x": 3,
+    "user=bot-1": 1,
+    "area=a": 9,
+    "area=a,page=b": 4,
+    "area=bare,page=b": undefined,
+    "area=a,page=b,more=c": undefined,
+    "user=a,more=c": undefined,
+    "User=a": undefined,
   };
   for (const [text, perUnit] of Object.entries(expected)) {
     assert.equal((await send(text)).json.statuses[0].currentLimit?.requestsPerUnit, perUnit, text);
   }
-  assert.deepEqual((await send("user=staff")).json, { overallCode: "OK", statuses: [{ code: "OK", limitRemaining: 4294967295 }] });
+  assert.deepEqual((await send("user=staff")).json, {
+    overallCode: "OK",
+    statuses: [{ code: "OK", limitRemaining: 4294967295 }],
+  });
   const { json } = await send("user=vip");
-  assert.deepEqual(json.statuses[0].currentLimit, { requestsPerUnit: 5, unit: "YEAR", name: "vip" });
+  assert.deepEqual(json.statuses[0].currentLimit, {
+    requestsPerUnit: 5,
+    unit: "YEAR",
+    name: "vip",
+  });
   assert.match(json.statuses[0].durationUntilReset, /^\d+s$/);
   assert.equal((await send("user=bot-2")).status, 429);
   assert.equal((await send("user=banned")).json.overallCode, "OVER_LIMIT");
   assert.deepEqual(await statuses(2, () => send("trial=a")), [200, 200]);
   assert.deepEqual(left(await send("user=vip", "boost=a")), [0, 6]);
   assert.deepEqual(left(await send("user=vip")), [2]);
-  assert.deepEqual(await statuses(3, (i) => send("quota=a", `quota=${Math.min(i, 1)}`)), [200, 200, 429]);
+  assert.deepEqual(
+    await statuses(3, (i) => send("quota=a", `quota=${Math.min(i, 1)}`)),
+    [200, 200, 429],
+  );
 });
 
 test("costs, refunds and overrides; a denial spends nothing", async (t) => {
@@ -65,10 +83,19 @@ test("costs, refunds and overrides; a denial spends nothing", async (t) => {
   const { send, url } = await startShop(t, redis.flags);
   assert.deepEqual(left(await send(descriptor("area=a", { hitsAddend: "6" }), "user=a")), [3, 1]);
   const denied = await send(descriptor("area=a", { hits_addend: 4 }), "user=a");
-  assert.deepEqual(denied.json.statuses.map((status) => status.code), ["OVER_LIMIT", "OK"]);
+  assert.deepEqual(
+    denied.json.statuses.map((status) => status.code),
+    ["OVER_LIMIT", "OK"],
+  );
   assert.deepEqual(left(await send(descriptor("user=a", { hitsAddend: 0 }))), [1]);
-  assert.deepEqual(left(await send(descriptor("area=a", { hitsAddend: 2, isNegativeHits: true }))), [5]);
-  assert.deepEqual(left(await send(descriptor("area=a", { hitsAddend: 99, isNegativeHits: true }))), [9]);
+  assert.deepEqual(
+    left(await send(descriptor("area=a", { hitsAddend: 2, isNegativeHits: true }))),
+    [5],
+  );
+  assert.deepEqual(
+    left(await send(descriptor("area=a", { hitsAddend: 99, isNegativeHits: true }))),
+    [9],
+  );
   assert.deepEqual(left(await send("area=a", "area=a")), [7, 7]);
   const override = descriptor("user=staff", { limit: { requestsPerUnit: 1, unit: "YEAR" } });
   assert.deepEqual(await statuses(2, () => send(override)), [200, 429]);
@@ -81,8 +108,16 @@ test("malformed requests get a 4xx", async (t) => {
   const { url } = await startShop(t);
   const shop = (...descriptors) => ({ domain: "shop", descriptors });
   for (const body of [
-    "", "[", {}, shop(), shop({}), shop(descriptor("=a")), shop(descriptor("a=b", { hitsAddend: -1 })),
-    shop(descriptor("a=b", { typo: 1 })), shop(...Array(65).fill(descriptor("a=b"))), "[".repeat(5000),
+    "",
+    "[",
+    {},
+    shop(),
+    shop({}),
+    shop(descriptor("=a")),
+    shop(descriptor("a=b", { hitsAddend: -1 })),
+    shop(descriptor("a=b", { typo: 1 })),
+    shop(...Array(65).fill(descriptor("a=b"))),
+    "[".repeat(5000),
   ]) {
     assert.equal((await ask(url, "/json", { body })).status, 400, JSON.stringify(body));
   }

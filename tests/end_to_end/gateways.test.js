@@ -4,13 +4,24 @@ import fs from "node:fs";
 import { test } from "node:test";
 
 import { ask, serve, statuses } from "./support/http.js";
-import { eventually, folder, freePort, source, startOn, startRedis, startSluice, tool } from "./support/processes.js";
+import {
+  eventually,
+  folder,
+  freePort,
+  source,
+  startOn,
+  startRedis,
+  startSluice,
+  tool,
+} from "./support/processes.js";
 
 const example = (name) => fs.readFileSync(source(`examples/gateways/${name}`), "utf8");
 
 const GATEWAYS = {
   nginx(configure) {
-    const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((kind) => `${kind}_temp_path ${kind};`);
+    const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
+      (kind) => `${kind}_temp_path ${kind};`,
+    );
     const whole = `daemon off; master_process off; pid pid; events {}
       http { access_log off; ${temporary.join(" ")}\n${configure("nginx.conf")} }`;
     const file = folder({ "nginx.conf": whole });
@@ -36,7 +47,8 @@ async function startGateway(t, kind, redis, app, rules = example("rules.yaml")) 
   const sluice = await startSluice(t, rules, [...redis.flags, "--trusted-proxy", "127.0.0.1"]);
   const port = await freePort();
   const ports = { 8000: port, 8080: new URL(sluice.url).port, 3000: app.address().port };
-  const configure = (name) => example(name).replace(/:(8000|8080|3000)\b/g, (_, old) => `:${ports[old]}`);
+  const configure = (name) =>
+    example(name).replace(/:(8000|8080|3000)\b/g, (_, old) => `:${ports[old]}`);
   await startOn(t, port, GATEWAYS[kind](configure, port));
   const url = `http://127.0.0.1:${port}`;
   // Traefik listens before it has its routes.
@@ -46,12 +58,23 @@ async function startGateway(t, kind, redis, app, rules = example("rules.yaml")) 
 
 for (const kind of Object.keys(GATEWAYS)) {
   test(`two of ${kind} share one limit`, async (t) => {
-    const [redis, app] = [await startRedis(t), await serve(t, (_, response) => response.end("app"))];
-    const gateways = [await startGateway(t, kind, redis, app), await startGateway(t, kind, redis, app)];
-    const send = (i, path, options) => ask(gateways[i % 2].url, path, { localAddress: "127.0.0.2", ...options });
+    const [redis, app] = [
+      await startRedis(t),
+      await serve(t, (_, response) => response.end("app")),
+    ];
+    const gateways = [
+      await startGateway(t, kind, redis, app),
+      await startGateway(t, kind, redis, app),
+    ];
+    const send = (i, path, options) =>
+      ask(gateways[i % 2].url, path, { localAddress: "127.0.0.2", ...options });
 
     const logins = ["/login", "//login", "/a/../login", "/%6cogin", "/login?deny_status=418"];
-    const forged = (i) => ({ "X-Forwarded-For": `192.0.2.${i}`, "X-Forwarded-Uri": "/", "X-Forwarded-Method": "GET" });
+    const forged = (i) => ({
+      "X-Forwarded-For": `192.0.2.${i}`,
+      "X-Forwarded-Uri": "/",
+      "X-Forwarded-Method": "GET",
+    });
     const seen = await statuses(5, (i) => send(i, logins[i], { body: "x", headers: forged(i) }));
     assert.deepEqual(seen, [200, 200, 200, 429, 429]);
 
@@ -81,9 +104,10 @@ test("nginx keeps its connection to Sluice through admissions and denials", asyn
   const app = await serve(t, (_, response) => response.end());
   const { url, sluice } = await startGateway(t, "nginx", await startRedis(t), app);
   const port = Number(new URL(sluice.url).port).toString(16).toUpperCase();
-  const connections = () => fs.readFileSync("/proc/net/tcp", "utf8").match(new RegExp(`\\S+ 0100007F:${port} 01`, "g"));
+  const connections = () =>
+    fs.readFileSync("/proc/net/tcp", "utf8").match(new RegExp(`\\S+ 0100007F:${port} 01`, "g"));
   const before = connections();
-  assert.equal(before.length, 1);
+  assert.equal(before.length, 1, before.join());
   assert.equal((await statuses(20, () => ask(url, "/"))).at(-1), 429);
   assert.deepEqual(connections(), before);
 });

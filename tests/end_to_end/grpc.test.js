@@ -5,7 +5,14 @@ import http2 from "node:http2";
 import { test } from "node:test";
 
 import { remaining } from "./support/http.js";
-import { certificate, eventually, run, startRedis, startSluice, tool } from "./support/processes.js";
+import {
+  certificate,
+  eventually,
+  run,
+  startRedis,
+  startSluice,
+  tool,
+} from "./support/processes.js";
 
 const SERVICE = "envoy.service.ratelimit.v3.RateLimitService";
 const RULES = `denial: {body: slow}
@@ -15,20 +22,40 @@ rules:
 const start = (t, flags = []) => startSluice(t, RULES, ["--grpc-listen", "127.0.0.1:0", ...flags]);
 
 function grpcurl(sluice, method, message, flags = ["-plaintext"]) {
-  const { status, stdout, stderr } = run([tool("grpcurl"), ...flags, "-d", JSON.stringify(message), sluice.grpc, method]);
+  const { status, stdout, stderr } = run([
+    tool("grpcurl"),
+    ...flags,
+    "-d",
+    JSON.stringify(message),
+    sluice.grpc,
+    method,
+  ]);
   return status === 0 ? JSON.parse(stdout) : { error: stderr };
 }
-const request = (key, value, more) => ({ domain: "d", descriptors: [{ entries: [{ key, value }] }], ...more });
-const decide = (sluice, message, flags) => grpcurl(sluice, `${SERVICE}/ShouldRateLimit`, message, flags);
+const request = (key, value, more) => ({
+  domain: "d",
+  descriptors: [{ entries: [{ key, value }] }],
+  ...more,
+});
+const decide = (sluice, message, flags) =>
+  grpcurl(sluice, `${SERVICE}/ShouldRateLimit`, message, flags);
 
 async function callWithBytes(sluice, message) {
   const session = http2.connect(`http://${sluice.grpc}`);
-  const stream = session.request({ ":method": "POST", ":path": `/${SERVICE}/ShouldRateLimit`, "content-type": "application/grpc", te: "trailers" });
+  const stream = session.request({
+    ":method": "POST",
+    ":path": `/${SERVICE}/ShouldRateLimit`,
+    "content-type": "application/grpc",
+    te: "trailers",
+  });
   const frame = Buffer.alloc(5);
   frame.writeUInt32BE(message.length, 1);
   const reply = { hex: "" };
-  for (const event of ["response", "trailers"]) stream.on(event, (headers) => (reply.status = headers["grpc-status"]));
-  stream.on("data", (bytes) => (reply.hex += bytes.toString("hex"))).end(Buffer.concat([frame, message]));
+  for (const event of ["response", "trailers"])
+    stream.on(event, (headers) => (reply.status = headers["grpc-status"]));
+  stream
+    .on("data", (bytes) => (reply.hex += bytes.toString("hex")))
+    .end(Buffer.concat([frame, message]));
   await once(stream, "end");
   session.destroy();
   return { status: reply.status, hex: reply.hex.slice(10) };
@@ -41,12 +68,18 @@ test("descriptors are attributes for the rules, and the reply has headers", asyn
   assert.equal(decide(sluice, request("u", "a", { hits_addend: 4 })).statuses[0].limitRemaining, 1);
   const denied = decide(sluice, request("u", "a", { hits_addend: 2 }));
   assert.equal(denied.overallCode, "OVER_LIMIT");
-  assert.deepEqual(denied.responseHeadersToAdd.map((header) => header.key), ["retry-after", "ratelimit-policy", "ratelimit"]);
+  assert.deepEqual(
+    denied.responseHeadersToAdd.map((header) => header.key),
+    ["retry-after", "ratelimit-policy", "ratelimit"],
+  );
   assert.deepEqual(await remaining(sluice, { domain: "d", u: "a" }), { r: 1 });
-  const codes = ["2001:db8::1", "2001:db8::2"].map((address) => decide(sluice, request("remote_address", address)).overallCode);
+  const codes = ["2001:db8::1", "2001:db8::2"].map(
+    (address) => decide(sluice, request("remote_address", address)).overallCode,
+  );
   assert.deepEqual(codes, ["OK", "OVER_LIMIT"]);
 
-  const health = () => grpcurl(sluice, "grpc.health.v1.Health/Check", { service: "ratelimit" }).status;
+  const health = () =>
+    grpcurl(sluice, "grpc.health.v1.Health/Check", { service: "ratelimit" }).status;
   assert.equal(health(), "SERVING");
   redis.child.kill("SIGKILL");
   assert.match(decide(sluice, request("u", "b")).error, /Unavailable/);
@@ -60,20 +93,36 @@ test("the field numbers are Envoy's", async (t) => {
   const charged = await callWithBytes(sluice, bytes(`${domain} 12 08 ${entry} 18 03`));
   assert.match(charged.hex, /^0801121308011207080510041a017218022204088095031a..0a10/);
   // The descriptor's own cost of 1 as a refund leaves 3.
-  const refunded = await callWithBytes(sluice, bytes(`${domain} 12 0e ${entry} 1a020801 2001 18 03`));
+  const refunded = await callWithBytes(
+    sluice,
+    bytes(`${domain} 12 0e ${entry} 1a020801 2001 18 03`),
+  );
   assert.match(refunded.hex, /^080112..08011207080510041a01721803/);
   // An override of 1 per HOUR is over the limit at a cost of 2, and the body is "slow".
-  const overridden = await callWithBytes(sluice, bytes(`${domain} 12 0e ${entry} 1204 0801 1003 18 02`));
+  const overridden = await callWithBytes(
+    sluice,
+    bytes(`${domain} 12 0e ${entry} 1204 0801 1003 18 02`),
+  );
   assert.match(overridden.hex, /^080212..0802120408011003.*2a04736c6f77$/);
 });
 
 test("malformed and oversized messages gain nothing", async (t) => {
   const sluice = await start(t);
-  for (const message of [bytes(""), bytes("0a0164"), bytes("0a0164 1200"), bytes("0aff"), bytes("0a01ff"), Buffer.alloc(70_000)]) {
+  for (const message of [
+    bytes(""),
+    bytes("0a0164"),
+    bytes("0a0164 1200"),
+    bytes("0aff"),
+    bytes("0a01ff"),
+    Buffer.alloc(70_000),
+  ]) {
     assert.match((await callWithBytes(sluice, message)).status, /^[1-9]/);
   }
   assert.match(decide(sluice, request("u", "x".repeat(5000))).error, /InvalidArgument/);
-  const huge = { domain: "d", descriptors: [{ entries: [{ key: "u", value: "a" }], hits_addend: "18446744073709551615" }] };
+  const huge = {
+    domain: "d",
+    descriptors: [{ entries: [{ key: "u", value: "a" }], hits_addend: "18446744073709551615" }],
+  };
   assert.equal(decide(sluice, huge).overallCode, "OVER_LIMIT");
   assert.deepEqual(await remaining(sluice, { domain: "d", u: "a" }), { r: 5 });
 });
@@ -82,5 +131,9 @@ test("TLS and the token", async (t) => {
   const { cert, key } = certificate();
   const sluice = await start(t, ["--tls-cert", cert, "--tls-key", key, "--token", "t"]);
   assert.match(decide(sluice, request("u", "a"), ["-cacert", cert]).error, /Unauthenticated/);
-  assert.equal(decide(sluice, request("u", "a"), ["-cacert", cert, "-H", "authorization: Bearer t"]).overallCode, "OK");
+  assert.equal(
+    decide(sluice, request("u", "a"), ["-cacert", cert, "-H", "authorization: Bearer t"])
+      .overallCode,
+    "OK",
+  );
 });

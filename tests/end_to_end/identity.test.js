@@ -19,7 +19,13 @@ test("forwarded addresses count only from a trusted proxy, read from the right",
   assert.deepEqual(await each(["192.0.2.1", "192.0.2.2"], from(wary)), [200, 429]);
 
   const sluice = await startSluice(t, `rules:${rule("ip")}`, TRUST);
-  const same = ["192.0.2.1", "1.1.1.1, 192.0.2.1, 10.1.1.1", ["2.2.2.2", "192.0.2.1"], "::ffff:c000:201", "192.0.2.1:99"];
+  const same = [
+    "192.0.2.1",
+    "1.1.1.1, 192.0.2.1, 10.1.1.1",
+    ["2.2.2.2", "192.0.2.1"],
+    "::ffff:c000:201",
+    "192.0.2.1:99",
+  ];
   assert.deepEqual(await each(same, from(sluice)), [200, 429, 429, 429, 429]);
   const ipv6 = ["2001:db8::1", "[2001:0DB8:0:0:ffff::2]:80", "2001:db8:0:1::1"];
   assert.deepEqual(await each(ipv6, from(sluice)), [200, 429, 200]);
@@ -31,35 +37,58 @@ test("rules exempt and block by network, and the IPv6 prefix can be set", async 
 rules:${rule("ip", 1, ", when: {ip: {not: {cidr: 192.0.2.0/24}}}")}
   - {name: block, when: {ip: {cidr: '2001:db8:9::7/128'}}, algorithm: fixed_window, limit: 0, window: 1m}`;
   const sluice = await startSluice(t, rules, TRUST);
-  const hops = ["192.0.2.1", "192.0.2.1", "2001:db8:1:1::", "2001:db8:1:2::", "2001:db8:9::7", "2001:db8:9::8"];
-  assert.deepEqual(await each(hops, (hop) => auth(sluice, { "X-Forwarded-For": hop })), [200, 200, 200, 429, 429, 200]);
+  const hops = [
+    "192.0.2.1",
+    "192.0.2.1",
+    "2001:db8:1:1::",
+    "2001:db8:1:2::",
+    "2001:db8:9::7",
+    "2001:db8:9::8",
+  ];
+  assert.deepEqual(
+    await each(hops, (hop) => auth(sluice, { "X-Forwarded-For": hop })),
+    [200, 200, 200, 429, 429, 200],
+  );
 });
 
 test("attributes come from headers, queries, cookies and paths, however they are spelt", async (t) => {
-  const sluice = await startSluice(t, `attributes:
+  const sluice = await startSluice(
+    t,
+    `attributes:
   team: {header: X-Team}
   search: {query: q}
   session: {cookie: sid}
   project: {path: '/projects/{project}'}
-rules:${["team", "search", "session", "project"].map((key) => rule(key)).join("")}`);
+rules:${["team", "search", "session", "project"].map((key) => rule(key)).join("")}`,
+  );
   const uri = (target) => ({ "X-Forwarded-Uri": target });
   for (const requests of [
     [{ "X-Team": "a" }, { "x-team": "a" }, { "X-Team": "b" }, { "X-Team": ["a", "c"] }],
     ["/?q=a+b", "/?x&%71=a%20b", "/?q=b", "/?q=a&q=c"].map(uri),
     ["sid=a", 'x=1; sid="a"', "sid=b", "sid=a; sid=c"].map((Cookie) => ({ Cookie })),
-    [...["/projects/a", "/x/%2e%2e//projects/%61/y", "/projects/b"].map(uri), { ...uri("/"), "X-Original-URI": "/x" }],
+    [
+      ...["/projects/a", "/x/%2e%2e//projects/%61/y", "/projects/b"].map(uri),
+      { ...uri("/"), "X-Original-URI": "/x" },
+    ],
   ]) {
-    assert.deepEqual(await each(requests, (headers) => auth(sluice, headers)), [200, 429, 200, 400]);
+    assert.deepEqual(
+      await each(requests, (headers) => auth(sluice, headers)),
+      [200, 429, 200, 400],
+    );
   }
 });
 
 test("API keys yield attributes, and no secret reaches Redis, logs or metrics", async (t) => {
   const redis = await startRedis(t);
-  const sluice = await startSluice(t, `attributes: {session: {cookie: sid}}
+  const sluice = await startSluice(
+    t,
+    `attributes: {session: {cookie: sid}}
 api_keys:
   - {sha256: ${sha256("SECRET-1")}, tenant: acme}
   - {sha256: ${sha256("SECRET-2").toUpperCase()}, tenant: acme}
-rules:${rule("tenant", 2)}${rule("api_key")}${rule("session")}`, redis.flags);
+rules:${rule("tenant", 2)}${rule("api_key")}${rule("session")}`,
+    redis.flags,
+  );
   const requests = [
     { Authorization: "Bearer SECRET-1", Cookie: "sid=SECRET-3" },
     { "X-Api-Key": "SECRET-1", Cookie: "sid=SECRET-3" },
@@ -68,11 +97,18 @@ rules:${rule("tenant", 2)}${rule("api_key")}${rule("session")}`, redis.flags);
     { Authorization: `Bearer ${sha256("SECRET-1")}` },
     {},
   ];
-  assert.deepEqual(await each(requests, (headers) => auth(sluice, headers)), [200, 429, 200, 401, 401, 401]);
+  assert.deepEqual(
+    await each(requests, (headers) => auth(sluice, headers)),
+    [200, 429, 200, 401, 401, 401],
+  );
   assert.deepEqual(await remaining(sluice, { tenant: "acme" }), { tenant: 0 });
   await sluice.child.says(/denied/);
   const pages = await Promise.all(["/metrics", "/v1/stats"].map((path) => ask(sluice.url, path)));
-  for (const text of [redis.call("KEYS", "*"), sluice.child.output, ...pages.map((page) => page.text)]) {
+  for (const text of [
+    redis.call("KEYS", "*"),
+    sluice.child.output,
+    ...pages.map((page) => page.text),
+  ]) {
     assert.match(text, /api_key/);
     assert.doesNotMatch(text, /SECRET/);
   }
@@ -85,11 +121,14 @@ const KEYS = {
 };
 
 function token(alg, key, claims) {
-  const text = [{ alg }, claims].map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".");
+  const text = [{ alg }, claims]
+    .map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"))
+    .join(".");
   if (alg === "none") return `${text}.`;
-  const signature = alg === "HS256"
-    ? crypto.createHmac("sha256", key).update(text).digest()
-    : crypto.sign("sha256", Buffer.from(text), { key, dsaEncoding: "ieee-p1363" });
+  const signature =
+    alg === "HS256"
+      ? crypto.createHmac("sha256", key).update(text).digest()
+      : crypto.sign("sha256", Buffer.from(text), { key, dsaEncoding: "ieee-p1363" });
   return `${text}.${signature.toString("base64url")}`;
 }
 
@@ -97,32 +136,46 @@ for (const [alg, generate] of Object.entries(KEYS)) {
   test(`only a good ${alg} token has a quota`, async (t) => {
     const { privateKey, publicKey } = generate();
     const material = publicKey?.export({ type: "spki", format: "pem" }) ?? `${privateKey}\r\n`;
-    const sluice = await startSluice(t, `
+    const sluice = await startSluice(
+      t,
+      `
 jwt: {algorithm: ${alg}, key_file: ${folder({ key: material })("key")}, issuer: us, audience: api}
 attributes: {user: {claim: org.user}}
-rules:${rule("user", 2)}`);
+rules:${rule("user", 2)}`,
+    );
     const now = Math.floor(Date.now() / 1000);
     const good = { org: { user: 7 }, iss: "us", aud: ["web", "api"], exp: now + 600 };
     const signed = (changes) => token(alg, privateKey, { ...good, ...changes });
     const bearer = (text) => auth(sluice, { Authorization: `Bearer ${text}` });
     const [head, , signature] = signed().split(".");
     const bad = [
-      ...[{ exp: now - 1 }, { exp: undefined }, { exp: `${now + 600}` }, { nbf: now + 600 }].map(signed),
+      ...[{ exp: now - 1 }, { exp: undefined }, { exp: `${now + 600}` }, { nbf: now + 600 }].map(
+        signed,
+      ),
       ...[{ iss: "them" }, { iss: undefined }, { aud: "web" }, { aud: undefined }].map(signed),
       token("none", "", good),
       token(alg, generate().privateKey, good),
       token("HS256", material, good),
       [head, signed({ org: { user: 8 } }).split(".")[1], signature].join("."),
-      `${signed()}=`, "..", "a.b.c", "x".repeat(9000),
+      `${signed()}=`,
+      "..",
+      "a.b.c",
+      "x".repeat(9000),
     ];
-    assert.deepEqual(await each(bad, bearer), bad.map(() => 401));
+    assert.deepEqual(
+      await each(bad, bearer),
+      bad.map(() => 401),
+    );
     assert.deepEqual(await each([1, 2, 3], (jti) => bearer(signed({ jti }))), [200, 200, 429]);
     assert.deepEqual(await remaining(sluice, { user: 7 }), { user: 0 });
   });
 }
 
 test("a denial's status and body can be set, and nginx gets no body", async (t) => {
-  const sluice = await startSluice(t, `denial: {status: 418, body: '{"slow": true}'}\nrules:${rule("ip", 0)}`);
+  const sluice = await startSluice(
+    t,
+    `denial: {status: 418, body: '{"slow": true}'}\nrules:${rule("ip", 0)}`,
+  );
   const plain = await auth(sluice, {});
   assert.deepEqual([plain.status, plain.json], [418, { slow: true }]);
   const hooked = await auth(sluice, {}, "?deny_status=403");
@@ -130,26 +183,53 @@ test("a denial's status and body can be set, and nginx gets no body", async (t) 
 });
 
 test("with a token, a gateway must send it or be trusted", async (t) => {
-  const sluice = await startSluice(t, `rules:${rule("ip", 9)}`, ["--token", "t", "--trusted-proxy", "127.0.0.2"]);
+  const sluice = await startSluice(t, `rules:${rule("ip", 9)}`, [
+    "--token",
+    "t",
+    "--trusted-proxy",
+    "127.0.0.2",
+  ]);
   const requests = [{}, { headers: { "Sluice-Token": "t" } }, { localAddress: "127.0.0.2" }];
-  assert.deepEqual(await each(requests, (options) => ask(sluice.url, "/v1/auth", options)), [401, 200, 200]);
+  assert.deepEqual(
+    await each(requests, (options) => ask(sluice.url, "/v1/auth", options)),
+    [401, 200, 200],
+  );
 });
 
 test("TLS, with client certificates", async (t) => {
   const [server, client] = [certificate(), certificate()];
-  const flags = ["--tls-cert", server.cert, "--tls-key", server.key, "--tls-client-ca", client.cert];
+  const flags = [
+    "--tls-cert",
+    server.cert,
+    "--tls-key",
+    server.key,
+    "--tls-client-ca",
+    client.cert,
+  ];
   const sluice = await startSluice(t, `rules:${rule("ip")}`, flags);
   await assert.rejects(ask(sluice.url.replace("https", "http"), "/healthz"));
   await assert.rejects(ask(sluice.url, "/healthz", { ca: server.pem.cert }));
   const options = { ca: server.pem.cert, ...client.pem };
   assert.deepEqual(await statuses(2, () => ask(sluice.url, "/v1/auth", options)), [200, 429]);
-  const mismatched = run([program, "serve", "--listen", "127.0.0.1:0", "--tls-cert", server.cert, "--tls-key", client.key]);
+  const mismatched = run([
+    program,
+    "serve",
+    "--listen",
+    "127.0.0.1:0",
+    "--tls-cert",
+    server.cert,
+    "--tls-key",
+    client.key,
+  ]);
   assert.match(mismatched.stderr, /--tls-key/);
 });
 
 test("mistakes about identity are named at load", () => {
   for (const [section, complaint] of [
-    ["attributes: {ip: {header: X-Real-IP}}", /:1: attributes.ip: is an attribute that Sluice supplies/],
+    [
+      "attributes: {ip: {header: X-Real-IP}}",
+      /:1: attributes.ip: is an attribute that Sluice supplies/,
+    ],
     ["attributes: {u: {claim: sub}}", /needs a jwt section/],
     ["api_keys: [{key: SECRET}]", /give sha256/],
     ["api_keys: [{sha256: SECRET}]", /64 hex digits/],

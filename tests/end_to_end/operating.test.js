@@ -9,12 +9,16 @@ import { eventually, folder, source, startRedis, startSluice } from "./support/p
 const rules = (limit) => `rules:
   - {name: r, key: user, algorithm: sliding_log, limit: ${limit}, window: 1h}
   - {name: calls, key: job, algorithm: concurrency, limit: 1, lease: 1h}`;
-const acquire = (sluice, attributes, more) => ask(sluice.url, "/v1/acquire", { body: { attributes, ...more } });
-const limitIs = (sluice, limit) => eventually(async () => (await remaining(sluice, { user: "new" })).r === limit);
+const acquire = (sluice, attributes, more) =>
+  ask(sluice.url, "/v1/acquire", { body: { attributes, ...more } });
+const limitIs = (sluice, limit) =>
+  eventually(async () => (await remaining(sluice, { user: "new" })).r === limit);
 
 async function metrics(sluice) {
   const lines = (await ask(sluice.url, "/metrics")).text.match(/^sluice.*/gm);
-  return Object.fromEntries(lines.map((line) => [line.replace(/ \S+$/, ""), Number(line.match(/\S+$/))]));
+  return Object.fromEntries(
+    lines.map((line) => [line.replace(/ \S+$/, ""), Number(line.match(/\S+$/))]),
+  );
 }
 
 test("a changed file is reloaded; a bad one is reported and changes nothing", async (t) => {
@@ -89,7 +93,10 @@ test("metrics count each outcome, and no label grows with users", async (t) => {
   assert.ok(seen.sluice_redis_batch_size_sum >= 5);
   assert.deepEqual(Object.keys(seen).sort(), names.sort());
   for (const name of fs.readFileSync(source("examples/alerts.yaml"), "utf8").match(/sluice_\w+/g)) {
-    assert.ok(names.some((known) => known.split("{")[0] === name), name);
+    assert.ok(
+      names.some((known) => known.split("{")[0] === name),
+      name,
+    );
   }
 
   redis.child.kill("SIGKILL");
@@ -102,7 +109,14 @@ test("logs are JSON on request, with denials sampled", async (t) => {
   const sluice = await startSluice(t, rules(0), ["--log-format", "json"]);
   await statuses(100, () => acquire(sluice, { user: 'a"\n{}' }));
   await sluice.child.finish();
-  const denials = sluice.child.output.trim().split("\n").map((line) => JSON.parse(line)).filter((line) => line.message === "denied");
+  const denials = sluice.child.output
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line))
+    .filter((line) => line.message === "denied");
   assert.ok(denials.length < 50);
-  assert.deepEqual([denials[0].level, denials[0].rule, denials[0].key], ["info", "r", "a%22%0A%7B%7D"]);
+  assert.deepEqual(
+    [denials[0].level, denials[0].rule, denials[0].key],
+    ["info", "r", "a%22%0A%7B%7D"],
+  );
 });

@@ -6,7 +6,16 @@ import { setTimeout as sleep } from "node:timers/promises";
 import zlib from "node:zlib";
 
 import { ask, connect, open, remaining, serve } from "./support/http.js";
-import { answerAsModel, BUDGETS, charged, data, modelReply, proxyFlags, startEvents, startProxy } from "./support/models.js";
+import {
+  answerAsModel,
+  BUDGETS,
+  charged,
+  data,
+  modelReply,
+  proxyFlags,
+  startEvents,
+  startProxy,
+} from "./support/models.js";
 import { eventually, freePort, startRedis, startSluice } from "./support/processes.js";
 
 const CHAT = "/v1/chat/completions";
@@ -20,18 +29,29 @@ for (const [name, ending] of Object.entries({ LF: "\n", CRLF: "\r\n", CR: "\r" }
   test(`events with ${name} keep their bytes, wherever the chunks break`, async (t) => {
     let events;
     const handler = (request, response) => {
-      events = [": ping\n\n", data({ choices: [], prompt_filter_results: [] }), ...modelReply(request)];
+      events = [
+        ": ping\n\n",
+        data({ choices: [], prompt_filter_results: [] }),
+        ...modelReply(request),
+      ];
       events = events.map((event) => event.replaceAll("\n", ending));
       startEvents(response);
       // Chunks that arrive together are joined, so each byte waits for the one before.
       const bytes = Buffer.from(events.join(""));
-      const next = (at) => at === bytes.length ? response.end() : response.write(bytes.subarray(at, at + 1), () => setTimeout(next, 1, at + 1));
+      const next = (at) =>
+        at === bytes.length
+          ? response.end()
+          : response.write(bytes.subarray(at, at + 1), () => setTimeout(next, 1, at + 1));
       next(0);
     };
     const sluice = await startProxy(t, { handler });
     const hidden = await ask(sluice.proxy, CHAT, call({ stream: true }));
     assert.equal(hidden.text, events.filter((event) => !event.includes("total_tokens")).join(""));
-    const shown = await ask(sluice.proxy, CHAT, call({ stream: true, stream_options: { include_usage: true } }));
+    const shown = await ask(
+      sluice.proxy,
+      CHAT,
+      call({ stream: true, stream_options: { include_usage: true } }),
+    );
     assert.equal(shown.text, events.join(""));
     assert.deepEqual(await charged(sluice), [36, 22, 14]);
   });
@@ -43,7 +63,10 @@ test("asking for usage changes nothing else in the body", async (t) => {
   for (const [given, sent] of [
     [" }\n", ' ,"stream_options":{"include_usage":true}}\n'],
     [', "stream_options": null}', ', "stream_options":{"include_usage":true}}'],
-    [', "stream_\\u006fptions": {"x": 1, "include_usage": false}, "z": 1}', ', "stream_\\u006fptions":{"x":1,"include_usage":true}, "z": 1}'],
+    [
+      ', "stream_\\u006fptions": {"x": 1, "include_usage": false}, "z": 1}',
+      ', "stream_\\u006fptions":{"x":1,"include_usage":true}, "z": 1}',
+    ],
   ]) {
     await ask(sluice.proxy, CHAT, { body: start + given });
     assert.equal(sluice.upstream.requests.at(-1).body, start + sent);
@@ -53,8 +76,12 @@ test("asking for usage changes nothing else in the body", async (t) => {
 test("compressed replies are read", async (t) => {
   const handler = (request, response) => {
     const reply = modelReply(request);
-    if (Array.isArray(reply)) startEvents(response, { "content-encoding": "gzip" }).end(zlib.gzipSync(reply.join("")));
-    else response.writeHead(200, { "content-encoding": "deflate" }).end(zlib.deflateSync(JSON.stringify(reply)));
+    if (Array.isArray(reply))
+      startEvents(response, { "content-encoding": "gzip" }).end(zlib.gzipSync(reply.join("")));
+    else
+      response
+        .writeHead(200, { "content-encoding": "deflate" })
+        .end(zlib.deflateSync(JSON.stringify(reply)));
   };
   const sluice = await startProxy(t, { handler });
   const whole = await ask(sluice.proxy, CHAT, { ...call(), headers: { "accept-encoding": "br" } });
@@ -85,11 +112,17 @@ test("the estimate, which stands when no usage is reported", async (t) => {
 
 test("a call without a cap fits a small budget, and other paths ignore it", async (t) => {
   const rules = "rules: [{name: t, unit: tokens, algorithm: sliding_log, limit: 10, window: 1h}]";
-  const handler = (request, response) => (request.body ? answerAsModel(request, response) : response.end());
+  const handler = (request, response) =>
+    request.body ? answerAsModel(request, response) : response.end();
   const sluice = await startProxy(t, { rules, handler });
   const body = { prompt: "hi" };
   assert.equal((await ask(sluice.proxy, CHAT, { body })).status, 200);
-  for (const path of [CHAT, "//v1/chat/%63ompletions/", "/openai/deployments/d/embeddings?x=1", "/v1/messages"]) {
+  for (const path of [
+    CHAT,
+    "//v1/chat/%63ompletions/",
+    "/openai/deployments/d/embeddings?x=1",
+    "/v1/messages",
+  ]) {
     assert.equal((await ask(sluice.proxy, path, { body })).status, 429, path);
   }
   assert.equal((await ask(sluice.proxy, "/v1/models")).status, 200);
@@ -97,10 +130,17 @@ test("a call without a cap fits a small budget, and other paths ignore it", asyn
 
 test("a refusal, a failure to connect and a dropped request are refunded", async (t) => {
   const rules = BUDGETS + SLOT;
-  const refusing = await startProxy(t, { rules, handler: (_, response) => response.writeHead(529).end("busy") });
+  const refusing = await startProxy(t, {
+    rules,
+    handler: (_, response) => response.writeHead(529).end("busy"),
+  });
   const dropping = await startProxy(t, { rules, handler: (request) => request.socket.destroy() });
   const absent = await startSluice(t, rules, proxyFlags(`http://127.0.0.1:${await freePort()}`));
-  for (const [sluice, status] of [[refusing, 529], [dropping, 502], [absent, 502]]) {
+  for (const [sluice, status] of [
+    [refusing, 529],
+    [dropping, 502],
+    [absent, 502],
+  ]) {
     assert.equal((await ask(sluice.proxy, CHAT, call())).status, status);
     assert.deepEqual([await charged(sluice), (await remaining(sluice)).calls], [[0, 0, 0], 1]);
   }
@@ -108,7 +148,8 @@ test("a refusal, a failure to connect and a dropped request are refunded", async
 
 test("a silent upstream and a cut stream keep the estimate", async (t) => {
   const handler = (request, response) => {
-    if (JSON.parse(request.body).stream) startEvents(response).write(delta("a"), () => request.socket.end());
+    if (JSON.parse(request.body).stream)
+      startEvents(response).write(delta("a"), () => request.socket.end());
   };
   const sluice = await startProxy(t, { handler, flags: ["--upstream-timeout", "500ms"] });
   assert.equal((await ask(sluice.proxy, CHAT, call())).status, 504);
@@ -139,7 +180,8 @@ test("a lease is renewed while its call runs, and others can wait for it", async
     running--;
     answerAsModel(request, response);
   };
-  const rules = "proxy: {max_wait: 20s}\nrules: [{name: calls, algorithm: concurrency, limit: 1, lease: 1s}]";
+  const rules =
+    "proxy: {max_wait: 20s}\nrules: [{name: calls, algorithm: concurrency, limit: 1, lease: 1s}]";
   const sluice = await startProxy(t, { handler, rules });
   const replies = await Promise.all([1, 2, 3].map(() => ask(sluice.proxy, CHAT, call())));
   assert.deepEqual([replies.map((reply) => reply.status), most], [[200, 200, 200], 1]);
@@ -147,7 +189,11 @@ test("a lease is renewed while its call runs, and others can wait for it", async
 
 test("stopping the server settles the streams that it has to cut", async (t) => {
   const redis = await startRedis(t);
-  const options = { handler: (_, response) => startEvents(response).write(delta("a")), rules: BUDGETS + SLOT, flags: redis.flags };
+  const options = {
+    handler: (_, response) => startEvents(response).write(delta("a")),
+    rules: BUDGETS + SLOT,
+    flags: redis.flags,
+  };
   const [stopping, staying] = [await startProxy(t, options), await startProxy(t, options)];
   (await open(stopping.proxy, CHAT, call({ stream: true }))).on("error", () => {});
   await stopping.child.finish();
@@ -163,10 +209,12 @@ test("200 streams through two instances never exceed the limit, and leave no slo
     open.add(request);
     // A close and a later request can arrive in one turn of this loop, in either order.
     await sleep(5);
-    for (const other of open) if (other.socket.destroyed || other.socket.readableEnded) open.delete(other);
+    for (const other of open)
+      if (other.socket.destroyed || other.socket.readableEnded) open.delete(other);
     most = Math.max(most, open.size);
     if (fate !== 0) startEvents(response);
-    for (const event of fate === 0 ? [] : modelReply(request)) response.write(await sleep(10, event));
+    for (const event of fate === 0 ? [] : modelReply(request))
+      response.write(await sleep(10, event));
     open.delete(request);
     if (fate === 0) response.statusCode = 500;
     if (fate === 1) response.destroy();
@@ -183,7 +231,9 @@ test("200 streams through two instances never exceed the limit, and leave no slo
     const fate = random(6);
     const body = JSON.stringify({ ...call({ stream: true }).body, fate });
     const socket = connect(instances[i % 2].proxy);
-    socket.write(`POST ${CHAT} HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Length: ${body.length}\r\n\r\n${body}`);
+    socket.write(
+      `POST ${CHAT} HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Length: ${body.length}\r\n\r\n${body}`,
+    );
     if (fate === 2) setTimeout(() => socket.destroy(), random(400));
     if (fate === 3) socket.once("data", () => socket.resetAndDestroy());
     await new Promise((resolve) => socket.on("close", resolve));

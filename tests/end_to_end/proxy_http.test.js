@@ -9,12 +9,14 @@ import { BUDGETS, proxyFlags, startProxy } from "./support/models.js";
 import { certificate, eventually, program, run, startSluice } from "./support/processes.js";
 
 const echo = (request, response) => response.end(request.body);
-const PLAIN = "proxy: {models: false}\nrules: [{name: r, key: path, algorithm: sliding_log, limit: 3, window: 1h}]";
+const PLAIN =
+  "proxy: {models: false}\nrules: [{name: r, key: path, algorithm: sliding_log, limit: 3, window: 1h}]";
 
 test("any service is fronted, on pooled connections, with none of Sluice's own routes", async (t) => {
   const sluice = await startProxy(t, { handler: echo, rules: PLAIN });
   const paths = ["/", "/metrics", "/v1/reset", "/v1/chat/completions"];
-  for (const path of paths) assert.equal((await ask(sluice.proxy, path, { body: path })).text, path);
+  for (const path of paths)
+    assert.equal((await ask(sluice.proxy, path, { body: path })).text, path);
   assert.deepEqual(await statuses(3, () => ask(sluice.proxy, "/")), [200, 200, 429]);
   assert.equal((await ask(sluice.proxy, "/")).json["violated-policies"][0], "r");
   assert.ok(sluice.upstream.connectionCount <= 2);
@@ -25,16 +27,36 @@ test("any service is fronted, on pooled connections, with none of Sluice's own r
 test("hop-by-hop headers stop at the proxy", async (t) => {
   const handler = (_, response) => {
     response.writeEarlyHints({ link: "</a>; rel=preload" });
-    response.writeHead(201, { connection: "x-hop", "x-hop": "1", "set-cookie": ["a=1", "b=2"] }).end();
+    response
+      .writeHead(201, { connection: "x-hop", "x-hop": "1", "set-cookie": ["a=1", "b=2"] })
+      .end();
   };
   const sluice = await startProxy(t, { handler, rules: PLAIN });
-  const headers = { connection: "x-mine", "x-mine": "1", te: "trailers", "proxy-authorization": "x", "x-kept": "1", host: "front" };
+  const headers = {
+    connection: "x-mine",
+    "x-mine": "1",
+    te: "trailers",
+    "proxy-authorization": "x",
+    "x-kept": "1",
+    host: "front",
+  };
   const reply = await ask(sluice.proxy, "/a%20b?c=d", { headers });
-  assert.deepEqual([reply.status, reply.headers["x-hop"], reply.headers["set-cookie"]], [201, undefined, ["a=1", "b=2"]]);
+  assert.deepEqual(
+    [reply.status, reply.headers["x-hop"], reply.headers["set-cookie"]],
+    [201, undefined, ["a=1", "b=2"]],
+  );
   assert.match(reply.headers.ratelimit, /r=2/);
   const [seen] = sluice.upstream.requests;
   assert.equal(seen.url, "/a%20b?c=d");
-  assert.deepEqual({ ...seen.headers }, { host: new URL(sluice.upstream.url).host, "x-kept": "1", "x-forwarded-for": "127.0.0.1", "x-forwarded-host": "front" });
+  assert.deepEqual(
+    { ...seen.headers },
+    {
+      host: new URL(sluice.upstream.url).host,
+      "x-kept": "1",
+      "x-forwarded-for": "127.0.0.1",
+      "x-forwarded-host": "front",
+    },
+  );
 });
 
 test("chunked bodies, 100-continue, HEAD, 204 and replies that end by closing", async (t) => {
@@ -46,13 +68,23 @@ test("chunked bodies, 100-continue, HEAD, 204 and replies that end by closing", 
   };
   const sluice = await startProxy(t, { handler, rules: PLAIN });
   const socket = connect(sluice.proxy);
-  socket.write("POST /a HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n");
+  socket.write(
+    "POST /a HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n",
+  );
   await eventually(() => socket.received.includes("100 Continue"));
   socket.write("2\r\nhe\r\n3\r\nllo\r\n0\r\n\r\nHEAD /b HTTP/1.1\r\nHost: a\r\n\r\n");
   socket.write("GET /empty HTTP/1.1\r\nHost: a\r\n\r\nGET /close HTTP/1.0\r\n\r\n");
   await once(socket, "close");
   const replies = socket.received.split("HTTP/1.1 ").slice(2);
-  assert.deepEqual(replies.map((reply) => [reply.slice(0, 3), reply.split("\r\n\r\n")[1]]), [["200", "hello"], ["200", ""], ["204", ""], ["200", "to the end"]]);
+  assert.deepEqual(
+    replies.map((reply) => [reply.slice(0, 3), reply.split("\r\n\r\n")[1]]),
+    [
+      ["200", "hello"],
+      ["200", ""],
+      ["204", ""],
+      ["200", "to the end"],
+    ],
+  );
   assert.match(replies[1], /Content-Length: 5/);
   assert.equal((await ask(sluice.proxy, "/junk")).status, 502);
 });
@@ -65,17 +97,30 @@ test("only the upstream's base path is reached", async (t) => {
   }
   assert.equal((await ask(sluice.proxy, "/", { method: "TRACE" })).status, 405);
   await ask(sluice.proxy, "/x");
-  assert.deepEqual(upstream.requests.map((request) => request.url), ["/base/x"]);
+  assert.deepEqual(
+    upstream.requests.map((request) => request.url),
+    ["/base/x"],
+  );
 });
 
 test("the upstream's certificate is verified, and so is its name", async (t) => {
   const [good, misnamed] = [certificate(), certificate("DNS:other.example")];
-  for (const [{ pem }, flags, status] of [[good, ["--upstream-ca", good.cert], 200], [good, [], 502], [misnamed, ["--upstream-ca", misnamed.cert], 502]]) {
+  for (const [{ pem }, flags, status] of [
+    [good, ["--upstream-ca", good.cert], 200],
+    [good, [], 502],
+    [misnamed, ["--upstream-ca", misnamed.cert], 502],
+  ]) {
     const upstream = await serve(t, echo, pem);
     const sluice = await startSluice(t, PLAIN, [...proxyFlags(upstream.url), ...flags]);
     const body = "x".repeat(300_000);
-    assert.deepEqual(await statuses(3, () => ask(sluice.proxy, "/", { body })), Array(3).fill(status));
-    assert.equal(upstream.requests.filter((request) => request.body === body).length, status === 200 ? 3 : 0);
+    assert.deepEqual(
+      await statuses(3, () => ask(sluice.proxy, "/", { body })),
+      Array(3).fill(status),
+    );
+    assert.equal(
+      upstream.requests.filter((request) => request.body === body).length,
+      status === 200 ? 3 : 0,
+    );
   }
 });
 
@@ -97,10 +142,24 @@ test("a client that does not read holds the upstream back", async (t) => {
 
 test("bad bodies get the provider's own error, and go no further", async (t) => {
   const sluice = await startProxy(t, { flags: ["--proxy-max-body", "100kB"] });
-  const bad = ["", "{", "[]", "{} {}", '{"model": 1}', '{"max_tokens": "9"}', '{"stream": "yes"}', '{"model": "a", "Model": "b"}', `{"a": ${"[".repeat(200)}`];
+  const bad = [
+    "",
+    "{",
+    "[]",
+    "{} {}",
+    '{"model": 1}',
+    '{"max_tokens": "9"}',
+    '{"stream": "yes"}',
+    '{"model": "a", "Model": "b"}',
+    `{"a": ${"[".repeat(200)}`,
+  ];
   for (const [body, status] of [...bad.map((text) => [text, 400]), ["x".repeat(100_001), 413]]) {
     const openai = await ask(sluice.proxy, "/v1/chat/completions", { body });
-    assert.deepEqual([openai.status, openai.json.error.type], [status, "invalid_request_error"], body);
+    assert.deepEqual(
+      [openai.status, openai.json.error.type],
+      [status, "invalid_request_error"],
+      body,
+    );
     const anthropic = await ask(sluice.proxy, "/v1/messages", { body });
     assert.deepEqual([anthropic.status, anthropic.json.type], [status, "error"]);
   }
@@ -108,9 +167,16 @@ test("bad bodies get the provider's own error, and go no further", async (t) => 
 });
 
 test("a held key is not lent to web pages, and bad flags are named", async (t) => {
-  const sluice = await startProxy(t, { handler: echo, rules: BUDGETS, flags: ["--upstream-key", "k"] });
+  const sluice = await startProxy(t, {
+    handler: echo,
+    rules: BUDGETS,
+    flags: ["--upstream-key", "k"],
+  });
   const requests = [{}, { origin: "https://other.example" }, { host: "rebound.example" }];
-  assert.deepEqual(await statuses(3, (i) => ask(sluice.proxy, "/", { headers: requests[i] })), [200, 403, 403]);
+  assert.deepEqual(
+    await statuses(3, (i) => ask(sluice.proxy, "/", { headers: requests[i] })),
+    [200, 403, 403],
+  );
   for (const [flags, complaint] of [
     [["--proxy-listen", "127.0.0.1:0"], /--upstream/],
     [proxyFlags("localhost:1"), /--upstream must be like/],

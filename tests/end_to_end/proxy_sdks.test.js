@@ -18,9 +18,11 @@ const messages = [{ role: "user", content: "a private prompt" }];
 const chat = { model: "m", messages };
 const CALLS = {
   chat: ({ openai }, more) => openai.chat.completions.create({ ...chat, ...more }),
-  completions: ({ openai }, more) => openai.completions.create({ model: "m", prompt: "hi", ...more }),
+  completions: ({ openai }, more) =>
+    openai.completions.create({ model: "m", prompt: "hi", ...more }),
   responses: ({ openai }, more) => openai.responses.create({ model: "m", input: "hi", ...more }),
-  messages: ({ anthropic }, more) => anthropic.messages.create({ ...chat, max_tokens: 50, ...more }),
+  messages: ({ anthropic }, more) =>
+    anthropic.messages.create({ ...chat, max_tokens: 50, ...more }),
 };
 
 async function content(reply) {
@@ -46,9 +48,15 @@ for (const [name, call] of Object.entries(CALLS)) {
 test("embeddings, and a chat stream that asks for its usage", async (t) => {
   const sluice = await startProxy(t);
   const through = clients(sluice.proxy);
-  const { data } = await through.openai.embeddings.create({ model: "m", input: "hi", encoding_format: "float" });
+  const { data } = await through.openai.embeddings.create({
+    model: "m",
+    input: "hi",
+    encoding_format: "float",
+  });
   assert.deepEqual([data[0].embedding, await charged(sluice)], [[0.5], [11, 11, 0]]);
-  const events = await content(await CALLS.chat(through, { stream: true, stream_options: { include_usage: true } }));
+  const events = await content(
+    await CALLS.chat(through, { stream: true, stream_options: { include_usage: true } }),
+  );
   assert.deepEqual([events.at(-1).usage.total_tokens, await charged(sluice)], [18, [29, 22, 7]]);
 });
 
@@ -70,7 +78,8 @@ for (const name of ["chat", "messages"]) {
 
     const refusal = await CALLS[name](through, { max_tokens: 101 }).catch((error) => error);
     assert.ok(refusal instanceof (name === "chat" ? OpenAI : Anthropic).RateLimitError);
-    const [type, expected] = name === "chat" ? [refusal.type, "tokens"] : [refusal.error.error.type, "rate_limit_error"];
+    const [type, expected] =
+      name === "chat" ? [refusal.type, "tokens"] : [refusal.error.error.type, "rate_limit_error"];
     assert.deepEqual([type, seen], [expected, [429]]);
     assert.match(refusal.message, /can never fit/);
   });
@@ -83,8 +92,14 @@ test("the example's key table identifies tenants, and the upstream's key is swap
     await call(clients(sluice.proxy));
     await assert.rejects(call(clients(sluice.proxy, { apiKey: "wrong" })), { status: 401 });
   }
-  const sent = sluice.upstream.requests.map(({ headers }) => [headers.authorization, headers["x-api-key"]]);
-  assert.deepEqual(sent, [["Bearer real-key", undefined], [undefined, "real-key"]]);
+  const sent = sluice.upstream.requests.map(({ headers }) => [
+    headers.authorization,
+    headers["x-api-key"],
+  ]);
+  assert.deepEqual(sent, [
+    ["Bearer real-key", undefined],
+    [undefined, "real-key"],
+  ]);
   assert.equal((await remaining(sluice, { tenant: "acme", model: "m" })).requests, 58);
   assert.doesNotMatch(sluice.child.output, /-key|private prompt/);
 });

@@ -6,12 +6,15 @@ import zlib from "node:zlib";
 import { openPage } from "./support/browser.js";
 import { folder, program, run, source } from "./support/processes.js";
 
-const rule = (more) => `rules: [{name: r, key: ip, algorithm: sliding_log, limit: 1, window: 1m, ${more ?? ""}}]`;
+const rule = (more) =>
+  `rules: [{name: r, key: ip, algorithm: sliding_log, limit: 1, window: 1m, ${more ?? ""}}]`;
 const SAMPLE = fs.readFileSync(source("examples/replay/access.log.gz"));
 
 function replay(rules, trace, ...flags) {
   const file = folder({ rules, trace });
-  return run([program, "replay", "--rules", file("rules"), ...flags, file("trace")], { maxBuffer: 1e8 });
+  return run([program, "replay", "--rules", file("rules"), ...flags, file("trace")], {
+    maxBuffer: 1e8,
+  });
 }
 function report(rules, trace, ...flags) {
   const { stdout, stderr } = replay(rules, trace, "--format", "json", ...flags);
@@ -20,11 +23,23 @@ function report(rules, trace, ...flags) {
 }
 
 test("one piece of traffic gives one result in every format", () => {
-  const access = (ip, time, start = "") => `${start}${ip} - a [b [31/Jan/2026:${time}] "GET /\\" HTTP/1.1" 200 1 "-" "x"\n`;
-  const requests = [["::1", "09:00:00 +0000"], ["0:0::2", "10:00:30 +0100"], ["192.0.2.1", "04:00:40 -0500"]];
+  const access = (ip, time, start = "") =>
+    `${start}${ip} - a [b [31/Jan/2026:${time}] "GET /\\" HTTP/1.1" 200 1 "-" "x"\n`;
+  const requests = [
+    ["::1", "09:00:00 +0000"],
+    ["0:0::2", "10:00:30 +0100"],
+    ["192.0.2.1", "04:00:40 -0500"],
+  ];
   const log = requests.map(([ip, time]) => access(ip, time)).join("");
-  const csv = "time,ip\n2026-01-31T09:00:00Z,::1\n2026-01-31T10:00:30+01:00,0:0::2\n1769850040,192.0.2.1\n";
-  const lines = (make) => csv.trim().split("\n").slice(1).map((row) => JSON.stringify(make(...row.split(",")))).join("\n");
+  const csv =
+    "time,ip\n2026-01-31T09:00:00Z,::1\n2026-01-31T10:00:30+01:00,0:0::2\n1769850040,192.0.2.1\n";
+  const lines = (make) =>
+    csv
+      .trim()
+      .split("\n")
+      .slice(1)
+      .map((row) => JSON.stringify(make(...row.split(","))))
+      .join("\n");
   const rows = (...times) => times.map((time, i) => `${time};${requests[i][0]}`).join("\r\n");
   const expected = report(rule(), log).rules;
   assert.deepEqual(expected[0].most_denied, [{ key: "%3A%3A/64", denials: 1 }]);
@@ -32,19 +47,40 @@ test("one piece of traffic gives one result in every format", () => {
   for (const [trace, ...flags] of [
     [zlib.gzipSync(log)],
     [Buffer.concat([zlib.gzipSync(log.slice(0, 50)), zlib.gzipSync(log.slice(50))])],
-    [requests.map(([ip, time]) => access(ip, time, "site:443 ")).reverse().join("")],
+    [
+      requests
+        .map(([ip, time]) => access(ip, time, "site:443 "))
+        .reverse()
+        .join(""),
+    ],
     [lines((timestamp, remote_addr) => ({ timestamp, remote_addr, nested: {} }))],
     [csv],
     [csv.replaceAll("\n", "\r")],
     [Buffer.from(`\ufeff${csv.replaceAll(",", "\t").replaceAll("\n", "\r\n")}`, "utf16le")],
-    [`\ufeffsep=,\r\n${csv.replace(/(.*),(.*)/g, '"$1", "$2","a ""b"",\nc",').replace("time", " Time ")},,\n`],
-    [`Date;Time;IP\n${rows("31.01.2026;10:00:00", "31.01.2026;10:00:30", "31.01.2026;10:00:40")}`, "--timezone", "Europe/Berlin"],
-    [`time;ip\n${rows("1/31/2026 9:00:00 AM", "1/31/2026 9:00:30 AM", "1/31/2026 9:00:40 AM")}`, "--time-format", "%m/%d/%Y %I:%M:%S %p"],
+    [
+      `\ufeffsep=,\r\n${csv
+        .replace(/(.*),(.*)/g, '"$1", "$2","a ""b"",\nc",')
+        .replace('"time"', " Time ")
+        .replace("\nc", "")},,\n`,
+    ],
+    [
+      `Date;Time;IP\n${rows("31.01.2026;10:00:00", "31.01.2026;10:00:30", "31.01.2026;10:00:40")}`,
+      "--timezone",
+      "Europe/Berlin",
+    ],
+    [
+      `time;ip\n${rows("1/31/2026 9:00:00 AM", "1/31/2026 9:00:30 AM", "1/31/2026 9:00:40 AM")}`,
+      "--time-format",
+      "%m/%d/%Y %I:%M:%S %p",
+    ],
     [`ts;ip\n${rows(1769850000000, 1769850030000, 1769850040000)}`, "--time-format", "ms"],
   ]) {
     assert.deepEqual(report(rule(), trace, ...flags).rules, expected, `${trace}`);
   }
-  const piped = run([program, "replay", "--rules", folder({ r: rule() })("r"), "--format", "json", "-"], { input: zlib.gzipSync(log) });
+  const piped = run(
+    [program, "replay", "--rules", folder({ r: rule() })("r"), "--format", "json", "-"],
+    { input: zlib.gzipSync(log) },
+  );
   assert.deepEqual(JSON.parse(piped.stdout).rules, expected);
 });
 
@@ -75,7 +111,10 @@ test("notes say what limits the figures", () => {
   assert.equal(notes(fine, "time,ip\n1.5,a"), "");
   assert.match(notes(rule(), "time,addr\n1,a"), /matched no request; it needs the attributes ip/);
   assert.match(notes(rule(), "time,ip\n2026-01-31 09:00:01,a"), /taken as UTC/);
-  assert.match(notes(rule(), `time,ip\n${"9,a\n".repeat(70_000)}1,a`), /1 requests were over 65536 lines out of order/);
+  assert.match(
+    notes(rule(), `time,ip\n${"9,a\n".repeat(70_000)}1,a`),
+    /1 requests were over 65536 lines out of order/,
+  );
 });
 
 test("local times keep their order when the clocks go back", () => {
@@ -87,7 +126,9 @@ test("a log's paths and queries reach the rules as they would in the server", ()
   const rules = `attributes: {q: {query: q}}
 jwt: {algorithm: HS256, key_file: not-needed}
 rules: [{name: r, key: q, when: {method: GET, path: /a}, algorithm: sliding_log, limit: 1, window: 1m}]`;
-  const log = ["GET /a?q=1", "GET //%61?q=%31", "POST /a?q=1", "-"].map((line) => `::1 - - [31/Jan/2026:09:00:01 +0000] "${line}" 200 1\n`);
+  const log = ["GET /a?q=1", "GET //%61?q=%31", "POST /a?q=1", "-"].map(
+    (line) => `::1 - - [31/Jan/2026:09:00:01 +0000] "${line}" 200 1\n`,
+  );
   const [{ matched, denied }] = report(rules, log.join("")).rules;
   assert.deepEqual([matched, denied], [2, 1]);
 });
@@ -101,10 +142,26 @@ test("the report agrees with the limiter's own decisions on random traffic", () 
     cost: random(4),
   }));
   const trace = events.map((event) => JSON.stringify(event)).join("\n");
-  const rules = `rules:\n${["fixed_window", "sliding_log", "sliding_window", "weighted_window", "token_bucket", "leaky_bucket, queue: 6"]
-    .map((algorithm, i) => `  - {name: r${i}, key: ip, algorithm: ${algorithm}, limit: 9, window: ${3 + i}s, shadow: ${i === 2},
-      overrides: [{when: {plan: 0}, limit: 12}, {when: {plan: 1}, window: 20s}]}\n`).join("")}`;
-  const decisions = replay(rules, trace, "--decisions").stdout.trim().split("\n").map((line) => JSON.parse(line));
+  const rules = `rules:\n${[
+    "fixed_window",
+    "sliding_log",
+    "sliding_window",
+    "weighted_window",
+    "token_bucket",
+    "leaky_bucket, queue: 6",
+  ]
+    .map(
+      (
+        algorithm,
+        i,
+      ) => `  - {name: r${i}, key: ip, algorithm: ${algorithm}, limit: 9, window: ${3 + i}s, shadow: ${i === 2},
+      overrides: [{when: {plan: 0}, limit: 12}, {when: {plan: 1}, window: 20s}]}\n`,
+    )
+    .join("")}`;
+  const decisions = replay(rules, trace, "--decisions")
+    .stdout.trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
   const found = report(rules, trace);
   assert.equal(found.admitted, decisions.filter((decision) => decision.allowed).length);
   found.rules.forEach(({ denied }, i) => {
@@ -115,23 +172,46 @@ test("the report agrees with the limiter's own decisions on random traffic", () 
 
 test("comparing shows the fixed window's double burst", () => {
   const trace = `time,ip\n${"59,a\n".repeat(100)}${"60,a\n".repeat(100)}`;
-  const [{ comparison }] = report(rule().replace("limit: 1", "limit: 100"), trace, "--compare").rules;
-  const admitted = Object.fromEntries(comparison.map((one) => [one.algorithm, [one.admitted, one.worst_burst.cost]]));
+  const [{ comparison }] = report(
+    rule().replace("limit: 1", "limit: 100"),
+    trace,
+    "--compare",
+  ).rules;
+  const admitted = Object.fromEntries(
+    comparison.map((one) => [one.algorithm, [one.admitted, one.worst_burst.cost]]),
+  );
   assert.deepEqual(admitted, {
-    fixed_window: [200, 200], sliding_log: [100, 100], sliding_window: [100, 100], weighted_window: [100, 100],
-    token_bucket: [101, 101], leaky_bucket: [102, 100],
+    fixed_window: [200, 200],
+    sliding_log: [100, 100],
+    sliding_window: [100, 100],
+    weighted_window: [100, 100],
+    token_bucket: [101, 101],
+    leaky_bucket: [102, 100],
   });
 });
 
-for (const algorithm of ["fixed_window", "sliding_log", "sliding_window", "weighted_window", "token_bucket", "leaky_bucket, queue: 20"]) {
+for (const algorithm of [
+  "fixed_window",
+  "sliding_log",
+  "sliding_window",
+  "weighted_window",
+  "token_bucket",
+  "leaky_bucket, queue: 20",
+]) {
   test(`a suggested ${algorithm}, replayed, meets its share, and one less does not`, () => {
-    const rules = rule("overrides: [{when: {path: /login}, limit: 500}]").replace("sliding_log", algorithm);
+    const rules = rule("overrides: [{when: {path: /login}, limit: 500}]").replace(
+      "sliding_log",
+      algorithm,
+    );
     const [{ suggestion }] = report(rules, SAMPLE, "--suggest", "5%").rules;
     const again = report(`rules:\n${suggestion.yaml}`, SAMPLE);
     assert.equal(again.denied, suggestion.denied);
     assert.ok(again.denied <= 0.05 * suggestion.total);
     const field = suggestion.burst ? "burst" : "limit";
-    const tighter = suggestion.yaml.replace(`  ${field}: ${suggestion[field]}\n`, `  ${field}: ${suggestion[field] - 1}\n`);
+    const tighter = suggestion.yaml.replace(
+      `  ${field}: ${suggestion[field]}\n`,
+      `  ${field}: ${suggestion[field] - 1}\n`,
+    );
     assert.ok(report(`rules:\n${tighter}`, SAMPLE).denied > 0.05 * suggestion.total);
   });
 }
@@ -140,13 +220,24 @@ test("a suggestion by keys spares all but the abusers", () => {
   const [{ suggestion }] = report(rule(), SAMPLE, "--suggest", "0.01", "--of", "keys").rules;
   assert.deepEqual([suggestion.denied, suggestion.total], [2, 202]);
   const [{ most_denied }] = report(`rules:\n${suggestion.yaml}`, SAMPLE).rules;
-  assert.deepEqual(most_denied.map((entry) => entry.key), ["203.0.113.7", "203.0.113.66"]);
+  assert.deepEqual(
+    most_denied.map((entry) => entry.key),
+    ["203.0.113.7", "203.0.113.66"],
+  );
   assert.equal(replay(rule(), SAMPLE, "--suggest", "5").status, 2);
 });
 
 test("the page stands alone, has its charts and keeps text as text", async (t) => {
   const name = "<script>x()</script>";
-  const { stdout } = replay(rule().replace("name: r", `name: '${name}'`), SAMPLE, "--format", "html", "--compare", "--suggest", "1%");
+  const { stdout } = replay(
+    rule().replace("name: r", `name: '${name}'`),
+    SAMPLE,
+    "--format",
+    "html",
+    "--compare",
+    "--suggest",
+    "1%",
+  );
   const page = await openPage(t, `file://${folder({ "report.html": stdout })("report.html")}`);
   assert.equal(await page.locator("h2").textContent(), name);
   assert.equal(await page.locator("script").count(), 0);

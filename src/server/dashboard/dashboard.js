@@ -154,11 +154,13 @@ async function refresh() {
 
 function readAttributes() {
   const lines = byId("attributes").value.split("\n");
-  const pairs = lines.filter((line) => line.trim()).map((line) => {
-    const [name, ...value] = line.split("=");
-    if (value.length === 0) throw new Error(`"${line}" must be written as name=value.`);
-    return [name.trim(), value.join("=").trim()];
-  });
+  const pairs = lines
+    .filter((line) => line.trim())
+    .map((line) => {
+      const [name, ...value] = line.split("=");
+      if (value.length === 0) throw new Error(`"${line}" must be written as name=value.`);
+      return [name.trim(), value.join("=").trim()];
+    });
   return Object.fromEntries(pairs);
 }
 
@@ -202,7 +204,11 @@ async function lookUp(attributes) {
   const caveat = decision.degraded ? " Redis is down, so this is one instance's view." : "";
   byId("verdict").textContent = verdict(decision) + caveat;
   byId("matches").hidden = decision.limits.length === 0;
-  fill("limits", decision.limits.map((limit) => limitRow(limit, attributes)), "");
+  fill(
+    "limits",
+    decision.limits.map((limit) => limitRow(limit, attributes)),
+    "",
+  );
 }
 
 byId("lookup").onsubmit = reporting(async () => {

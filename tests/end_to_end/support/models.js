@@ -9,7 +9,8 @@ export const data = (value) => `data: ${JSON.stringify(value)}\n\n`;
 const named = (value) => `event: ${value.type}\n${data(value)}`;
 
 function chat(body, legacy) {
-  const choice = (text, key) => (legacy ? { text } : { [key]: { role: "assistant", content: text } });
+  const choice = (text, key) =>
+    legacy ? { text } : { [key]: { role: "assistant", content: text } };
   if (!body.stream) return { id: "c", choices: [choice(TEXT, "message")], usage: chatUsage };
   const asked = body.stream_options?.include_usage;
   const chunk = (choices, usage) => data({ id: "c", choices, ...(asked && { usage }) });
@@ -34,12 +35,20 @@ function responses(body) {
 
 function messages(body) {
   const input = { input_tokens: 5, cache_creation_input_tokens: 2, cache_read_input_tokens: 4 };
-  const message = (content, output_tokens) => ({ id: "m", content, usage: { ...input, output_tokens } });
+  const message = (content, output_tokens) => ({
+    id: "m",
+    content,
+    usage: { ...input, output_tokens },
+  });
   if (!body.stream) return message([{ type: "text", text: TEXT }], 7);
   return [
     { type: "message_start", message: message([], 1) },
     { type: "content_block_start", index: 0, content_block: { type: "text", text: "" } },
-    ...WORDS.map((text) => ({ type: "content_block_delta", index: 0, delta: { type: "text_delta", text } })),
+    ...WORDS.map((text) => ({
+      type: "content_block_delta",
+      index: 0,
+      delta: { type: "text_delta", text },
+    })),
     { type: "content_block_stop", index: 0 },
     { type: "message_delta", delta: {}, usage: { output_tokens: 7, input_tokens: null } },
     { type: "message_stop" },

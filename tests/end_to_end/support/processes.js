@@ -37,7 +37,10 @@ export async function eventually(condition, what = `${condition}`) {
 
 const listen = (port) =>
   new Promise((resolve) => {
-    const server = net.createServer().unref().on("error", () => resolve(null));
+    const server = net
+      .createServer()
+      .unref()
+      .on("error", () => resolve(null));
     server.listen(port, "127.0.0.1", () => resolve(server));
   });
 
