@@ -55,6 +55,9 @@ if(SLUICE_MODULE)
 endif()
 
 include(cmake/install.cmake)
+if(PROJECT_IS_TOP_LEVEL AND SLUICE_SERVER AND SLUICE_MODULE)
+  include(cmake/package.cmake)
+endif()
 
 if(SLUICE_TESTS OR SLUICE_BENCH)
   add_subdirectory(tests/support)

@@ -31,15 +31,16 @@ void beside_nginx() {
       port);
   const test::SluiceServer server(
       "rules: [{name: api, key: ip, algorithm: token_bucket, limit: 1e9, window: 1s}]",
-      {"--threads", "1"});
+      {"--threads", "1", "--trusted-proxy", "127.0.0.1"});
   const std::string acquire =
       R"(wrk.method = "POST" wrk.body = '{"attributes": {"ip": "192.0.2.1"}}')";
-  const std::vector<Figures> results = interleaved(
-      {under_wrk(port, "/v1/acquire", acquire), under_wrk(server.port(), "/v1/acquire", acquire)});
-  table(
-      {"One thread, 64 connections", "nginx `return 204`, /s", "Sluice from memory, /s", "ratio"});
-  row({"/v1/acquire", figure(results[0][0], 0), figure(results[1][0], 0),
-       figure(results[1][0] / results[0][0])});
+  const std::string hook = R"(wrk.headers["X-Forwarded-For"] = "192.0.2.1"
+wrk.headers["X-Forwarded-Uri"] = "/items/1")";
+  const std::vector<Figures> results = interleaved({under_wrk(port, "/v1/acquire", acquire), under_wrk(server.port(), "/v1/acquire", acquire), under_wrk(port, "/v1/auth", hook), under_wrk(server.port(), "/v1/auth", hook)});
+  table({"One thread, 64 connections", "nginx `return 204`, /s", "Sluice from memory, /s", "ratio"});
+  for (std::size_t i = 0; i < results.size(); i += 2) {
+    row({i == 0 ? "/v1/acquire" : "/v1/auth", figure(results[i][0], 0), figure(results[i + 1][0], 0), figure(results[i + 1][0] / results[i][0])});
+  }
 }
 
 const Section kHttp("http", "HTTP", beside_nginx);

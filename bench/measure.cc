@@ -36,9 +36,9 @@ double cpu_seconds(test::RedisServer& redis) {
   return std::stod(redis.info("used_cpu_sys")) + std::stod(redis.info("used_cpu_user"));
 }
 
-double resident_megabytes(pid_t process) {
+double resident_megabytes(pid_t process, std::string_view field) {
   const std::string status = test::read_file(fmt::format("/proc/{}/status", process));
-  return std::stod(status.substr(status.find("VmRSS:") + 6)) * 1024 / 1e6;
+  return std::stod(status.substr(status.find(field) + field.size())) * 1024 / 1e6;
 }
 
 std::string output_of(const test::Arguments& line) {

@@ -28,7 +28,8 @@ std::vector<Figures> interleaved(const std::vector<std::function<Figures()>>& co
                                  int rounds = 5);
 
 double cpu_seconds(test::RedisServer& redis);
-double resident_megabytes(pid_t process);
+/// "VmHWM:" gives the peak.
+double resident_megabytes(pid_t process, std::string_view field = "VmRSS:");
 
 /// Runs a program, which must succeed.
 std::string output_of(const test::Arguments& line);

@@ -4,7 +4,8 @@ include(GoogleTest)
 add_executable(sluice_worker worker/worker.cc)
 target_link_libraries(sluice_worker PRIVATE sluice)
 
-file(GLOB sources CONFIGURE_DEPENDS conformance/*.cc limiter/*.cc program/*.cc redis/*.cc rules/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS compat/*.cc conformance/*.cc limiter/*.cc program/*.cc
+     redis/*.cc rules/*.cc)
 add_executable(sluice_tests ${sources} ${PROJECT_SOURCE_DIR}/src/server/limit_headers.cc)
 sluice_build_by_folder(sluice_tests)
 target_link_libraries(sluice_tests PRIVATE sluice_test_support GTest::gmock_main)
@@ -19,9 +20,21 @@ if(NOT CMAKE_BUILD_TYPE STREQUAL "Sanitize")
   add_test(NAME Package.EachHeaderCompilesAlone
            COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -I ${PROJECT_SOURCE_DIR}/include
                    ${headers})
-  add_test(NAME Package.InstallsForFindPackage
-           COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${PROJECT_BINARY_DIR})
+  add_test(NAME Package.InstallsAndLinks COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/package/package.test.js)
+  # It builds the library again, on every core.
+  set_tests_properties(Package.InstallsAndLinks PROPERTIES TIMEOUT 900 RUN_SERIAL ON
+                       ENVIRONMENT SLUICE_TEST_PROGRAM=$<TARGET_FILE:sluice_program>)
 endif()
+
+# Programs written against a release, which are never edited.
+file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} compat/*/*.cc)
+foreach(program IN LISTS programs)
+  string(MAKE_C_IDENTIFIER ${program} name)
+  add_executable(${name} ${program})
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE sluice)
+  add_test(NAME Compat.${name} COMMAND ${name})
+endforeach()
 
 # The program as its users meet it: through gateways, SDKs and a browser.
 file(GLOB suites CONFIGURE_DEPENDS end_to_end/*.test.js)

@@ -1,6 +1,12 @@
-# A user's project, built against an installed Sluice.
+# A user's project, built against an installed Sluice or one fetched with git.
 cmake_minimum_required(VERSION 3.25)
 project(user LANGUAGES CXX)
-find_package(sluice 0.1 REQUIRED)
+if(SLUICE_URL)
+  include(FetchContent)
+  FetchContent_Declare(sluice GIT_REPOSITORY ${SLUICE_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(sluice)
+else()
+  find_package(sluice 0.1 REQUIRED)
+endif()
 add_executable(user ../../examples/basic.cc)
 target_link_libraries(user PRIVATE sluice::sluice)
