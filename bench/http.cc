@@ -36,10 +36,14 @@ void beside_nginx() {
       R"(wrk.method = "POST" wrk.body = '{"attributes": {"ip": "192.0.2.1"}}')";
   const std::string hook = R"(wrk.headers["X-Forwarded-For"] = "192.0.2.1"
 wrk.headers["X-Forwarded-Uri"] = "/items/1")";
-  const std::vector<Figures> results = interleaved({under_wrk(port, "/v1/acquire", acquire), under_wrk(server.port(), "/v1/acquire", acquire), under_wrk(port, "/v1/auth", hook), under_wrk(server.port(), "/v1/auth", hook)});
-  table({"One thread, 64 connections", "nginx `return 204`, /s", "Sluice from memory, /s", "ratio"});
+  const std::vector<Figures> results = interleaved(
+      {under_wrk(port, "/v1/acquire", acquire), under_wrk(server.port(), "/v1/acquire", acquire),
+       under_wrk(port, "/v1/auth", hook), under_wrk(server.port(), "/v1/auth", hook)});
+  table(
+      {"One thread, 64 connections", "nginx `return 204`, /s", "Sluice from memory, /s", "ratio"});
   for (std::size_t i = 0; i < results.size(); i += 2) {
-    row({i == 0 ? "/v1/acquire" : "/v1/auth", figure(results[i][0], 0), figure(results[i + 1][0], 0), figure(results[i + 1][0] / results[i][0])});
+    row({i == 0 ? "/v1/acquire" : "/v1/auth", figure(results[i][0], 0),
+         figure(results[i + 1][0], 0), figure(results[i + 1][0] / results[i][0])});
   }
 }
 

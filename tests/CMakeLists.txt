@@ -13,7 +13,8 @@ target_link_libraries(sluice_tests PRIVATE sluice_test_support GTest::gmock_main
 target_compile_options(sluice_tests PRIVATE -O0)
 target_compile_definitions(sluice_tests PRIVATE SLUICE_WORKER="$<TARGET_FILE:sluice_worker>")
 add_dependencies(sluice_tests sluice_worker)
-gtest_discover_tests(sluice_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+gtest_discover_tests(sluice_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+                     TEST_FILTER -*DISABLED_*)
 
 if(NOT CMAKE_BUILD_TYPE STREQUAL "Sanitize")
   file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/sluice/*.h)

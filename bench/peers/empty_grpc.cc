@@ -10,7 +10,9 @@ namespace rls = envoy::service::ratelimit::v3;
 
 class EmptyService final : public rls::RateLimitService::CallbackService {
  public:
-  grpc::ServerUnaryReactor* ShouldRateLimit(grpc::CallbackServerContext* context, const rls::RateLimitRequest* /*request*/, rls::RateLimitResponse* /*response*/) override {
+  grpc::ServerUnaryReactor* ShouldRateLimit(grpc::CallbackServerContext* context,
+                                            const rls::RateLimitRequest* /*request*/,
+                                            rls::RateLimitResponse* /*response*/) override {
     grpc::ServerUnaryReactor* const call = context->DefaultReactor();
     call->Finish(grpc::Status::OK);
     return call;
@@ -22,5 +24,9 @@ class EmptyService final : public rls::RateLimitService::CallbackService {
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
   EmptyService service;
-  grpc::ServerBuilder().AddListeningPort(argv[1], grpc::InsecureServerCredentials()).RegisterService(&service).BuildAndStart()->Wait();
+  grpc::ServerBuilder()
+      .AddListeningPort(argv[1], grpc::InsecureServerCredentials())
+      .RegisterService(&service)
+      .BuildAndStart()
+      ->Wait();
 }

@@ -18,13 +18,20 @@ using testing::ElementsAre;
 
 class ReleasedState : public testing::TestWithParam<StoreKind> {
  protected:
-  static std::string file(const std::string& name) { return SLUICE_SOURCE "/tests/compat/0.1/" + name; }
+  static std::string file(const std::string& name) {
+    return SLUICE_SOURCE "/tests/compat/0.1/" + name;
+  }
 
-  Decision acquire(const std::string& id) { return limiter.acquire(caller, {{"requests", 2}, {"tokens", 10}}, AcquireOptions().id(id).hold(false)); }
+  Decision acquire(const std::string& id) {
+    return limiter.acquire(caller, {{"requests", 2}, {"tokens", 10}},
+                           AcquireOptions().id(id).hold(false));
+  }
 
   std::vector<std::int64_t> used() {
     std::vector<std::int64_t> amounts;
-    for (const Decision decision = limiter.peek(caller); const LimitStatus& limit : decision.limits()) amounts.push_back(100 - limit.remaining());
+    for (const Decision decision = limiter.peek(caller);
+         const LimitStatus& limit : decision.limits())
+      amounts.push_back(100 - limit.remaining());
     return amounts;
   }
 
@@ -77,11 +84,13 @@ TEST_P(ReleasedState, DISABLED_PrintDump) {
       continue;
     }
     const Arguments members = redis.list({"ZRANGE", key, "0", "-1", "WITHSCORES"});
-    for (std::size_t i = 0; i < members.size(); i += 2) fmt::print("ZADD {} {} {}\n", key, members[i + 1], absl::BytesToHexString(members[i]));
+    for (std::size_t i = 0; i < members.size(); i += 2)
+      fmt::print("ZADD {} {} {}\n", key, members[i + 1], absl::BytesToHexString(members[i]));
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Redis, ReleasedState, testing::Values(StoreKind::redis, StoreKind::module));
+INSTANTIATE_TEST_SUITE_P(Redis, ReleasedState,
+                         testing::Values(StoreKind::redis, StoreKind::module));
 
 }  // namespace
 }  // namespace sluice::test

@@ -83,7 +83,7 @@ test("costs, refunds and overrides; a denial spends nothing", async (t) => {
   const { send, url } = await startShop(t, redis.flags);
   assert.deepEqual(left(await send(descriptor("area=a", { hitsAddend: "6" }), "user=a")), [3, 1]);
   // The key is part of the stored format.
-  assert.equal(redis.call("KEYS", "*area*"), "sluice:1:{TAG}#envoy:31536000:shop:area:a\n");
+  assert.equal(redis.call("KEYS", "*area*"), "sluice:1:{bhV}#envoy:31536000:shop:area:a\n");
   const denied = await send(descriptor("area=a", { hits_addend: 4 }), "user=a");
   assert.deepEqual(
     denied.json.statuses.map((status) => status.code),

@@ -105,7 +105,9 @@ test("nginx keeps its connection to Sluice through admissions and denials", asyn
   const { url, sluice } = await startGateway(t, "nginx", await startRedis(t), app);
   const port = Number(new URL(sluice.url).port).toString(16).toUpperCase();
   const connections = () =>
-    fs.readFileSync("/proc/net/tcp", "utf8").match(new RegExp(`0100007F:\\w+ 0100007F:${port} 01 `, "g"));
+    fs
+      .readFileSync("/proc/net/tcp", "utf8")
+      .match(new RegExp(`0100007F:\\w+ 0100007F:${port} 01 `, "g"));
   const before = connections();
   assert.equal(before.length, 1);
   assert.equal((await statuses(20, () => ask(url, "/"))).at(-1), 429);

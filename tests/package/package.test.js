@@ -30,10 +30,23 @@ test("an installation serves find_package", () => {
 
 test("FetchContent needs none of the server's dependencies", () => {
   const copy = folder();
-  for (const name of ["CMakeLists.txt", "cmake", "include", "src"]) fs.cpSync(source(name), copy(name), { recursive: true });
-  const git = ["git", "-C", copy(), "-c", "user.name=test", "-c", "user.email=test@example.invalid"];
-  for (const step of ["init -b main", "add .", "commit -m copy"]) succeed([...git, ...step.split(" ")]);
-  buildUser(`-DSLUICE_URL=file://${copy()}`, ...["CLI11", "spdlog", "GTest"].map((name) => `-DCMAKE_DISABLE_FIND_PACKAGE_${name}=ON`));
+  for (const name of ["CMakeLists.txt", "cmake", "include", "src"])
+    fs.cpSync(source(name), copy(name), { recursive: true });
+  const git = [
+    "git",
+    "-C",
+    copy(),
+    "-c",
+    "user.name=test",
+    "-c",
+    "user.email=test@example.invalid",
+  ];
+  for (const step of ["init -b main", "add .", "commit -m copy"])
+    succeed([...git, ...step.split(" ")]);
+  buildUser(
+    `-DSLUICE_URL=file://${copy()}`,
+    ...["CLI11", "spdlog", "GTest"].map((name) => `-DCMAKE_DISABLE_FIND_PACKAGE_${name}=ON`),
+  );
 });
 
 test("the Debian package serves as its unit starts it", async (t) => {
@@ -46,8 +59,18 @@ test("the Debian package serves as its unit starts it", async (t) => {
 
   const unit = fs.readFileSync(`${root}/lib/systemd/system/sluice.service`, "utf8");
   const setting = (name) => root + unit.match(new RegExp(`^${name}=(.*)`, "m"))[1];
-  const variables = fs.readFileSync(setting("EnvironmentFile"), "utf8").replace("=/", `=${root}/`).match(/^SLUICE.*/gm);
-  const server = start(t, ["env", "-C", root, ...variables, "SLUICE_LISTEN=127.0.0.1:0", ...setting("ExecStart").split(" ")]);
+  const variables = fs
+    .readFileSync(setting("EnvironmentFile"), "utf8")
+    .replace("=/", `=${root}/`)
+    .match(/^SLUICE.*/gm);
+  const server = start(t, [
+    "env",
+    "-C",
+    root,
+    ...variables,
+    "SLUICE_LISTEN=127.0.0.1:0",
+    ...setting("ExecStart").split(" "),
+  ]);
   const [, url] = await server.says(/listening on (\S+) with 2 rules/);
   assert.match((await ask(url, "/")).text, /Most denied keys/);
 });
