@@ -11,7 +11,8 @@ void LocalKey::see(const Outcome& outcome, Micros now) {
 
 void LocalKey::learn(const Outcome& outcome, Amount cost, Micros now) {
   see(outcome, now);
-  if (outcome.fits || outcome.retry_after <= 0 || cost == 0) return;
+  if (outcome.fits && cost >= denied_cost_) denied_until_ = retry_at_ = 0;
+if (outcome.fits || outcome.retry_after <= 0 || cost == 0) return;
   const Shortcuts& shortcuts = check.label.shortcuts;
   Micros span = std::min(outcome.retry_after, shortcuts.denials);
   if (shortcuts.prefetch > 0) {
@@ -32,8 +33,12 @@ Outcome LocalKey::last_seen(Micros now) const {
           .reset_after = reset_after};
 }
 
-std::optional<Outcome> LocalKey::remembered_denial(Amount cost, Micros now) const {
-  if (now >= denied_until_ || cost < denied_cost_) return std::nullopt;
+std::optional<Outcome> LocalKey::remembered_denial(Amount cost, Micros now) {
+  if (now >= retry_at_ || cost < denied_cost_) return std::nullopt;
+  if (now >= denied_until_) {
+    if (cost == denied_cost_) denied_until_ = std::min(retry_at_, now + (20 * kMillisecond));
+    return std::nullopt;
+  }
   Outcome outcome = last_seen(now);
   outcome.fits = false;
   outcome.remaining = std::min(outcome.remaining, cost - 1);
@@ -48,6 +53,20 @@ Amount LocalKey::likely_remaining(Micros now) const {
   const Wide returned =
       floor_div(Wide{std::max<Micros>(0, now - seen_at_)} * quota.limit, quota.window);
   return static_cast<Amount>(std::min<Wide>(quota.capacity(), seen_->remaining + returned));
+}
+
+Amount LocalKey::least_block(std::int64_t instances) const {
+  const Quota& quota = check.claim.quota;
+  if (quota.algorithm != Algorithm::token_bucket) return 0;
+  const Amount least = std::min({check.label.shortcuts.prefetch, stock.usual_block(), gathered_amount(quota) / instances}) / 2;
+  return least >= 16 * check.claim.cost ? least : 0;
+}
+
+std::optional<Outcome> LocalKey::gathering_denial(std::int64_t instances, Micros now) const {
+  const Amount missing = least_block(instances) - likely_remaining(now);
+  if (refilling || missing <= 0) return std::nullopt;
+  const Quota& quota = check.claim.quota;
+  return Outcome{.reset_after = last_seen(now).reset_after, .retry_after = static_cast<Micros>(ceil_div(Wide{missing} * quota.window, quota.limit))};
 }
 
 }  // namespace sluice::detail

@@ -19,19 +19,27 @@ struct LocalKey {
   std::uint64_t generation = 0;
   /// Requests that go on when the refill is back.
   std::vector<absl::AnyInvocable<void()>> waiting;
+/// Until then they may wait for another refill, if one is denied.
+Micros patient_until = 0;
 
   /// Takes note of the store's answer to a request of this cost.
   void learn(const Outcome& outcome, Amount cost, Micros now);
   /// Takes note of the counter's state alone.
   void see(const Outcome& outcome, Micros now);
   void forget_denial() {
-    denied_until_ = 0;
-    seen_.reset();
+    denied_until_ = retry_at_ = 0;
+seen_.reset();
   }
 
   /// The store's last answer, as it would read now.
   [[nodiscard]] Outcome last_seen(Micros now) const;
-  [[nodiscard]] std::optional<Outcome> remembered_denial(Amount cost, Micros now) const;
+  /// Nothing if the request is to go to the store. A denial that lapses before its retry time is
+  /// checked by one request, while the others go on being denied.
+  std::optional<Outcome> remembered_denial(Amount cost, Micros now);
+  /// A busy bucket that is nearly empty is left to gather this much, rather than drained by drops.
+  [[nodiscard]] Amount least_block(std::int64_t instances) const;
+  /// The denial while it does so.
+  [[nodiscard]] std::optional<Outcome> gathering_denial(std::int64_t instances, Micros now) const;
   /// What the store probably has by now.
   [[nodiscard]] Amount likely_remaining(Micros now) const;
   [[nodiscard]] Micros worth_keeping_until(Micros now) const {

@@ -80,7 +80,7 @@ LocalTier::KeyPtr LocalTier::key_for(const Check& check, Micros now) {
   return entry->value;
 }
 
-LocalTier::Step LocalTier::examine(const Operation& whole, const Check& check, Micros now,
+LocalTier::Step LocalTier::examine(const Core& core, const Operation& whole, const Check& check, Micros now,
                                    bool fresh) {
   Step step{.key = key_for(check, now)};
   LocalKey& key = *step.key;
@@ -95,6 +95,10 @@ LocalTier::Step LocalTier::examine(const Operation& whole, const Check& check, M
   if (may_use_stock(whole, check)) {
     if (fresh) key.stock.note_demand(check.claim.quota, cost, now);
     step.from_stock = key.stock.available(now) >= cost;
+if (const auto denial = step.from_stock ? std::nullopt : key.gathering_denial(core.store->instances(), now)) {
+  step.outcome = *denial;
+  return step;
+}
   }
   if (!step.from_stock && whole.id.key.empty()) {
     step.outcome = key.remembered_denial(cost, now).value_or(step.outcome);
@@ -108,7 +112,7 @@ void LocalTier::attempt(const CorePtr& core, OperationPtr whole, VerdictDone don
   Steps steps;
   std::unique_lock lock(mutex_);
   const Micros now = core->scheduler().now();
-  for (const Check& check : checks) steps.push_back(examine(*whole, check, now, fresh));
+  for (const Check& check : checks) steps.push_back(examine(*core, *whole, check, now, fresh));
   const bool fits = std::ranges::all_of(steps, [](const Step& step) { return step.outcome.fits; });
 
   for (std::size_t i = 0; fits && fresh && i < steps.size(); ++i) {
@@ -117,7 +121,8 @@ void LocalTier::attempt(const CorePtr& core, OperationPtr whole, VerdictDone don
     if (!plan_refill(core, key, now, errands) || key->waiting.size() >= kMostWaiting) continue;
     auto later = std::make_shared<Operation>(*whole);
     later->deadline = deadline_of(*whole, *core->store);
-    key->waiting.emplace_back([this, core, later, done = std::move(done)]() mutable {
+    if (key->waiting.empty()) key->patient_until = now + (core->store->timeout() / 20);
+key->waiting.emplace_back([this, core, later, done = std::move(done)]() mutable {
       attempt(core, later, std::move(done), false);
     });
     lock.unlock();
@@ -195,7 +200,7 @@ bool LocalTier::plan_refill(const CorePtr& core, const KeyPtr& key, Micros now, 
   const Amount size =
       key->stock.next_block(check.claim.quota, check.label.shortcuts.prefetch,
                             key->likely_remaining(now), core->store->instances(), now);
-  if (size <= check.claim.cost) return false;
+  if (size <= check.claim.cost || key->likely_remaining(now) < key->least_block(core->store->instances())) return false;
   key->refilling = true;
   errands.emplace_back([this, core, key, size, generation = key->generation] {
     refill(core, key, size, generation);
@@ -228,9 +233,9 @@ void LocalTier::refill(const CorePtr& core, const KeyPtr& key, Amount size,
         });
       }
     }
-    Errands waiting = std::exchange(key->waiting, {});
-    // A smaller block may still be there, for the requests that follow these.
-    if (result.status == Status::ok && !result.admitted) plan_refill(core, key, now, errands);
+    // A smaller block may still be there.
+    const bool again = result.status == Status::ok && !result.admitted && plan_refill(core, key, now, errands);
+    Errands waiting = again && now < key->patient_until ? Errands() : std::exchange(key->waiting, {});
     lock.unlock();
     run_all(waiting);
     run_all(errands);

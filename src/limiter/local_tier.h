@@ -48,7 +48,7 @@ class LocalTier {
 
   // These need the lock.
   KeyPtr key_for(const Check& check, Micros now);
-  Step examine(const Operation& whole, const Check& check, Micros now, bool fresh);
+  Step examine(const Core& core, const Operation& whole, const Check& check, Micros now, bool fresh);
   bool plan_refill(const CorePtr& core, const KeyPtr& key, Micros now, Errands& errands);
 
   std::atomic<bool> used_ = false;

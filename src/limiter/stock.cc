@@ -36,6 +36,8 @@ Micros gathering_time(const Quota& quota) {
       std::min<Wide>({25 * kMillisecond, block_life(quota) / 2, to_fill / 4}));
 }
 
+Amount gathered_amount(const Quota& quota) { return static_cast<Amount>(floor_div(Wide{gathering_time(quota)} * quota.limit, quota.window)); }
+
 Amount Stock::available(Micros now) const {
   Amount sum = 0;
   for (const Block& block : blocks_) sum += block.expires > now ? block.left : 0;
@@ -101,13 +103,10 @@ void Stock::note_demand(const Quota& quota, Amount cost, Micros now) {
 Amount Stock::next_block(const Quota& quota, Amount most, Amount remaining, std::int64_t instances,
                          Micros now) const {
   const Amount held = available(now);
-  const auto gathered =
-      static_cast<Amount>(floor_div(Wide{gathering_time(quota)} * quota.limit, quota.window));
   // Near the limit, blocks shrink so that little is stranded in an instance that does not need it.
-  const Amount share = std::max(remaining / (2 * instances), std::min(remaining, gathered));
-  // Half of what a block's life is likely to see, so that it is seldom handed back.
-  const Amount wanted = std::min({most, std::max(demand_, earlier_demand_) / 2, share});
-  return held * 4 <= wanted && wanted - held >= 2 ? wanted - held : 0;
+  const Amount share = std::max(remaining / (2 * instances), std::min(remaining, gathered_amount(quota)));
+  const Amount wanted = std::min({most, usual_block(), share});
+return held * 4 <= wanted && wanted - held >= 2 ? wanted - held : 0;
 }
 
 }  // namespace sluice::detail

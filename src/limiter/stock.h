@@ -34,7 +34,9 @@ class Stock {
   std::vector<Block> remove_expired(Micros time);
 
   void note_demand(const Quota& quota, Amount cost, Micros now);
-  /// How much to ask for now, so as to hold at most `most`; 0 for nothing. Redis is thought to have
+  /// Half of what a block's life is likely to see, so that it is seldom handed back.
+[[nodiscard]] Amount usual_block() const { return std::max(demand_, earlier_demand_) / 2; }
+/// How much to ask for now, so as to hold at most `most`; 0 for nothing. Redis is thought to have
   /// `remaining`, for `instances` to share.
   [[nodiscard]] Amount next_block(const Quota& quota, Amount most, Amount remaining,
                                   std::int64_t instances, Micros now) const;
@@ -50,5 +52,7 @@ class Stock {
 
 /// How long to let quota gather in a spent key, so that it comes in blocks rather than singly.
 Micros gathering_time(const Quota& quota);
+/// How much that is.
+Amount gathered_amount(const Quota& quota);
 
 }  // namespace sluice::detail
