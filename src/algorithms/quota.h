@@ -18,6 +18,8 @@ enum class Algorithm : std::uint8_t {
   concurrency = 7,
 };
 
+inline constexpr int kLastAlgorithm = static_cast<int>(Algorithm::concurrency);
+inline constexpr std::int32_t kDefaultBuckets = 60;
 inline constexpr std::int32_t kMaxBuckets = 3600;
 
 /// The numbers of a rule. Counters hold none of them, so a changed limit keeps what was used.

@@ -5,7 +5,6 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "replay/replay.h"
-#include "server/identity/addresses.h"
 #include "server/identity/identify.h"
 
 namespace sluice::cli {
@@ -27,21 +26,8 @@ absl::TimeZone parse_zone(const std::string& name) {
 }
 
 replay::Derivation derivation_for(const server::ConfigPtr& config) {
-  replay::Derivation derivation{
-      .from_address =
-          [config](std::string_view text, Attributes& attributes) {
-            // IPv4 has only one spelling.
-            const auto address =
-                text.find(':') == std::string_view::npos ? std::nullopt : server::parse_hop(text);
-            address ? server::set_address(attributes, *address, config->ipv6_prefix)
-                    : static_cast<void>(attributes.set("ip", text));
-          },
-      .from_target =
-          [config](std::string_view target, Attributes& attributes) {
-            server::set_target(attributes, target, *config);
-          },
-      .target_attributes = {"path"}};
-  for (const server::AttributeSource& source : config->sources) {
+  replay::Derivation derivation{.set = [config](Attributes& attributes, std::string_view name, std::string_view value) { server::set_stated(attributes, name, value, *config); }, .target_attributes = {"path"}};
+for (const server::AttributeSource& source : config->sources) {
     if (source.is_in_target()) derivation.target_attributes.insert(source.attribute);
   }
   return derivation;

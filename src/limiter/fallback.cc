@@ -106,7 +106,9 @@ void Fallback::decide(Part& part, bool charging) {
       if (!claim.shadow) return;
     }
   }
-  part.operation = local;
+  // Without an id, the store itself takes back what it may have issued.
+if (part.result.in_doubt && result.admitted && !local->id.key.empty() && !local->ticket.key.empty()) note_twin(local->ticket);
+part.operation = local;
   part.result = std::move(result);
   part.local = true;
 }
@@ -131,6 +133,19 @@ void Fallback::use_ticket(Part& part) {
   if (result.status == Status::unknown_ticket) return;
   part.result = std::move(result);
   part.answered = part.local = true;
+}
+
+void Fallback::note_twin(const Record& ticket) {
+  const std::scoped_lock lock(mutex_);
+  const Micros now = steady_micros();
+  while (twins_.review_one(twins_.size() < 100'000 ? now : INT64_MAX)) {
+  }
+  twins_.put(ticket.key, true, now + ticket.lifetime);
+}
+
+bool Fallback::has_twin(const Record& ticket) {
+  const std::scoped_lock lock(mutex_);
+  return twins_.find(ticket.key) != nullptr;
 }
 
 }  // namespace sluice::detail

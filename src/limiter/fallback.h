@@ -23,7 +23,9 @@ class Fallback {
   Outcomes give_back(const Part& part);
   /// Answers a settlement or renewal whose ticket was issued here during an outage.
   void use_ticket(Part& part);
-  /// Runs an operation on the fallback store as it is.
+  /// Whether Redis may also have issued this ticket, to a call whose reply never came.
+[[nodiscard]] bool has_twin(const Record& ticket);
+/// Runs an operation on the fallback store as it is.
   Result execute(const Operation& operation) { return memory_.execute(operation); }
 
  private:
@@ -39,13 +41,15 @@ class Fallback {
   [[nodiscard]] Amount share_of(Amount whole) const;
   [[nodiscard]] std::shared_ptr<Operation> localised(const Operation& operation) const;
   bool take_allowances(const Checks& checks, std::int64_t count);
-  void return_allowances(const Checks& checks);
+  void note_twin(const Record& ticket);
+void return_allowances(const Checks& checks);
 
   const Backend& store_;
   const LimiterSettings& settings_;
   MemoryBackend memory_{1'000'000, nullptr};
   std::mutex mutex_;
   std::map<std::string, Allowance> allowances_;
+ExpiringMap<bool> twins_;
 };
 
 }  // namespace sluice::detail

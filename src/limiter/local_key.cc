@@ -11,7 +11,7 @@ void LocalKey::see(const Outcome& outcome, Micros now) {
 
 void LocalKey::learn(const Outcome& outcome, Amount cost, Micros now) {
   see(outcome, now);
-  if (outcome.fits && cost >= denied_cost_) denied_until_ = retry_at_ = 0;
+  if (outcome.fits && cost > 0) denied_until_ = retry_at_ = 0;
 if (outcome.fits || outcome.retry_after <= 0 || cost == 0) return;
   const Shortcuts& shortcuts = check.label.shortcuts;
   Micros span = std::min(outcome.retry_after, shortcuts.denials);

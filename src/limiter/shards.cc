@@ -56,9 +56,37 @@ bool ShardSearch::move_on(const Outcomes& outcomes) {
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
     if (denies(i) && cursors_[i].passed + 1 >= whole_[i].label.shortcuts.shards) return false;
   }
-  for (std::size_t i = 0; i < outcomes.size(); ++i) {
+  report(last_denial_ = outcomes);
+for (std::size_t i = 0; i < outcomes.size(); ++i) {
     if (denies(i)) cursors_[i].add(outcomes[i]);
   }
+  return true;
+}
+
+std::vector<std::size_t> ShardSearch::unanswered(const Verdict& verdict) const {
+  std::vector<std::size_t> places;
+  for (const Part& part : verdict.parts) {
+    if (!part.local && part.result.status != Status::unavailable) continue;
+    std::ranges::copy_if(part.places, std::back_inserter(places), [this](std::size_t place) { return is_sharded(whole_[place]); });
+  }
+  return places;
+}
+
+bool ShardSearch::is_lost(const Verdict& verdict) const {
+  return verdict.degraded && (verdict.result.status == Status::unavailable || !last_denial_.empty()) && !unanswered(verdict).empty();
+}
+
+bool ShardSearch::skip_lost(const Verdict& verdict) {
+  const std::vector<std::size_t> places = unanswered(verdict);
+  const auto is_last = [this](std::size_t place) { return cursors_[place].passed + 1 >= whole_[place].label.shortcuts.shards; };
+  if (std::ranges::any_of(places, is_last)) return false;
+  for (const std::size_t place : places) ++cursors_[place].passed;
+  return true;
+}
+
+bool ShardSearch::fall_back_on_denial(Result& result) const {
+  if (last_denial_.empty()) return false;
+  result = {.outcomes = last_denial_};
   return true;
 }
 

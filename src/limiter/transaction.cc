@@ -90,7 +90,7 @@ class IdApart : public std::enable_shared_from_this<IdApart> {
         ((*self).*next)();
         return;
       }
-      give_back(self->core_, self->verdict_.parts);
+      give_back(self->core_, self->verdict_.parts, Attempts::give_back);
       self->verdict_ = {.result = std::move(result)};
       self->finish();
     };
@@ -108,11 +108,20 @@ class IdApart : public std::enable_shared_from_this<IdApart> {
     rules->deadline = deadline_;
     run(core_, std::move(rules), [self = shared_from_this()](Verdict&& verdict) {
       self->verdict_ = std::move(verdict);
-      self->verdict_.result.admitted ? self->commit() : self->finish();
+      self->verdict_.result.admitted ? self->commit() : self->look_again();
     });
   }
 
-  void commit() {
+  // What denied the request may be the charge of its own twin.
+void look_again() {
+  if (verdict_.degraded || whole_->verb != Verb::acquire) {
+    finish();
+  } else {
+    ask({.verb = Verb::peek, .id = whole_->id, .deadline = deadline_}, &IdApart::finish);
+  }
+}
+
+void commit() {
     auto admission = std::make_shared<Admission>(*whole_->admission);
     admission->outcomes = verdict_.result.outcomes;
     // A part that timed out has used up the deadline; the record is worth a little more.
@@ -152,14 +161,14 @@ void resume_transaction(const CorePtr& core, OperationPtr whole, Result first, V
   run(core, std::move(whole), std::move(done), std::move(first));
 }
 
-void give_back(const CorePtr& core, Parts& parts) {
+void give_back(const CorePtr& core, Parts& parts, Attempts attempts) {
   for (Part& part : parts) {
     if (!was_admitted(part)) continue;
     if (part.local) {
       part.result.outcomes = core->fallback.give_back(part);
     } else if (part.operation->verb == Verb::acquire) {
       // Sent before the caller hears of the denial, so its next request comes after.
-      core->store->submit(undoing(*part.operation, part.result.outcomes), [core](Result&&) {});
+      core->store->submit(undoing(*part.operation, part.result.outcomes, attempts), [core](Result&&) {});
       if (part.operation->provisional) part.result.outcomes = std::move(part.result.if_refused);
     }
     part.result.admitted = false;

@@ -29,6 +29,6 @@ void transact(const CorePtr& core, OperationPtr whole, VerdictDone done);
 void resume_transaction(const CorePtr& core, OperationPtr whole, Result first, VerdictDone done);
 
 /// Takes back the parts of a request that were admitted.
-void give_back(const CorePtr& core, Parts& parts);
+void give_back(const CorePtr& core, Parts& parts, Attempts attempts = Attempts::keep);
 
 }  // namespace sluice::detail

@@ -68,7 +68,7 @@ class ProgramReader {
   void read_quota() {
     Check& check = quotas_.emplace_back();
     Quota& quota = check.claim.quota;
-    quota.algorithm = static_cast<Algorithm>(number(1, static_cast<int>(Algorithm::concurrency)));
+    quota.algorithm = static_cast<Algorithm>(number(1, detail::kLastAlgorithm));
     quota.limit = number(0, kMaxAmount);
     quota.window = number(detail::kMillisecond, detail::kMaxWindow);
     read_own_numbers(check);

@@ -24,8 +24,36 @@ std::string_view take_quoted(std::string_view& rest) {
 std::string_view unless_dash(std::string_view field) { return field == "-" ? "" : field; }
 
 bool is_like_address(std::string_view word) {
-  return word.size() > 1 && (word.find_first_not_of("0123456789.") == std::string_view::npos ||
-                             std::ranges::count(word, ':') > 1);
+  int dots = 0;
+  int colons = 0;
+  bool letters = false;
+  for (const char byte : word) {
+    dots += byte == '.' ? 1 : 0;
+    colons += byte == ':' ? 1 : 0;
+    letters = letters || byte > ':';
+  }
+  return (dots == 3 && !letters) || colons == 7 || (colons > 1 && word.find("::") != std::string_view::npos);
+}
+
+/// Before the address there may be a host, or what syslog or a container added.
+bool read_client(std::string_view words, AccessLine& fields) {
+  fields.user = unless_dash(words.substr(words.rfind(' ') + 1));
+  std::string_view previous;
+  for (std::string_view rest = words; !rest.empty();) {
+    std::string_view word = take_word(rest);
+    // Apache's vhost_combined starts with HOST:PORT, where the host may be an address too.
+const bool is_host = previous.empty() && std::ranges::count(word, ':') == 1 && is_like_address(rest.substr(0, rest.find(' ')));
+if (is_like_address(word) && !is_host) {
+  if (word.ends_with(',')) word.remove_suffix(1);
+  fields.address = word;
+  if (!previous.ends_with(':') && previous.find_first_of(".:") != std::string_view::npos) fields.host = previous;
+return true;
+    }
+    previous = word;
+  }
+  // A name that was looked up, or "unix:".
+  fields.address = words.substr(0, words.find(' '));
+  return std::ranges::count(words, ' ') == 2;
 }
 
 }  // namespace
@@ -37,18 +65,8 @@ std::optional<AccessLine> read_access_line(std::string_view line, bool whole) {
   if (bracket == std::string_view::npos || bracket < 2 || line.starts_with('"'))
     return std::nullopt;
   AccessLine fields{.time = line.substr(bracket + 1, quote - bracket - 1)};
-  std::string_view before = line.substr(0, bracket - 1);
-  fields.address = take_word(before);
-  // Apache's vhost_combined starts with the host.
-  if (const std::string_view second = take_word(before);
-      is_like_address(second) && !fields.address.ends_with(',')) {
-    fields.host = fields.address.substr(0, fields.address.find(':'));
-    fields.address = second;
-    take_word(before);
-  }
-  if (fields.address.ends_with(',')) fields.address.remove_suffix(1);
-  fields.user = unless_dash(before);
-  if (!whole) return fields;
+  if (!read_client(line.substr(0, bracket - 1), fields)) return std::nullopt;
+if (!whole) return fields;
 
   std::string_view rest = line.substr(quote + 2);
   std::string_view request = unless_dash(take_quoted(rest));

@@ -5,7 +5,6 @@
 #include "limiter/matching.h"
 #include "rules/keys.h"
 #include "rules/request_checks.h"
-#include "support/access.h"
 
 namespace sluice::replay {
 namespace {
@@ -22,7 +21,7 @@ bool build_key(const detail::RuleSpec& rule, const Attributes& attributes, std::
     if (!value) return false;
     detail::append_key_value(values, attribute, *value);
   }
-  detail::shorten_key_values(values, 0);
+  
   if (!values.empty()) key.assign(values, 1);
   return true;
 }
@@ -39,8 +38,6 @@ Arrival arrival_of(const Event& event, std::int64_t line, const detail::RuleSet&
   refuse_if(detail::find_fault(cost));
   refuse_if(detail::find_fault(options));
   Arrival arrival{.time = event.time, .line = line};
-  if (const auto& id = detail::Access::data(options).id)
-    arrival.id = std::make_unique<std::string>(*id);
   for (std::uint32_t place = 0; place < rules.rules().size(); ++place) {
     const detail::CompiledRule& rule = rules.rules()[place];
     const detail::RuleSpec& spec = rule.spec();

@@ -16,7 +16,7 @@ struct Hit {
   std::uint32_t rule = 0;
   std::uint32_t variant = 0;
   detail::Amount cost = 0;
-  /// The key's values, as people are shown them.
+  /// The key's values, escaped as in Redis.
   std::string key;
 };
 
@@ -25,7 +25,7 @@ struct Arrival {
   detail::Micros time = 0;
   std::int64_t line = 0;
   absl::InlinedVector<Hit, 1> hits;
-  std::unique_ptr<std::string> id;
+  
 };
 
 /// Leaves out concurrency rules, since a trace does not say when calls end. Throws

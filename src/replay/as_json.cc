@@ -13,14 +13,14 @@ json::object figures_json(const RuleFigures& figures) {
                    {"denied", figures.tally.denied},
                    {"worst_burst", nullptr}};
   if (const Burst& burst = figures.worst_burst; burst.cost > 0) {
-    out["worst_burst"] = json::object{{"key", burst.key},
+    out["worst_burst"] = json::object{{"key", detail::readable_values(burst.key)},
                                       {"cost", burst.cost},
                                       {"start", time_text(burst.start)},
                                       {"end", time_text(burst.end)}};
   }
   json::array& keys = out["most_denied"].emplace_array();
   for (const auto& [key, denials] : figures.denied_keys.top(kKeysShown))
-    keys.emplace_back(json::object{{"key", key}, {"denials", denials}});
+    keys.emplace_back(json::object{{"key", detail::readable_values(key)}, {"denials", denials}});
   return out;
 }
 

@@ -3,23 +3,11 @@
 #include <algorithm>
 
 #include "rules/scalars.h"
-#include "rules/spec.h"
+#include "rules/rule_set.h"
 #include "support/access.h"
 #include "wire/requests.h"
 
 namespace sluice::replay {
-namespace {
-
-std::set<std::string> attributes_of(const detail::RuleSpec& rule) {
-  std::set<std::string> names(rule.key.begin(), rule.key.end());
-  for (const detail::ConditionSpec& condition : rule.base.when) names.insert(condition.attribute);
-  for (const detail::OverrideSpec& numbers : rule.overrides) {
-    for (const detail::ConditionSpec& condition : numbers.when) names.insert(condition.attribute);
-  }
-  return names;
-}
-
-}  // namespace
 
 Fields::Fields(const std::vector<Rule>& rules, Derivation derivation)
     : derivation_(std::move(derivation)) {
@@ -38,18 +26,13 @@ Fields::Fields(const std::vector<Rule>& rules, Derivation derivation)
     used.merge(attributes_of(spec));
   }
   // A rule's own name for a field outranks the usual meaning of that name.
-  for (const std::string& name : used) {
-    if (name != "ip" && name != "path") add({name}, {.use = attribute, .name = name});
-    add({"attributes." + name}, {.use = attribute, .name = name});
-  }
-  if (used.contains("ip"))
-    add({"ip", "remote_addr", "client_ip", "remote_ip", "ip_address"}, {.use = address});
+  for (const std::string& name : used) add({name, "attributes." + name}, {.use = attribute, .name = name});
+  if (used.contains("ip")) add({"remote_addr", "client_ip", "remote_ip", "ip_address"}, {.use = attribute, .name = "ip"});
+  if (used.contains("user")) add({"remote_user"}, {.use = attribute, .name = "user"});
   if (used.contains("method")) add({"request_method"}, {.use = attribute, .name = "method"});
-  if (std::ranges::any_of(used, [this](const std::string& name) {
-        return derivation_.target_attributes.contains(name);
-      })) {
-    add({"path", "uri", "request_uri", "url"}, {.use = target});
-  }
+  const bool needs_target = std::ranges::any_of(used, [this](const std::string& name) { return derivation_.target_attributes.contains(name); });
+  if (needs_target) add({"path", "uri", "request_uri", "url"}, {.use = attribute, .name = "path"});
+  if (needs_target || used.contains("method")) add({"request"}, {.use = request_line});
 }
 
 Fields::Field Fields::find(std::string_view heading) const {
@@ -60,10 +43,12 @@ Fields::Field Fields::find(std::string_view heading) const {
 void Fields::set(const Field& field, std::string_view value, Attributes& attributes,
                  Cost& cost) const {
   if (value.empty()) return;
-  if (field.use == Field::Use::attribute) attributes.set(field.name, value);
-  if (field.use == Field::Use::address) derivation_.from_address(value, attributes);
-  if (field.use == Field::Use::target) derivation_.from_target(value, attributes);
-  if (field.use != Field::Use::cost) return;
+  if (field.use == Field::Use::attribute) derivation_.set(attributes, field.name, value);
+  if (const std::size_t space = field.use == Field::Use::request_line ? value.find(' ') : std::string_view::npos; space != std::string_view::npos) {
+    derivation_.set(attributes, "method", value.substr(0, space));
+    derivation_.set(attributes, "path", value.substr(space + 1, value.find(' ', space + 1) - space - 1));
+  }
+if (field.use != Field::Use::cost) return;
   try {
     cost.set(field.name, detail::parse_amount(value));
   } catch (const std::invalid_argument& error) {

@@ -11,11 +11,10 @@
 
 namespace sluice::replay {
 
-/// How the server turns an address and a request target into attributes.
+/// How the server turns what a log states into attributes.
 struct Derivation {
-  std::function<void(std::string_view address, Attributes&)> from_address;
-  std::function<void(std::string_view target, Attributes&)> from_target;
-  /// The attributes that the second can set.
+  std::function<void(Attributes&, std::string_view name, std::string_view value)> set;
+  /// The attributes that come from a path with its query.
   std::set<std::string> target_attributes;
 };
 
@@ -23,7 +22,7 @@ struct Derivation {
 class Fields {
  public:
   struct Field {
-    enum class Use : std::uint8_t { none, time, attribute, address, target, cost };
+    enum class Use : std::uint8_t { none, time, attribute, request_line, cost };
     Use use = Use::none;
     /// Of the attribute or the unit.
     std::string name;

@@ -8,6 +8,7 @@
 #include "replay/report.h"
 #include "replay/times.h"
 #include "rules/names.h"
+#include "rules/keys.h"
 
 namespace sluice::replay {
 
@@ -28,7 +29,7 @@ inline std::string percent(std::int64_t part, std::int64_t whole) {
                                     static_cast<double>(std::max<std::int64_t>(1, whole)));
 }
 
-inline std::string key_text(const std::string& key) { return key.empty() ? "(shared)" : key; }
+inline std::string key_text(const std::string& key) { return key.empty() ? "(shared)" : detail::readable_values(key); }
 
 inline std::string trace_text(const Report& report) {
   const std::int64_t requests = report.all.admitted + report.all.denied;
@@ -39,7 +40,7 @@ inline std::string trace_text(const Report& report) {
 
 inline std::string limit_text(const RuleReport& rule) {
   return fmt::format("{}, {} {} per {}{}", name_of(rule.quota.algorithm), rule.quota.limit,
-                     rule.unit, span_text(rule.quota.window), rule.shadow ? ", shadow" : "");
+                     rule.unit, rule.quota.calendar.months > 0 ? fmt::format("{}mo", rule.quota.calendar.months) : span_text(rule.quota.window), rule.shadow ? ", shadow" : "");
 }
 
 inline std::string burst_text(const RuleReport& rule) {

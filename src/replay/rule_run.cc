@@ -12,7 +12,7 @@ detail::Quota with_algorithm(const detail::Quota& quota, detail::Algorithm algor
   if (algorithm == quota.algorithm) return quota;
   const bool bucket = algorithm == Algorithm::token_bucket || algorithm == Algorithm::leaky_bucket;
   return {.algorithm = algorithm,
-          .buckets = algorithm == Algorithm::sliding_window ? 60 : 0,
+          .buckets = algorithm == Algorithm::sliding_window ? detail::kDefaultBuckets : 0,
           .limit = quota.limit,
           .window = quota.window,
           .depth = bucket ? quota.limit : 0};

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "limiter/settings.h"
 #include "support/text.h"
 
 namespace sluice::replay {
@@ -26,19 +25,13 @@ bool is_too_coarse(const detail::Quota& quota, detail::Micros resolution) {
 Simulation::Simulation(const detail::RuleSet& rules, bool compare, std::optional<Goal> goal)
     : rules_(rules), goal_(goal), rivals_(rules.rules().size()) {
   for (const detail::CompiledRule& rule : rules.rules()) {
-    for (int kind = 1; compare && kind < static_cast<int>(detail::Algorithm::concurrency); ++kind) {
-      rivals_[runs_.size()].emplace_back(rule, static_cast<detail::Algorithm>(kind));
-    }
-    runs_.emplace_back(rule, rule.spec().algorithm);
+    for (int kind = 1; compare && kind <= detail::kLastAlgorithm; ++kind) {
+  const auto rival = static_cast<detail::Algorithm>(kind);
+  if (rival != detail::Algorithm::concurrency) rivals_[runs_.size()].emplace_back(rule, rival);
+}
+runs_.emplace_back(rule, rule.spec().algorithm);
     if (goal) suggesters_.emplace_back(rule);
   }
-}
-
-bool Simulation::is_repeat(const Arrival& arrival) {
-  if (!arrival.id) return false;
-  while (admitted_ids_.review_one(arrival.time)) {
-  }
-  return admitted_ids_.find_live(*arrival.id, arrival.time) != nullptr;
 }
 
 void Simulation::add(const Arrival& arrival) {
@@ -46,20 +39,13 @@ void Simulation::add(const Arrival& arrival) {
   if (report_.all.admitted + report_.all.denied == 0) report_.first_time = now;
   if (std::exchange(report_.last_time, now) != now && now % resolution_ != 0)
     resolution_ = now % detail::kSecond == 0 ? detail::kSecond : 1;
-  if (is_repeat(arrival)) {
-    ++report_.all.admitted;
-    return;
-  }
   questions_.clear();
   for (const Hit& hit : arrival.hits) questions_.push_back(runs_[hit.rule].open(hit, now));
   outcomes_.resize(questions_.size());
   const bool admitted = decide(questions_, detail::Intent::acquire, now, outcomes_);
   ++(admitted ? report_.all.admitted : report_.all.denied);
-  if (admitted && arrival.id)
-    admitted_ids_.put(*arrival.id, true,
-                      now + detail::to_micros(detail::LimiterSettings().id_lifetime));
-
-  for (std::size_t i = 0; const Hit& hit : arrival.hits) {
+  
+for (std::size_t i = 0; const Hit& hit : arrival.hits) {
     runs_[hit.rule].record(hit, outcomes_[i++], admitted, now);
     if (goal_) suggesters_[hit.rule].add(hit, now);
     for (RuleRun& rival : rivals_[hit.rule]) {
@@ -79,10 +65,8 @@ void Simulation::add_notes(const detail::CompiledRule& rule, const RuleReport& r
   if (spec.algorithm == detail::Algorithm::concurrency) {
     note("is left out, since a trace does not say when calls end");
   } else if (result.figures.matched == 0) {
-    note(spec.key.empty() ? "matched no request"
-                          : fmt::format("matched no request; it needs the attributes {}",
-                                        fmt::join(spec.key, ", ")));
-  } else if (result.figures.tally.denied == 0 && result.figures.worst_burst.cost == 0 &&
+    note(fmt::format("matched no request; it looks at the attributes {}", fmt::join(attributes_of(spec), ", ")));
+} else if (result.figures.tally.denied == 0 && result.figures.worst_burst.cost == 0 &&
              spec.unit != detail::kRequests) {
     note(fmt::format("counts {}, and the trace gives no cost in that unit", spec.unit));
   } else {
@@ -92,7 +76,8 @@ void Simulation::add_notes(const detail::CompiledRule& rule, const RuleReport& r
       note(fmt::format("is too fine for this trace's whole-{} timestamps, so its figures are rough",
                        resolution_ == detail::kSecond ? "second" : "minute"));
     }
-    if (goal_ && !result.suggestion)
+    if (spec.count == Count::successes) note("counts successes, and every request is taken to be one");
+if (goal_ && !result.suggestion)
       note("has no suggestion, since its overrides decide the outcome");
   }
 }

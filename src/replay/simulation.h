@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "replay/report.h"
-#include "store/memory/expiring_map.h"
 
 namespace sluice::replay {
 
@@ -17,7 +16,7 @@ class Simulation {
   Report finish();
 
  private:
-  bool is_repeat(const Arrival& arrival);
+  
   void add_notes(const detail::CompiledRule& rule, const RuleReport& result);
 
   const detail::RuleSet& rules_;
@@ -26,7 +25,7 @@ class Simulation {
   std::vector<RuleRun> runs_;
   std::vector<std::vector<RuleRun>> rivals_;
   std::vector<Suggester> suggesters_;
-  detail::ExpiringMap<bool> admitted_ids_;
+  
   /// A minute or a second if every time is a multiple of that; otherwise a microsecond.
   detail::Micros resolution_ = 60 * detail::kSecond;
   std::vector<detail::Question> questions_;

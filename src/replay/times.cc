@@ -68,9 +68,12 @@ std::optional<absl::Time> TimeReader::parse(const std::string& text, const std::
 detail::Micros TimeReader::read(std::string_view text, bool lenient) {
   if (text == last_text_ && last_time_ >= 0) return last_time_;
   const std::string given(text);
-  std::optional<absl::Time> time = epoch_time(given, settings_.format == "ms" ? 1e-3 : 1);
-  if (!time && !settings_.format.empty()) time = parse(given, settings_.format, false);
-  for (std::size_t tried = 0; !time && tried < kTimeForms.size(); ++tried) {
+  const std::string& format = settings_.format;
+  const bool described = !format.empty() && format != "ms";
+  std::optional<absl::Time> time = described ? parse(given, format, false) : epoch_time(given, format == "ms" ? 1e-3 : 1);
+  if (described && !time) refuse_time(text, "does not match --time-format " + detail::in_quotes(format));
+  if (described && !settings_.zone && format.find_first_of("zs") == std::string::npos) assumed_utc_ = true;
+for (std::size_t tried = 0; !time && tried < kTimeForms.size(); ++tried) {
     const TimeForm& form = kTimeForms.at(last_form_);
     time = parse(given, form.format, form.has_offset);
     if (!time) {

@@ -45,7 +45,7 @@ void add_time_field(std::string& time, std::string_view value) {
   };
   if (time.empty() || (is_date(time) && !value.empty() && !is_clock(value) && !is_date(value))) {
     time = value;
-  } else if (is_date(time) && is_clock(value)) {
+  } else if (is_date(time) && (is_clock(value) || (time.size() == 8 && !value.empty() && value.size() <= 6))) {
     time.append(" ").append(value);
   } else if (is_clock(time) && is_date(value)) {
     time = fmt::format("{} {}", value, time);
@@ -55,13 +55,26 @@ void add_time_field(std::string& time, std::string_view value) {
 }  // namespace
 
 Trace::Trace(const std::string& path, Fields fields, TimeSettings times)
-    : lines_(path), fields_(std::move(fields)), times_(std::move(times)) {}
+    : lines_(path), fields_(std::move(fields)), times_(std::move(times)) {
+  // A spreadsheet may have a title above its headings.
+  std::string_view start = lines_.upcoming();
+  for (std::int64_t rows = 0; rows < 10 && !start.empty(); ++rows) {
+    const std::string_view line = start.substr(0, start.find_first_of("\r\n"));
+    if (line.starts_with('{') || read_access_line(line, false)) return;
+    if (separator_of_headings(line)) {
+      while (title_rows_ < rows && lines_.next()) ++title_rows_;
+      return;
+    }
+    start.remove_prefix(std::min(start.size(), line.size() + (start.substr(line.size()).starts_with("\r\n") ? 2 : 1)));
+  }
+}
 
 bool Trace::next(Event& event) {
   detail::Access::data(event.request.attributes).clear();
   detail::Access::data(event.request.cost).clear();
   while (std::optional<std::string_view> line = lines_.next()) {
-    check_length(*line);
+    first_line_ = lines_.number();
+check_length(*line);
     // Files that were joined have marks in the middle.
     if (line->starts_with("\xEF\xBB\xBF")) line->remove_prefix(3);
     const std::size_t start = line->find_first_not_of(" \t\r");
@@ -89,22 +102,27 @@ bool Trace::choose_format(std::string_view line) {
                     [](const Fields::Field& field) { return field.use != Use::none; });
     return true;
   }
-  // Excel's hint.
-  if (line.starts_with("sep=")) return false;
-  for (const char separator : {',', ';', '\t', '|'}) {
-    if (read_headings(line, separator)) return false;
+  if (const std::optional<char> separator = separator_of_headings(line)) {
+    separator_ = *separator;
+    format_ = Format::csv;
+    check_headings();
+    return false;
   }
-  refuse_line(
-      "this is not a line of an access log, a JSON object on one line, or CSV headings that "
-      "include \"time\"");
+  refuse_line("this is not a line of an access log, a JSON object on one line, or CSV headings that include \"time\"");
 }
 
-bool Trace::read_headings(std::string_view line, char separator) {
-  split_record(line, separator, headings_);
-  columns_.clear();
-  for (const std::string& heading : headings_) columns_.push_back(fields_.find(heading));
-  if (std::ranges::count(columns_, Use::time, &Fields::Field::use) == 0) return false;
-  std::set<std::pair<Use, std::string>> seen;
+std::optional<char> Trace::separator_of_headings(std::string_view line) {
+  for (const char separator : {',', ';', '\t', '|'}) {
+    split_record(line.substr(0, Lines::kLongest), separator, headings_);
+    columns_.clear();
+    for (const std::string& heading : headings_) columns_.push_back(fields_.find(heading));
+    if (std::ranges::count(columns_, Use::time, &Fields::Field::use) > 0) return separator;
+  }
+  return std::nullopt;
+}
+
+void Trace::check_headings() const {
+std::set<std::pair<Use, std::string>> seen;
   for (std::size_t i = 0; i < columns_.size(); ++i) {
     const Fields::Field& column = columns_[i];
     if (column.use == Use::none || column.use == Use::time ||
@@ -114,9 +132,7 @@ bool Trace::read_headings(std::string_view line, char separator) {
         fmt::format("line {}: column {} is a duplicate of an earlier one; remove or rename one",
                     lines_.number(), detail::in_quotes(headings_[i])));
   }
-  format_ = Format::csv;
-  separator_ = separator;
-  return true;
+  
 }
 
 void Trace::read_access(std::string_view line, Event& event) {
@@ -147,10 +163,10 @@ bool Trace::read_row(std::string_view line, Event& event) {
   std::string joined;
   for (bool whole = split_record(line, separator_, cells_); !whole;) {
     if (joined.empty()) joined = line;
-    const std::optional<std::string_view> more = lines_.next();
-    if (!more || joined.size() > Lines::kLongest)
-      refuse_line("a quote on an earlier line is never closed");
-    joined.append("\n").append(*more);
+    const bool too_long = lines_.number() - first_line_ >= 50 || joined.size() > Lines::kLongest;
+const std::optional<std::string_view> more = too_long ? std::nullopt : lines_.next();
+if (!more) refuse_line(fmt::format("a quote is never closed, so the lines up to {} are left out", lines_.number()));
+joined.append("\n").append(*more);
     whole = more->find('"') != std::string_view::npos && split_record(joined, separator_, cells_);
   }
   if (cells_ == headings_) return false;

@@ -8,6 +8,9 @@
 #include "support/bytes.h"
 #include "support/crypto.h"
 #include "support/text.h"
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <re2/re2.h>
 
 namespace sluice::detail {
 namespace {
@@ -97,6 +100,15 @@ std::string shard_key(std::string_view key, std::int64_t shard) {
 std::string_view values_of(std::string_view key) {
   const std::size_t start = key.find(':', key.find(':') + 1);
   return start == std::string_view::npos ? "" : key.substr(start + 1);
+}
+
+std::string readable_values(std::string_view values) {
+  static const RE2 printable(R"([^\p{Cc}\p{Cf}]*)");
+  std::vector<std::string> parts = absl::StrSplit(std::string(values), ':');
+  for (std::string& part : parts) {
+    if (std::string plain = percent_decoded(part); is_utf8(plain) && RE2::FullMatch(plain, printable)) part = std::move(plain);
+  }
+  return absl::StrJoin(parts, ", ");
 }
 
 }  // namespace sluice::detail

@@ -42,7 +42,10 @@ std::optional<std::string> counter_key(const RuleSpec& rule, std::string_view st
 /// One part of a sharded counter: the key with another tag, and "#shard" at its end.
 std::string shard_key(std::string_view key, std::int64_t shard);
 
-/// The escaped values in a counter's key, for showing to people.
+/// The escaped values in a counter's key.
 std::string_view values_of(std::string_view key);
+
+/// The same as they were given, joined by commas. One with control characters stays escaped.
+std::string readable_values(std::string_view values);
 
 }  // namespace sluice::detail

@@ -12,7 +12,7 @@ namespace {
 using std::chrono::milliseconds;
 using Unit = Calendar::Unit;
 
-constexpr std::int32_t kDefaultBuckets = 60;
+
 constexpr std::chrono::seconds kDefaultLease{30};
 constexpr std::chrono::days kLongest{366};
 

@@ -99,4 +99,13 @@ const CompiledRule* RuleSet::find(std::string_view name) const {
   return found == rules_.end() ? nullptr : &*found;
 }
 
+std::set<std::string> attributes_of(const RuleSpec& rule) {
+  std::set<std::string> names(rule.key.begin(), rule.key.end());
+  for (const ConditionSpec& condition : rule.base.when) names.insert(condition.attribute);
+  for (const OverrideSpec& numbers : rule.overrides) {
+    for (const ConditionSpec& condition : numbers.when) names.insert(condition.attribute);
+  }
+  return names;
+}
+
 }  // namespace sluice::detail

@@ -7,6 +7,7 @@
 #include "rules/conditions.h"
 #include "rules/shortcuts.h"
 #include "rules/spec.h"
+#include <set>
 
 namespace sluice::detail {
 
@@ -50,5 +51,8 @@ class RuleSet {
  private:
   std::vector<CompiledRule> rules_;
 };
+
+/// Those that the rule has in its key or in a condition.
+std::set<std::string> attributes_of(const RuleSpec& rule);
 
 }  // namespace sluice::detail

@@ -13,6 +13,13 @@ namespace {
 
 constexpr std::size_t kMaxFileBytes = std::size_t{4} << 20;
 
+const char* advice_on(std::string_view yaml) {
+  const auto has = [&](std::string_view text) { return yaml.find(text) != std::string_view::npos; };
+  if (has("\r") && !has("\n")) return "its lines end in CR alone; save it with LF or CRLF";
+  if (has("\xC2\xA0")) return "it has a no-break space, as from a web page; use plain spaces";
+  return "check brackets and quotes, and indent with spaces, not tabs";
+}
+
 void check_size(std::string_view bytes, std::string_view source) {
   if (bytes.size() <= kMaxFileBytes) return;
   throw ConfigError("", fmt::format("{}: the file may have at most 4 MiB", source));
@@ -59,10 +66,8 @@ YAML::Node only_document(std::string_view yaml, std::string_view source) {
   } catch (const YAML::DeepRecursion& error) {
     throw refuse(error.mark, "the file is nested too deeply");
   } catch (const YAML::Exception& error) {
-    throw refuse(error.mark, fmt::format("this is not valid YAML: {}; check brackets and quotes, "
-                                         "and indent with spaces, not tabs",
-                                         error.msg));
-  }
+    throw refuse(error.mark, fmt::format("this is not valid YAML: {}; {}", error.msg, advice_on(yaml)));
+}
 }
 
 }  // namespace sluice::detail

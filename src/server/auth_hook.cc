@@ -10,6 +10,7 @@
 #include "server/limit_headers.h"
 #include "server/log.h"
 #include "server/one_way.h"
+#include "server/identity/readings.h"
 
 namespace sluice::server {
 namespace {
@@ -61,11 +62,10 @@ detail::Matched match_relayed(const Service& service, const Exchange& exchange) 
       .target = relayed(head, "X-Forwarded-Uri", "X-Original-URI").value_or("/"),
       .address = client_address(exchange.peer(), head, service.trusted_proxies),
       .head = head};
-  const Attributes attributes = identify(request, *service.config.get());
-  detail::Matched matched{.ticketless = true};
-  if (const auto fault = match(*detail::core_of(service.limiter), attributes, {}, {}, matched))
-    throw Refusal(400, fault->message, fault->field);
-  if (const auto complaint = find_unsettled(matched.operation.checks, request.via, false))
+  const ConfigPtr config = service.config.get();
+detail::Matched matched = match_request(service.limiter, identify(request, *config), request.target, *config);
+matched.ticketless = true;
+if (const auto complaint = find_unsettled(matched.operation.checks, request.via, false))
     throw Refusal(500, *complaint);
   return matched;
 }

@@ -17,7 +17,8 @@ class FileWatch {
   /// Whether they have changed since they were read, but not since the last look: a file that is
   /// still being written must not be read.
   bool settled_change();
-  /// Call this before reading them.
+  [[nodiscard]] bool is_as_read() const { return seen_ == read_; }
+/// Call this before reading them.
   void mark_read() { read_ = seen_ = signature(); }
 
  private:

@@ -85,7 +85,8 @@ std::optional<Response> Guard::check_gateway(const Exchange& exchange) const {
       head.find("X-Forwarded-Uri") || head.find("X-Original-URI") || head.find("X-Forwarded-For");
   const bool direct = head.find("Host").value_or("").ends_with(":" + std::to_string(address_.port));
   const bool from_browser = head.find("Origin") || head.find("Sec-Fetch-Site");
-  if (relayed && direct && address_.loopback && settings_.token.empty() &&
+  if (relayed && is_trusted(settings_.trusted_proxies, exchange.peer())) return std::nullopt;
+if (relayed && direct && address_.loopback && settings_.token.empty() &&
       !is_own_name(*head.find("Host")))
     return check_for_browser(head);
   return !relayed && (direct || from_browser) ? check_for_browser(head) : std::nullopt;

@@ -6,6 +6,7 @@
 
 #include "server/file_watch.h"
 #include "server/monitor/monitor.h"
+#include <chrono>
 
 namespace sluice::server {
 
@@ -26,6 +27,8 @@ class Reloader {
   FileWatch watch_;
   std::function<void()> load_;
   Monitor& monitor_;
+std::string error_;
+std::chrono::steady_clock::time_point next_retry_;
 };
 
 }  // namespace sluice::server

@@ -11,7 +11,6 @@
 #include "server/dashboard/routes.h"
 #include "server/envoy/json_routes.h"
 #include "server/grpc/grpc_server.h"
-#include "server/proxy/provider_errors.h"
 #include "server/proxy/proxy.h"
 #include "server/reloader.h"
 #include "store/redis/settings.h"
@@ -67,16 +66,6 @@ HttpSettings api_settings(const ServeSettings& settings) {
   http.max_body_bytes = wire::kMaxBodyBytes;
   http.tls = tls_for_server(settings.tls);
   return http;
-}
-
-std::unique_ptr<HttpServer> proxy_listener(const ServeSettings& settings) {
-  if (settings.proxy_listen.empty()) return nullptr;
-  HttpSettings http = api_settings(settings);
-  http.listen = settings.proxy_listen;
-  http.flag = "--proxy-listen";
-  http.max_body_bytes = settings.proxy_max_body;
-  http.refusal_style = as_provider_error;
-  return std::make_unique<HttpServer>(http);
 }
 
 Service open_service(const ServeSettings& settings, const ConfigPtr& config,
@@ -152,7 +141,18 @@ class Server {
   }
 
  private:
-  void start_envoy_listener() {
+  std::unique_ptr<HttpServer> proxy_listener() {
+  if (settings_.proxy_listen.empty()) return nullptr;
+  HttpSettings http = api_settings(settings_);
+  http.listen = settings_.proxy_listen;
+  http.flag = "--proxy-listen";
+  http.max_body_bytes = settings_.proxy_max_body;
+  http.refusal_style = [this](const Refusal& refusal, const Head& head) { return proxy_->word(refusal, head); };
+  http.screen = [this](const ExchangePtr& exchange) { proxy_->screen(*exchange); };
+  return std::make_unique<HttpServer>(http);
+}
+
+void start_envoy_listener() {
     const ListenAddress address = resolve_listen_address(settings_.grpc_listen, "--grpc-listen");
     grpc_ = start_grpc(address, settings_.tls, Guard(settings_.guard, address), envoy_);
     log(LogLevel::info, fmt::format("serving gRPC on {}:{}", address.host, grpc_->port()));
@@ -178,12 +178,12 @@ class Server {
   FileWatch envoy_watch_{[this] { return envoy_files(settings_.envoy_config); }};
   std::shared_ptr<Monitor> monitor_ = std::make_shared<Monitor>();
   HttpServer http_{api_settings(settings_)};
-  std::unique_ptr<HttpServer> proxy_http_ = proxy_listener(settings_);
+  std::unique_ptr<HttpServer> proxy_http_ = proxy_listener();
   Guard guard_{settings_.guard, http_.address()};
   Service service_ = open_service(settings_, config_, monitor_);
   EnvoyService envoy_{.service = service_,
-                      .domains = detail::Replaceable(read_domains(settings_.envoy_config))};
-  Router router_{guard_};
+                      .domains = detail::Replaceable(read_domains(settings_.envoy_config)), .counts_denied = settings_.envoy_counts_denied};
+Router router_{guard_};
   std::optional<Proxy> proxy_;
   std::unique_ptr<GrpcServer> grpc_;
   std::list<Reloader> reloaders_;

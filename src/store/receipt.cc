@@ -39,7 +39,7 @@ void write_quota(ByteWriter& out, const Quota& quota) {
 
 Quota read_quota(ByteReader& in) {
   Quota quota;
-  quota.algorithm = static_cast<Algorithm>(in.varint(static_cast<int>(Algorithm::concurrency)));
+  quota.algorithm = static_cast<Algorithm>(in.varint(kLastAlgorithm));
   quota.limit = in.varint(kMaxAmount);
   quota.window = in.varint(kMaxWindow / kMillisecond) * kMillisecond;
   quota.buckets = static_cast<std::int32_t>(in.varint(std::min<Micros>(kMaxBuckets, quota.window)));

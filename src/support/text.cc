@@ -10,6 +10,7 @@
 #include <numeric>
 #include <utility>
 #include <vector>
+#include <charconv>
 
 namespace sluice::detail {
 namespace {
@@ -67,6 +68,21 @@ std::string suggestion(std::string_view word, std::span<const std::string_view> 
     return fmt::format("did you mean {}?", in_quotes(*nearest));
   }
   return fmt::format("use one of: {}", fmt::join(choices, ", "));
+}
+
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    auto byte = static_cast<unsigned char>(text[i]);
+    if (unsigned char value = 0;
+        byte == '%' && i + 2 < text.size() &&
+        std::from_chars(&text[i + 1], text.data() + i + 3, value, 16).ptr == text.data() + i + 3) {
+      byte = value;
+      i += 2;
+    }
+    decoded += static_cast<char>(byte);
+  }
+  return decoded;
 }
 
 }  // namespace sluice::detail

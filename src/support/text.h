@@ -10,6 +10,9 @@ namespace sluice::detail {
 /// a Redis key or an HTTP header, and different texts stay different.
 void append_escaped(std::string& out, std::string_view text);
 
+/// A broken escape stays as it is.
+std::string percent_decoded(std::string_view text);
+
 /// `text` in quotes for a message: shortened, and with control characters escaped.
 std::string in_quotes(std::string_view text);
 

@@ -25,6 +25,10 @@ constexpr std::size_t kMaxNesting = 8;
   throw BadRequest(field, fmt::format("{} {}", field, complaint));
 }
 
+[[noreturn]] void refuse_unknown(std::string_view name, std::span<const std::string_view> known) {
+  throw BadRequest(std::string(name), fmt::format("unknown field {}; {}", detail::in_quotes(name), detail::suggestion(name, known)));
+}
+
 /// Hands each field of a JSON object to `take`. A null counts as left out. With nothing `known`,
 /// any name is.
 template <typename Take>
@@ -43,12 +47,8 @@ void read_fields(std::string_view body, std::span<const std::string_view> known,
   if (!root.is_object()) refuse("body", R"(must be a JSON object, like {"attributes": {}})");
   for (const auto& field : root.get_object()) {
     const std::string_view name = field.key();
-    if (!known.empty() && std::ranges::find(known, name) == known.end()) {
-      throw BadRequest(std::string(name),
-                       fmt::format("unknown field {}; {}", detail::in_quotes(name),
-                                   detail::suggestion(name, known)));
-    }
-    if (!field.value().is_null()) take(name, field.value());
+    if (!known.empty() && std::ranges::count(known, name) == 0) refuse_unknown(name, known);
+if (!field.value().is_null()) take(name, field.value());
   }
 }
 
@@ -144,15 +144,18 @@ AcquireRequest read_acquire(std::string_view body) {
 
 TraceLine read_trace_line(std::string_view line) {
   constexpr Names<6> kFields = {"time", "attributes", "cost", "id", "hold", "max_wait_ms"};
-  const bool flat = line.find(R"("attributes")") == std::string_view::npos;
   TraceLine read;
-  read_fields(line, std::span(kFields).first(flat ? 0 : kFields.size()),
-              [&](std::string_view name, const json::value& value) {
-                if (!flat || name == "cost" || (name == "id" && value.is_string()))
-                  read_acquire_field(read.request, name, value);
-                if (name != "cost" && (flat || name == "time"))
-                  read.others.emplace_back(name, plain_text(value));
-              });
+  bool flat = true;
+  std::optional<std::string> stranger;
+  read_fields(line, {}, [&](std::string_view name, const json::value& value) {
+    flat = flat && name != "attributes";
+    if (std::ranges::count(kFields, name) == 0) stranger = name;
+    if (name != "id" || value.is_string()) read_acquire_field(read.request, name, value);
+    if (name != "cost") read.others.emplace_back(name, plain_text(value));
+  });
+  // A log's own "id" does not make a request safe to repeat.
+  if (flat) read.request.options = {};
+  if (!flat && stranger) refuse_unknown(*stranger, kFields);
   return read;
 }
 

@@ -32,7 +32,7 @@ struct AcquireRequest {
 
 struct TraceLine {
   AcquireRequest request;
-  /// The time, and in a line without "attributes" every other plain value, as text.
+  /// The plain values but the cost, as text. Only a line without "attributes" may have any names.
   std::vector<std::pair<std::string, std::string>> others;
 };
 

@@ -107,8 +107,8 @@ TEST_F(Http, OversizedAndBrokenMessagesAreRefusedAtOnce) {
   const std::vector<std::pair<std::string, int>> cases = {
       {start + "Content-Length: 65537\r\n\r\n", 413},
       {chunked + "\r\n10001\r\n", 413},
-      {chunked + "\r\n1;" + std::string(40'000, 'x'), 431},
-      {start + "X: " + std::string(17'000, 'x'), 431},
+      {chunked + "\r\n1;" + std::string(50'000, 'x'), 431},
+      {start + "X: " + std::string(42'000, 'x'), 431},
       {chunked + "Content-Length: 2\r\n\r\n{}", 400},
       {start + "Transfer-Encoding: gzip\r\n\r\n{}", 400},
       {"\x16\x03\x01 not HTTP\r\n\r\n", 400}};

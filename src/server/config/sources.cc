@@ -59,11 +59,9 @@ AttributeSource read_source(const std::string& attribute, const YamlField& field
     }
   }
   if (places != 1) field.fail("needs exactly one of header, query, cookie, path and claim");
-  const bool looks_secret =
-      source.kind == Kind::cookie ||
-      RE2::PartialMatch(source.name, "(?i)authorization|cookie|api.?key|token|secret|password");
-  // Keys hide such an attribute's value anyway, wherever it came from.
-  source.secret = secret.value_or(looks_secret) && !detail::is_secret(attribute);
+  const bool likely = source.kind == Kind::cookie || (source.kind != Kind::claim && looks_secret(source.name));
+// Keys hide such an attribute's value anyway, wherever it came from.
+  source.secret = secret.value_or(likely) && !detail::is_secret(attribute);
   return source;
 }
 
@@ -92,6 +90,11 @@ std::vector<AttributeSource> read_sources(const YamlField& section) {
     sources.push_back(read_source(attribute, field));
   }
   return sources;
+}
+
+bool looks_secret(std::string_view name) {
+  static const RE2 words("(?i)authorization|cookie|api.?key|token|secret|password");
+  return RE2::PartialMatch(name, words);
 }
 
 }  // namespace sluice::server

@@ -32,4 +32,6 @@ void check_attribute_name(const std::string& name, const detail::YamlField& fiel
 
 std::string read_header_name(const detail::YamlField& field);
 
+bool looks_secret(std::string_view name);
+
 }  // namespace sluice::server

@@ -108,7 +108,8 @@ struct EnvoyCall : std::enable_shared_from_this<EnvoyCall> {
       spent_quotas += entry.quota_mode && status.over_limit ? 1 : 0;
     }
     if (decision.allowed() && quotas > 0 && spent_quotas == quotas) deny_after_all(decision);
-    reply.status = status_of(decision);
+    if (quotas > 0) show_quotas(decision);
+reply.status = status_of(decision);
     if (reply.status == 503)
       reply.error = "the rate limit cannot be checked at the moment: " + decision.message();
     if (reply.status == 429) reply.denial_body = service.config.get()->denial.body.value_or("");
@@ -118,7 +119,18 @@ struct EnvoyCall : std::enable_shared_from_this<EnvoyCall> {
     done(reply);
   }
 
-  void deny_after_all(Decision& decision) const {
+  /// Quotas are checked as shadows, which the headers would leave out.
+void show_quotas(Decision& decision) const {
+  auto& data = detail::Access::data(decision);
+  for (const EnvoyPlan::Entry& entry : plan.entries) {
+    if (!entry.quota_mode || entry.checks.front() >= data.limits.size()) continue;
+    LimitStatus& limit = data.limits[entry.checks.front()];
+    detail::Access::data(limit).shadow = false;
+    if (!decision.allowed() && !decision.retryable()) data.retry_after = limit.retry_after();
+  }
+}
+
+void deny_after_all(Decision& decision) const {
     detail::Checks charged;
     for (std::size_t i = 0; i < decision.limits().size(); ++i) {
       if (decision.limits()[i].allowed()) charged.push_back(plan.charges[i]);
@@ -140,7 +152,7 @@ void EnvoyService::decide(const EnvoyRequest& request, const std::stop_token& st
                           Done done) const {
   EnvoyPlan plan;
   try {
-    plan = make_plan(request, *domains.get(), service);
+    plan = make_plan(request, *domains.get(), service, counts_denied);
   } catch (const Refusal& refusal) {
     done({.status = refusal.status, .error = refusal.what()});
     return;

@@ -6,8 +6,9 @@
 #include "rules/bounds.h"
 #include "rules/keys.h"
 #include "server/http/message.h"
-#include "server/identity/targets.h"
 #include "server/one_way.h"
+#include "server/identity/identify.h"
+#include "server/identity/readings.h"
 
 namespace sluice::server {
 namespace {
@@ -39,7 +40,7 @@ Check window_check(const std::string& domain, const Descriptor::Entries& entries
   detail::append_key_value(values, "", domain);
   for (const auto& [key, value] : entries) {
     detail::append_key_value(values, "", key);
-    detail::append_key_value(values, key, value);
+    detail::append_key_value(values, looks_secret(key) ? "api_key" : "", value);
   }
   detail::shorten_key_values(values, 0);
   return {.key = fmt::format("{}#envoy:{}{}", detail::hash_tag(values),
@@ -50,17 +51,16 @@ Check window_check(const std::string& domain, const Descriptor::Entries& entries
 
 detail::Checks rule_checks(const std::string& domain, const Descriptor& descriptor,
                            const Service& service) {
-  Attributes attributes{{"domain", domain}};
-  for (const auto& [key, value] : descriptor.entries) {
-    attributes.set(key, key == "path" ? normal_path(value) : value);
-    const auto address = key == "remote_address" || key == "ip" ? parse_hop(value) : std::nullopt;
-    if (address) set_address(attributes, *address, service.config.get()->ipv6_prefix);
-  }
-  detail::Matched matched;
-  if (const auto fault =
-          match(*detail::core_of(service.limiter), attributes.set("via", "envoy"), {}, {}, matched))
-    throw Refusal(400, fault->message);
-  if (const auto complaint = find_unsettled(matched.operation.checks, "envoy", true))
+  const ConfigPtr config = service.config.get();
+Attributes attributes;
+std::string_view target;
+for (const auto& [key, value] : descriptor.entries) {
+  set_stated(attributes, key, value, *config);
+  if (key == "remote_address") set_stated(attributes, "ip", value, *config);
+  if (key == "path") target = value;
+}
+detail::Matched matched = match_request(service.limiter, attributes.set("domain", domain).set("via", "envoy"), target, *config);
+if (const auto complaint = find_unsettled(matched.operation.checks, "envoy", true))
     throw Refusal(500, *complaint);
   return std::move(matched.operation.checks);
 }
@@ -73,7 +73,11 @@ void add_check(EnvoyPlan& plan, Check check, Amount cost, bool summed) {
       static_cast<std::size_t>(std::ranges::find(checks, check.key, &Check::key) - checks.begin());
   if (place == detail::kMaxMatchingRules)
     throw Refusal(400, "the descriptors match more than 64 limits");
-  if (place == checks.size()) checks.emplace_back(std::move(check)).claim.cost = 0;
+  if (place == checks.size()) {
+  checks.emplace_back(std::move(check)).claim.cost = 0;
+} else if (check.claim.quota.limit < checks[place].claim.quota.limit) {
+  checks[place].claim.quota = check.claim.quota;
+}
   Amount& charged = checks[place].claim.cost;
   charged = summed ? std::min(charged + cost, detail::kMaxAmount) : std::max(charged, cost);
   entry.checks.push_back(place);
@@ -118,8 +122,7 @@ void add_tree_limit(EnvoyPlan& plan, const std::string& domain, const TreeMatch&
 
 }  // namespace
 
-EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains,
-                    const Service& service) {
+EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains, const Service& service, bool counts_denied) {
   check_bounds(request);
   const auto domain = domains.by_name.find(request.domain);
   const bool in_tree = domain != domains.by_name.end();
@@ -144,8 +147,9 @@ EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains,
     } else if (matches[place].node != nullptr) {
       add_tree_limit(plan, request.domain, matches[place], cost);
     }
-  }
-  return plan;
+}
+for (Check& check : plan.charges) check.claim.counts_attempts = check.claim.counts_attempts || (counts_denied && in_tree);
+return plan;
 }
 
 }  // namespace sluice::server

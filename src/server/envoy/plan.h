@@ -28,6 +28,6 @@ struct EnvoyPlan {
 
 /// A domain that `domains` lacks is decided by the rules. Throws a Refusal.
 EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains,
-                    const Service& service);
+                    const Service& service, bool counts_denied);
 
 }  // namespace sluice::server

@@ -129,7 +129,7 @@ class HttpServer::Listener {
   explicit Listener(const HttpSettings& settings)
       : secure(settings.tls != nullptr),
         max_connections_(connections_possible(settings.max_connections)),
-        workers_(make_workers(settings)),
+        refusal_style_(settings.refusal_style), workers_(make_workers(settings)),
         acceptor_(workers_.front().context()),
         pause_(workers_.front().context()) {
     try {
@@ -179,7 +179,7 @@ class HttpServer::Listener {
           SessionPool{.handler = handler_,
                       .idle_timeout = settings.idle_timeout.count() * detail::kMillisecond,
                       .max_body_bytes = settings.max_body_bytes,
-                      .refusal_style = settings.refusal_style,
+                      .refusal_style = settings.refusal_style, .screen = settings.screen,
                       .tls = settings.tls,
                       .open_connections = open_connections});
     }
@@ -215,7 +215,7 @@ class HttpServer::Listener {
   void turn_away(Socket& socket) {
     if (secure) return;
     Response response =
-        problem(503, fmt::format("all {} connections are in use", max_connections_));
+        refusal_style_({503, fmt::format("all {} connections are in use", max_connections_)}, {});
     response.add_header("Retry-After", "1");
     std::array<char, 4096> unread{};
     error_code ignored;
@@ -227,7 +227,8 @@ class HttpServer::Listener {
   }
 
   std::size_t max_connections_;
-  Handler handler_;
+  RefusalStyle refusal_style_;
+Handler handler_;
   std::deque<Worker> workers_;
   tcp::acceptor acceptor_;
   asio::steady_timer pause_;

@@ -100,7 +100,7 @@ using ExchangePtr = std::shared_ptr<Exchange>;
 using Handler = std::function<void(const ExchangePtr&)>;
 
 /// Words the refusal of a request that could not be read. Its head may be empty.
-using RefusalStyle = Response (*)(const Refusal& refusal, const Head& request);
+using RefusalStyle = std::function<Response(const Refusal& refusal, const Head& request)>;
 
 Response as_problem(const Refusal& refusal, const Head& request);
 

@@ -9,6 +9,7 @@
 #include "server/http/serialise.h"
 #include "server/log.h"
 #include "support/scheduler.h"
+#include <poll.h>
 
 namespace sluice::server {
 namespace {
@@ -20,7 +21,8 @@ using detail::kSecond;
 using detail::Micros;
 using detail::steady_micros;
 
-constexpr std::size_t kMaxHeaderBytes = 16'384;
+// Above what nginx accepts from its clients by default.
+constexpr std::size_t kMaxHeaderBytes = 40'960;
 constexpr std::size_t kMaxUnparsedBytes = 2 * kMaxHeaderBytes;
 // Small, because ten thousand held connections each have one.
 constexpr std::size_t kUsualRead = 2048;
@@ -82,6 +84,9 @@ class HttpSession final : public Session,
   }
 
   void check_time(Micros now) override {
+// With its input full, no read is open to notice a hang-up.
+if (pollfd end{.fd = transport_.socket.native_handle(), .events = POLLRDHUP}; phase_ == Phase::handling && !reading_ && poll(&end, 1, 0) > 0) hang_up_.request_stop();
+
     if (now < deadline_) return;
     if (phase_ == Phase::receiving) {
       refuse({408, "the request took too long to arrive"});
@@ -219,7 +224,7 @@ class HttpSession final : public Session,
     deadline_ =
         std::min(deadline_ + (static_cast<Micros>(parser_.body.size() - had) * kTimePerBodyByte),
                  steady_micros() + pool_.idle_timeout);
-    if (parser_.has_head() && !std::exchange(continued_, true)) offer_to_continue();
+    if (parser_.has_head() && !std::exchange(continued_, true) && passes_screen()) offer_to_continue();
     return false;
   }
 
@@ -242,7 +247,17 @@ class HttpSession final : public Session,
     return Refusal(503, "too many large requests are under way");
   }
 
-  void offer_to_continue() {
+  bool passes_screen() {
+  try {
+    if (pool_.screen) pool_.screen(shared_from_this());
+    return true;
+  } catch (const Refusal& refusal) {
+    refuse(refusal);
+    return false;
+  }
+}
+
+void offer_to_continue() {
     if (!equal_ignoring_case(head().find("Expect").value_or(""), "100-continue")) return;
     phase_ = Phase::sending;
     output_ = "HTTP/1.1 100 Continue\r\n\r\n";

@@ -26,16 +26,34 @@ std::optional<typename Values::value_type> only_value(const Values& values, std:
   return values.front();
 }
 
+using HeaderValues = absl::InlinedVector<std::string_view, 2>;
+
 template <typename Names>
-std::optional<std::string_view> credential_in(const Head& head, const Names& headers) {
-  absl::InlinedVector<std::string_view, 2> found;
+HeaderValues credentials_in(const Head& head, const Names& headers) {
+  HeaderValues found;
   for (const auto& header : headers) {
     for (const std::string_view value : head.all(header)) {
       if (!value.empty()) found.push_back(without_bearer(value));
     }
   }
-  return only_value(found, "the credential");
+  return found;
 }
+
+void drop(HeaderValues& values, std::optional<std::string_view> unwanted) { values.erase(std::ranges::remove(values, unwanted).begin(), values.end()); }
+
+/// The other headers may hold a JWT, or a credential of the application's own.
+std::optional<std::string_view> find_key(const Head& head, const ApiKeys& keys, std::optional<std::string_view> token) {
+  HeaderValues given = credentials_in(head, keys.headers);
+  if (given.size() > 1) {
+    HeaderValues known;
+    std::ranges::copy_if(given, std::back_inserter(known), [&](std::string_view value) { return keys.find(value) != nullptr; });
+    if (!known.empty()) return only_value(known, "the credential");
+    drop(given, token);
+  }
+  return given.empty() ? std::nullopt : std::optional(given.front());
+}
+
+bool is_preflight(const ClientRequest& request) { return request.via == "auth" && request.method == "OPTIONS" && request.head.find("Access-Control-Request-Method"); }
 
 std::vector<std::string> cookie_values(const Head& head, std::string_view name) {
   std::vector<std::string> values;
@@ -88,14 +106,21 @@ void set_declared(Attributes& attributes, const AttributeSource& source, std::st
                  source.secret ? absl::BytesToHexString(detail::sha256(text)) : std::string(text));
 }
 
+void set_target(Attributes& attributes, std::string_view target, const Config& config) {
+  set_path(attributes, normal_path(target), config);
+  for (const AttributeSource& source : config.sources) {
+    if (source.kind != Kind::query) continue;
+    for (const std::string& value : query_values(target, source.name)) set_declared(attributes, source, value);
+  }
+}
+
 /// Sets what a key grants, and returns a token's claims. Every credential given must be good.
-boost::json::object authenticate(const Head& head, const Config& config, Attributes& attributes) {
-  const auto key = config.api_keys ? credential_in(head, config.api_keys->headers) : std::nullopt;
-  const auto token = config.jwt
-                         ? credential_in(head, std::array{std::string_view(config.jwt->header)})
-                         : std::nullopt;
-  if (!key && !token && config.requires_credential) throw Refusal(401, "a credential is missing");
-  const ApiKeys::Grants* const grants = key ? config.api_keys->find(*key) : nullptr;
+boost::json::object authenticate(const ClientRequest& request, const Config& config, Attributes& attributes) {
+  const auto token = config.jwt ? only_value(credentials_in(request.head, std::array{config.jwt->header}), "the token") : std::nullopt;
+  const auto key = config.api_keys ? find_key(request.head, *config.api_keys, token) : std::nullopt;
+  // A browser never sends a credential with a preflight.
+  if (!key && !token && config.requires_credential && !is_preflight(request)) throw Refusal(401, "a credential is missing");
+const ApiKeys::Grants* const grants = key ? config.api_keys->find(*key) : nullptr;
   if (grants != nullptr) {
     attributes.set("api_key", *key);
     for (const auto& [name, value] : *grants) attributes.set(name, value);
@@ -115,8 +140,10 @@ std::string_view without_bearer(std::string_view value) {
   return bearer ? trimmed(value.substr(kScheme)) : value;
 }
 
-std::optional<std::string_view> presented_key(const Head& head) {
-  return credential_in(head, kKeyHeaders);
+std::optional<std::string_view> presented_key(const Head& head, const Config& config) {
+  HeaderValues found = credentials_in(head, kKeyHeaders);
+  if (config.jwt && found.size() > 1) drop(found, only_value(credentials_in(head, std::array{config.jwt->header}), "the token"));
+  return only_value(found, "the credential");
 }
 
 Attributes identify(const ClientRequest& request, const Config& config) {
@@ -128,7 +155,7 @@ Attributes identify(const ClientRequest& request, const Config& config) {
       .set("method", absl::AsciiStrToUpper(std::string(request.method)))
       .set("host", normal_host(request.host))
       .set("path", path);
-  const boost::json::object claims = authenticate(request.head, config, attributes);
+  const boost::json::object claims = authenticate(request, config, attributes);
   for (const AttributeSource& source : config.sources) {
     const std::optional<std::string> value = value_of(source, request, path, claims);
     if (value) set_declared(attributes, source, *value);
@@ -136,17 +163,28 @@ Attributes identify(const ClientRequest& request, const Config& config) {
   return attributes;
 }
 
-void set_target(Attributes& attributes, std::string_view target, const Config& config) {
-  const std::string path = normal_path(target);
+void set_path(Attributes& attributes, std::string_view path, const Config& config) {
   attributes.set("path", path);
   for (const AttributeSource& source : config.sources) {
-    if (source.kind == Kind::query) {
-      for (const std::string& value : query_values(target, source.name))
-        set_declared(attributes, source, value);
-    } else if (const auto value =
-                   source.kind == Kind::path ? path_value(source, path) : std::nullopt) {
-      set_declared(attributes, source, *value);
-    }
+    if (const auto value = source.kind == Kind::path ? path_value(source, path) : std::nullopt) set_declared(attributes, source, *value);
+  }
+}
+
+void set_stated(Attributes& attributes, std::string_view name, std::string_view value, const Config& config) {
+  const auto declared = std::ranges::find(config.sources, name, &AttributeSource::attribute);
+  // IPv4 has only one spelling.
+  if (const auto address = name == "ip" && value.find(':') != std::string_view::npos ? parse_hop(value) : std::nullopt) {
+    set_address(attributes, *address, config.ipv6_prefix);
+  } else if (name == "path") {
+    set_target(attributes, value, config);
+  } else if (name == "host") {
+    attributes.set(name, normal_host(value));
+  } else if (name == "method") {
+    attributes.set(name, absl::AsciiStrToUpper(std::string(value)));
+  } else if (declared != config.sources.end()) {
+    set_declared(attributes, *declared, value);
+  } else {
+    attributes.set(name, value);
   }
 }
 

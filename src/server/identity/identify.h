@@ -21,13 +21,15 @@ struct ClientRequest {
 /// 401 for a bad or missing credential, and 400 for a request that can be read in two ways.
 Attributes identify(const ClientRequest& request, const Config& config);
 
-/// Sets `path` and the attributes that come from a target alone, for a replay. Refuses nothing.
-void set_target(Attributes& attributes, std::string_view target, const Config& config);
+/// Sets `path`, and the attributes that the rules file takes from it.
+void set_path(Attributes& attributes, std::string_view path, const Config& config);
+/// Sets an attribute that a gateway or a log states, in the form that `identify` gives it.
+void set_stated(Attributes& attributes, std::string_view name, std::string_view value, const Config& config);
 
 /// The credential in a header's value, without "Bearer".
 std::string_view without_bearer(std::string_view value);
 
-/// The key in any of the usual headers, unchecked. Throws a Refusal if they differ.
-std::optional<std::string_view> presented_key(const Head& head);
+/// The key in any of the usual headers but the JWT's, unchecked. Throws a Refusal if they differ.
+std::optional<std::string_view> presented_key(const Head& head, const Config& config);
 
 }  // namespace sluice::server

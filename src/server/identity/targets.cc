@@ -3,35 +3,37 @@
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "server/http/head.h"
+#include <absl/strings/str_replace.h>
 
 namespace sluice::server {
 
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    auto byte = static_cast<unsigned char>(text[i]);
-    if (unsigned char value = 0;
-        byte == '%' && i + 2 < text.size() &&
-        std::from_chars(&text[i + 1], text.data() + i + 3, value, 16).ptr == text.data() + i + 3) {
-      byte = value;
-      i += 2;
-    }
-    decoded += static_cast<char>(byte);
-  }
-  return decoded;
-}
+namespace {
 
-std::string normal_path(std::string_view target) {
+std::string_view path_part(std::string_view target) {
   target = target.substr(0, std::min(target.find('?'), target.find('#')));
   if (const std::size_t scheme =
           target.starts_with('/') ? std::string_view::npos : target.find("://");
       scheme != std::string_view::npos) {
     target.remove_prefix(std::min(target.size(), target.find('/', scheme + 3)));
   }
-  std::string decoded = percent_decoded(target);
+  return target;
+}
+
+}  // namespace
+
+std::string literal_path(std::string_view target) {
+  std::string path;
+  for (std::string_view rest = target = path_part(target); !rest.empty();) {
+    const std::string segment = percent_decoded(take_until(rest, '/'));
+    if (!segment.empty() && segment != ".") path += "/" + absl::StrReplaceAll(segment, {{"/", "%2F"}});
+  }
+  return path.empty() || target.ends_with('/') ? path + '/' : path;
+}
+
+std::string normal_path(std::string_view target) {
+  std::string decoded = percent_decoded(path_part(target));
   // Some servers take these for slashes.
   std::ranges::replace(decoded, '\\', '/');
   std::string path;

@@ -3,14 +3,17 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include "support/text.h"
 
 namespace sluice::server {
 
-/// A broken escape stays as it is.
-std::string percent_decoded(std::string_view text);
+using detail::percent_decoded;
 
 /// The path of a request target: decoded, with single slashes, and with . and .. resolved.
 std::string normal_path(std::string_view target);
+
+/// The same as an application that routes on the bare target sees it: .. and escaped slashes stay.
+std::string literal_path(std::string_view target);
 
 /// In lower case, without a port or a final dot.
 std::string normal_host(std::string_view authority);

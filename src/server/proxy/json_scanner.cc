@@ -83,9 +83,9 @@ class PathTracker {
   bool in_text_ = false;
 };
 
-boost::json::parse_options scanning_options() {
+boost::json::parse_options scanning_options(std::size_t max_depth) {
   boost::json::parse_options options;
-  options.max_depth = 128;
+  options.max_depth = max_depth;
   // Whether such text is acceptable is for the upstream to say.
   options.allow_invalid_utf8 = true;
   return options;
@@ -94,26 +94,41 @@ boost::json::parse_options scanning_options() {
 }  // namespace
 
 struct JsonScanner::Parser {
-  explicit Parser(Visitor& visitor) : parser(scanning_options(), &visitor) {}
+  Parser(Visitor& visitor, std::size_t max_depth) : parser(scanning_options(max_depth), &visitor) {}
+
+  void write(std::string_view bytes) {
+    if (!error && !parser.done() && !bytes.empty()) bytes.remove_prefix(parser.write_some(true, bytes.data(), bytes.size(), error));
+    if (!error && bytes.find_first_not_of(" \t\r\n") != std::string_view::npos) error = boost::json::error::extra_data;
+  }
 
   boost::json::basic_parser<PathTracker> parser;
   Error error;
+  /// How much of "\u" has just gone by.
+  int escape = 0;
 };
 
-JsonScanner::JsonScanner(Visitor& visitor) : parser_(std::make_unique<Parser>(visitor)) {}
+JsonScanner::JsonScanner(Visitor& visitor, std::size_t max_depth) : parser_(std::make_unique<Parser>(visitor, max_depth)) {}
 JsonScanner::~JsonScanner() = default;
 
+// The parser refuses half a surrogate pair, which text cut by JavaScript has. Each half is therefore
+// read as a Chinese character, which is near enough for counting.
 bool JsonScanner::feed(std::string_view bytes) {
-  auto& [parser, error] = *parser_;
-  if (!error && !parser.done() && !bytes.empty())
-    bytes.remove_prefix(parser.write_some(true, bytes.data(), bytes.size(), error));
-  if (!error && bytes.find_first_not_of(" \t\r\n") != std::string_view::npos)
-    error = boost::json::error::extra_data;
-  return !error;
+  int& escape = parser_->escape;
+  std::size_t start = 0;
+  for (std::size_t at = escape > 0 ? 0 : bytes.find('\\'); at < bytes.size(); at = escape > 0 ? at + 1 : bytes.find('\\', at + 1)) {
+    if (escape == 2 && (bytes[at] == 'd' || bytes[at] == 'D')) {
+      parser_->write(bytes.substr(start, at - start));
+      parser_->write("5");
+      start = at + 1;
+    }
+    escape = escape == 0 || (escape == 1 && bytes[at] == 'u') ? escape + 1 : 0;
+  }
+  parser_->write(bytes.substr(start));
+  return !parser_->error;
 }
 
 bool JsonScanner::finish() {
-  auto& [parser, error] = *parser_;
+  auto& [parser, error, escape] = *parser_;
   if (!error && !parser.done()) parser.write_some(false, "", 0, error);
   return !error;
 }
@@ -123,6 +138,7 @@ std::string JsonScanner::fault() const { return parser_->error.message(); }
 void JsonScanner::restart() {
   parser_->parser.reset();
   parser_->error = {};
+parser_->escape = 0;
 }
 
 }  // namespace sluice::server

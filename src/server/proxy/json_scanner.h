@@ -24,10 +24,10 @@ class JsonScanner {
     virtual void on_text(Path path, std::string_view piece, bool last) = 0;
   };
 
-  explicit JsonScanner(Visitor& visitor);
+  JsonScanner(Visitor& visitor, std::size_t max_depth);
   ~JsonScanner();
 
-  /// These two return false once the text is known not to be JSON, or is nested over 128 deep.
+  /// These two return false once the text is known not to be JSON, or is nested too deep.
   bool feed(std::string_view bytes);
   bool finish();
   [[nodiscard]] std::string fault() const;

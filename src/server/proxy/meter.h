@@ -21,7 +21,7 @@ class Meter {
   /// Takes the next piece of the body, and leaves in its place what the client should get.
   /// Returns false if the piece could not be rewritten.
   bool pass(std::string& piece, bool last);
-  [[nodiscard]] Tokens charge(const Tokens& estimate) const { return usage_.charge(estimate); }
+  [[nodiscard]] const UsageReader& usage() const { return usage_; }
 
  private:
   class Inflater;

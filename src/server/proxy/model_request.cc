@@ -22,7 +22,18 @@ bool is_one_of(std::string_view name, const Names& names) {
 
 constexpr detail::Words<3> kCaps = {"max_tokens", "max_completion_tokens", "max_output_tokens"};
 constexpr detail::Words<5> kSettings = {"model", "stream", "stream_options", "n", "best_of"};
-constexpr detail::Words<4> kMediaKeys = {"url", "image_url", "file_data", "data"};
+/// Whether a string without spaces in this place is an image, a file or a recording.
+bool holds_media(JsonScanner::Path path, std::size_t bytes) {
+  if (path.size() < 3 || path.front() == "tools") return false;
+  const std::string& key = path.back();
+  if (is_one_of(key, detail::Words<4>{"image_url", "file_data", "file_url", "file_id"})) return true;
+  const bool in_part = is_one_of(path[path.size() - 2], detail::Words<5>{"image_url", "audio_url", "video_url", "input_audio", "source"});
+  return is_one_of(key, detail::Words<4>{"url", "data", "result", "encrypted_content"}) && (in_part || bytes > 4096);
+}
+
+bool refers_to_unseen(JsonScanner::Path path) {
+  return path.back().starts_with("file_") || path.front() == "previous_response_id" || path.front() == "conversation";
+}
 
 class RequestReader final : public JsonScanner::Visitor {
  public:
@@ -48,26 +59,26 @@ class RequestReader final : public JsonScanner::Visitor {
       return;
     }
     text_ += likely_tokens(piece, policy_);
-    const bool may_be_media =
-        path.size() > 2 && is_one_of(path.back(), kMediaKeys) && member_ != "tools";
+    bytes_ += piece.size();
     // A plain-text document also has its content in "data".
-    prose_ = prose_ || !may_be_media || std::ranges::any_of(piece, [](unsigned char byte) {
-               return byte == ' ' || byte >= 0x80;
-             });
+    prose_ = prose_ || std::ranges::any_of(piece, [](unsigned char byte) { return byte == ' ' || byte >= 0x80; });
     if (!last) return;
-    input_ += prose_ ? text_ : static_cast<double>(policy_.media_tokens);
+    input_ += !prose_ && holds_media(path, bytes_) ? static_cast<double>(policy_.media_tokens) : text_;
+    if (refers_to_unseen(path)) unseen_ += std::max(static_cast<double>(policy_.file_tokens), static_cast<double>(bytes_) / 12);
     text_ = 0;
+    bytes_ = 0;
     prose_ = false;
   }
 
-  ModelRequest finish() {
+ModelRequest finish() {
     request_.input = std::max<detail::Amount>(1, as_amount(input_));
-    return std::move(request_);
+    request_.unseen_input = as_amount(unseen_);
+return std::move(request_);
   }
 
  private:
   void on_member(const std::string& name, Kind kind, double number) {
-    // Some servers match names in any letter case.
+    // Some servers match names in any letter case, and others do not.
     member_ = absl::AsciiStrToLower(name);
     const std::size_t place = members_++;
     const bool cap = is_one_of(member_, kCaps);
@@ -75,7 +86,8 @@ class RequestReader final : public JsonScanner::Visitor {
     const auto demand = [&](bool condition, const char* complaint) {
       if (!condition) throw Refusal(400, member_ + complaint, member_);
     };
-    demand(seen_.insert(member_).second, " is given twice");
+    demand(name == member_, " must be in lower case");
+demand(seen_.insert(member_).second, " is given twice");
     if (member_ == "stream_options") request_.options_place = place;
     if (kind == Kind::null) return;
     if (member_ == "model") {
@@ -101,6 +113,8 @@ class RequestReader final : public JsonScanner::Visitor {
   std::set<std::string> seen_;
   double input_ = 0;
   double text_ = 0;
+double unseen_ = 0;
+std::size_t bytes_ = 0;
   bool prose_ = false;
 };
 
@@ -125,23 +139,18 @@ std::string_view member_text(std::string_view object, std::size_t place) {
 }  // namespace
 
 ModelApi model_api_of(std::string_view method, std::string_view path) {
-  static const RE2 endpoint(
-      R"((?i)(?:/chat/(completions)|(?:^|/v\d+\w*|/openai|/deployments/[^/]+)/(completions|responses|embeddings)|/v\d+/(messages))/?$)");
-  std::string chat;
-  std::string other;
-  std::string messages;
-  if (!equal_ignoring_case(method, "POST") ||
-      !RE2::PartialMatch(path, endpoint, &chat, &other, &messages))
-    return ModelApi::none;
-  if (equal_ignoring_case(other, "responses")) return ModelApi::responses;
-  if (equal_ignoring_case(other, "embeddings")) return ModelApi::embeddings;
-  return messages.empty() ? ModelApi::chat : ModelApi::messages;
+  static const RE2 endpoint(R"((?i)(?:/(completions|embeddings)|(?:^|/v\d+\w*|/openai)/(responses)(?:/compact)?|/v\d+\w*/messages)(?:;[^/]*)?/?$)");
+  std::string usual;
+  std::string responses;
+  if (!equal_ignoring_case(method, "POST") || !RE2::PartialMatch(path, endpoint, &usual, &responses)) return ModelApi::none;
+  if (usual.empty()) return responses.empty() ? ModelApi::messages : ModelApi::responses;
+  return equal_ignoring_case(usual, "embeddings") ? ModelApi::embeddings : ModelApi::chat;
 }
 
 ModelRequest read_model_request(std::string_view body, const ProxyPolicy& policy) {
   if (body.starts_with("\xEF\xBB\xBF")) body.remove_prefix(3);
   RequestReader reader(policy);
-  JsonScanner scanner(reader);
+  JsonScanner scanner(reader, 128);
   if (!scanner.feed(body) || !scanner.finish())
     throw Refusal(400, "the body is not valid JSON: " + scanner.fault());
   return reader.finish();

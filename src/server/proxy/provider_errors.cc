@@ -7,7 +7,6 @@
 #include "server/identity/targets.h"
 #include "server/limit_headers.h"
 #include "server/proxy/model_request.h"
-#include "support/access.h"
 #include "support/text.h"
 #include "wire/replies.h"
 
@@ -52,20 +51,6 @@ Response provider_error(const Refusal& refusal, const Head& request, std::string
               refusal.field.empty() ? "null" : wire::json_string(refusal.field), code)};
 }
 
-/// A slot usually comes back long before its lease would end.
-void shorten_waits_for_slots(Decision& decision) {
-  auto& data = detail::Access::data(decision);
-  if (data.reason != Reason::over_limit) return;
-  std::chrono::microseconds longest{0};
-  for (LimitStatus& limit : data.limits) {
-    auto& wait = detail::Access::data(limit).retry_after;
-    if (limit.window().count() == 0)
-      wait = std::min<std::chrono::microseconds>(wait, std::chrono::seconds(1));
-    if (!limit.shadow()) longest = std::max(longest, wait);
-  }
-  if (longest.count() > 0) data.retry_after = longest;
-}
-
 Response denial_body(const Decision& decision, const Head& request) {
   const int status = status_of(decision);
   if (status == 503)
@@ -78,14 +63,16 @@ Response denial_body(const Decision& decision, const Head& request) {
     return provider_error({status, "too many requests are waiting"}, request, "requests");
   const std::string rule =
       fmt::format("{} ({} {})", detail::in_quotes(limit->name()), limit->limit(), limit->unit());
-  const std::string message = decision.retryable()
+  const bool of_tokens = limit->unit().ends_with("tokens");
+const char* const advice = of_tokens && limit->limit() > 0 ? "; shorten the prompt or lower the output cap" : "";
+const std::string message = decision.retryable()
                                   ? "rate limit reached for " + rule
                                   : fmt::format(
                                         "the request can never fit the limit {}; shorten the "
                                         "prompt or lower the output cap",
                                         rule);
   return provider_error({status, message}, request,
-                        limit->unit().ends_with("tokens") ? "tokens" : "requests");
+                        of_tokens ? "tokens" : "requests");
 }
 
 }  // namespace
@@ -101,8 +88,8 @@ Response as_provider_error(const Refusal& refusal, const Head& request) {
   return response;
 }
 
-Response provider_denial(Decision decision, const Head& request, bool legacy_headers) {
-  shorten_waits_for_slots(decision);
+Response provider_denial(const Decision& decision, const Head& request, bool legacy_headers) {
+  
   Response response = denial_body(decision, request);
   add_limit_headers(response, decision, legacy_headers);
   if (decision.retryable()) {

@@ -13,6 +13,6 @@ bool is_for_anthropic(const Head& request);
 Response as_provider_error(const Refusal& refusal, const Head& request);
 
 /// With the headers that tell the providers' SDKs whether and when to retry.
-Response provider_denial(Decision decision, const Head& request, bool legacy_headers);
+Response provider_denial(const Decision& decision, const Head& request, bool legacy_headers);
 
 }  // namespace sluice::server

@@ -21,18 +21,30 @@ class Relay : public std::enable_shared_from_this<Relay> {
 
   void start() {
     on_hang_up_.emplace(client_.hung_up(), [weak = weak_from_this()] {
-      if (const auto self = weak.lock()) self->cut();
+      if (const auto self = weak.lock()) self->on_hang_up();
     });
     advance();
   }
 
  private:
   void advance() {
-    if (!ended_) upstream_->advance([self = shared_from_this()] { self->on_progress(); });
+    if (!ended_ && !std::exchange(advancing_, true)) upstream_->advance([self = shared_from_this()] { self->on_progress(); });
+  }
+
+  void on_hang_up() {
+    abandoned_ = true;
+    if (ended_ || !meter_ || !meter_->usage().usage_is_next()) {
+      cut();
+      return;
+    }
+    // Clients often stop reading at the answer's end, a moment before its exact price comes.
+    upstream_->hurry(std::chrono::milliseconds(500));
+    advance();
   }
 
   void on_progress() {
-    if (const auto& failure = upstream_->failure()) {
+    advancing_ = false;
+if (const auto& failure = upstream_->failure()) {
       on_failure(*failure);
       return;
     }
@@ -41,7 +53,9 @@ class Relay : public std::enable_shared_from_this<Relay> {
     std::string piece = std::exchange(reply.body, {});
     if (meter_ && !meter_->pass(piece, reply.done())) {
       cut();
-    } else if (reply.done()) {
+} else if (abandoned_) {
+  reply.done() || !meter_->usage().usage_is_next() ? cut() : advance();
+} else if (reply.done()) {
       // The end waits for the settlement, so that the client's next call finds its slot free.
       end([this, piece = std::move(piece)] { client_.stream(piece, true, nullptr); });
     } else {
@@ -82,10 +96,18 @@ class Relay : public std::enable_shared_from_this<Relay> {
 
   [[nodiscard]] Tokens charge() const {
     if (!upstream_->was_sent() || status_ >= 300) return {};
-    return meter_ ? meter_->charge(call_.estimate) : call_.estimate;
+    Tokens least = call_.estimate;
+    if (abandoned_ && !(meter_ && meter_->usage().knows_input())) least.input += call_.unseen_input;
+    return meter_ ? meter_->usage().charge(least) : least;
   }
 
-  void end(std::function<void()> tell_client) {
+  /// Leaving is no failure, or it would be a way to get quota back.
+  [[nodiscard]] bool succeeded() const {
+    const bool failed = (upstream_->failure() && !abandoned_) || (meter_ && meter_->usage().failed());
+    return upstream_->was_sent() && status_ < 400 && !failed;
+  }
+
+void end(std::function<void()> tell_client) {
     if (std::exchange(ended_, true)) return;
     // First, so that the slot is not free while the upstream still has the call.
     upstream_->cancel();
@@ -94,8 +116,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
       tell_client();
       return;
     }
-    keeper->settle(charge().as_cost(), upstream_->was_sent() && status_ < 400,
-                   [self = shared_from_this(),
+    keeper->settle(charge().as_cost(), succeeded(), [self = shared_from_this(),
                     tell_client = std::move(tell_client)](TicketStatus /*status*/) mutable {
                      // Handed over whole, so that the relay ends on its connection's thread.
                      Exchange& client = self->client_;
@@ -113,6 +134,8 @@ class Relay : public std::enable_shared_from_this<Relay> {
   /// 0 until the upstream answers.
   int status_ = 0;
   bool ended_ = false;
+bool advancing_ = false;
+bool abandoned_ = false;
 };
 
 }  // namespace

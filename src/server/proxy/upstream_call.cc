@@ -83,7 +83,12 @@ class PooledCall final : public UpstreamCall, public std::enable_shared_from_thi
     link_ ? send() : connect();
   }
 
-  void cancel() override {
+  void hurry(std::chrono::milliseconds span) override {
+  latest_ = Steady::now() + span;
+  allow(span);
+}
+
+void cancel() override {
     timer_.cancel();
     close();
     ready_ = nullptr;
@@ -106,7 +111,7 @@ class PooledCall final : public UpstreamCall, public std::enable_shared_from_thi
   void restart_reply() { reply_.restart(UINT64_MAX, request_.bodiless_reply); }
 
   void allow(std::chrono::milliseconds span) {
-    timer_.expires_after(span);
+    timer_.expires_at(std::min(latest_, Steady::now() + span));
     timer_.async_wait([self = shared_from_this()](const error_code& error) {
       if (!error && self->ready_ && self->timer_.expiry() <= Steady::now())
         self->fail("it did not answer in time", true);
@@ -223,6 +228,7 @@ class PooledCall final : public UpstreamCall, public std::enable_shared_from_thi
   const Upstream& upstream_;
   asio::io_context& context_;
   asio::steady_timer timer_;
+Steady::time_point latest_ = Steady::time_point::max();
   UpstreamRequest request_;
   LinkPtr link_;
   Ready ready_;

@@ -35,7 +35,9 @@ class UpstreamCall {
   /// Calls `ready` later, once: when the reply's head is there, more of its body, its end, or a
   /// failure. Nothing is read between calls, so a slow client slows the upstream.
   virtual void advance(Ready ready) = 0;
-  /// Closes the connection, unless it is already back in the pool. `ready` is not called.
+  /// Fails as timed out unless the reply ends within this time.
+virtual void hurry(std::chrono::milliseconds span) = 0;
+/// Closes the connection, unless it is already back in the pool. `ready` is not called.
   virtual void cancel() = 0;
 
   [[nodiscard]] virtual MessageParser& reply() = 0;

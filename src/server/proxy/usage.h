@@ -20,7 +20,12 @@ class UsageReader final : JsonScanner::Visitor {
   /// The reply came to its proper end.
   void end_reply() { final_ = final_ || reported_; }
 
-  /// The reported usage if that is final. Otherwise the estimate, or what was seen if that is more.
+  /// Whether the answer is whole, and only its usage is still to come.
+[[nodiscard]] bool usage_is_next() const { return finished_ && !final_; }
+[[nodiscard]] bool knows_input() const { return final_ || input_; }
+/// Whether the reply, though its status was 200, holds an error.
+[[nodiscard]] bool failed() const { return failed_; }
+/// The reported usage if that is final. Otherwise the estimate, or what was seen if that is more.
   [[nodiscard]] Tokens charge(const Tokens& estimate) const;
 
  private:
@@ -31,7 +36,7 @@ class UsageReader final : JsonScanner::Visitor {
   ModelApi api_;
   const ProxyPolicy& policy_;
   bool events_;
-  JsonScanner scanner_{*this};
+  JsonScanner scanner_{*this, 256};
 
   struct {
     bool is_object = false;
@@ -49,6 +54,8 @@ class UsageReader final : JsonScanner::Visitor {
   double seen_output_ = 0;
   bool reported_ = false;
   bool final_ = false;
+bool finished_ = false;
+bool failed_ = false;
 };
 
 }  // namespace sluice::server

@@ -25,7 +25,10 @@ struct Call {
   bool alone = false;
   bool asking = false;
 
-  [[nodiscard]] bool answered() const { return !done; }
+  /// Redis said to try again when its slot has moved.
+bool slot_is_moving = false;
+
+[[nodiscard]] bool answered() const { return !done; }
 
   /// Whether running twice has the effect of running once.
   [[nodiscard]] bool repeatable() const {
