@@ -10,7 +10,7 @@ namespace {
 
 /// Nanoseconds for each step.
 template <typename Step>
-double timed(std::size_t steps, Step step) {
+double timed(std::size_t steps, const Step& step) {
   const Clock::time_point start = Clock::now();
   for (std::size_t i = 0; i < steps; ++i) step(i);
   return seconds(Clock::now() - start) * 1e9 / static_cast<double>(steps);

@@ -26,8 +26,12 @@ absl::TimeZone parse_zone(const std::string& name) {
 }
 
 replay::Derivation derivation_for(const server::ConfigPtr& config) {
-  replay::Derivation derivation{.set = [config](Attributes& attributes, std::string_view name, std::string_view value) { server::set_stated(attributes, name, value, *config); }, .target_attributes = {"path"}};
-for (const server::AttributeSource& source : config->sources) {
+  replay::Derivation derivation{
+      .set = [config](
+                 Attributes& attributes, std::string_view name,
+                 std::string_view value) { server::set_stated(attributes, name, value, *config); },
+      .target_attributes = {"path"}};
+  for (const server::AttributeSource& source : config->sources) {
     if (source.is_in_target()) derivation.target_attributes.insert(source.attribute);
   }
   return derivation;

@@ -142,7 +142,8 @@ class ServeCommand {
                  "Serves Envoy's rate limit service");
     flags.option("--envoy-config", settings_.envoy_config, "PATH",
                  "A file or folder of envoyproxy/ratelimit");
-flags.flag("--envoy-count-denied", settings_.envoy_counts_denied, "Denied requests spend its quota, as in that service");
+    flags.flag("--envoy-count-denied", settings_.envoy_counts_denied,
+               "Denied requests spend its quota, as in that service");
   }
 
   void add_proxy_flags() {

@@ -124,7 +124,7 @@ class Acquisition final : public WaitingRoom::Waiter,
     }
     if (result.status == Status::refused && try_without_shadows()) return;
     if (shards_ && try_other_shards(verdict)) return;
-const Checks& checks = operation_->checks;
+    const Checks& checks = operation_->checks;
     decision_ = decision_from(whole_checks(), verdict);
     if (without_shadows_) Access::data(decision_).degraded = true;
     if (!decision_.allowed()) {
@@ -139,26 +139,26 @@ const Checks& checks = operation_->checks;
   }
 
   /// Returns whether the request was sent again. If not, the verdict is that of the whole limits.
-bool try_other_shards(Verdict& verdict) {
-  Result& result = verdict.result;
-  bool again = false;
-  if (shards_->is_lost(verdict)) {
-    give_back(core_, verdict.parts);
-    const bool in_time = steady_micros() < operation_->deadline;
-    again = in_time && shards_->skip_lost(verdict);
-    if (!again && shards_->fall_back_on_denial(result)) return false;
-  } else if (result.status == Status::ok && !result.admitted) {
-    again = shards_->move_on(result.outcomes);
+  bool try_other_shards(Verdict& verdict) {
+    Result& result = verdict.result;
+    bool again = false;
+    if (shards_->is_lost(verdict)) {
+      give_back(core_, verdict.parts);
+      const bool in_time = steady_micros() < operation_->deadline;
+      again = in_time && shards_->skip_lost(verdict);
+      if (!again && shards_->fall_back_on_denial(result)) return false;
+    } else if (result.status == Status::ok && !result.admitted) {
+      again = shards_->move_on(result.outcomes);
+    }
+    if (again) {
+      send(std::make_shared<Operation>(*operation_));
+    } else if (result.status == Status::ok) {
+      shards_->report(result.outcomes);
+    }
+    return again;
   }
-  if (again) {
-    send(std::make_shared<Operation>(*operation_));
-  } else if (result.status == Status::ok) {
-    shards_->report(result.outcomes);
-  }
-  return again;
-}
 
-// A shadow rule never denies, not even by having a key that cannot be used.
+  // A shadow rule never denies, not even by having a key that cannot be used.
   bool try_without_shadows() {
     auto operation =
         std::make_shared<Operation>(Operation{.verb = operation_->verb, .id = operation_->id});

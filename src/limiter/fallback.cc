@@ -107,8 +107,10 @@ void Fallback::decide(Part& part, bool charging) {
     }
   }
   // Without an id, the store itself takes back what it may have issued.
-if (part.result.in_doubt && result.admitted && !local->id.key.empty() && !local->ticket.key.empty()) note_twin(local->ticket);
-part.operation = local;
+  if (part.result.in_doubt && result.admitted && !local->id.key.empty() &&
+      !local->ticket.key.empty())
+    note_twin(local->ticket);
+  part.operation = local;
   part.result = std::move(result);
   part.local = true;
 }

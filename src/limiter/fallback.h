@@ -24,8 +24,8 @@ class Fallback {
   /// Answers a settlement or renewal whose ticket was issued here during an outage.
   void use_ticket(Part& part);
   /// Whether Redis may also have issued this ticket, to a call whose reply never came.
-[[nodiscard]] bool has_twin(const Record& ticket);
-/// Runs an operation on the fallback store as it is.
+  [[nodiscard]] bool has_twin(const Record& ticket);
+  /// Runs an operation on the fallback store as it is.
   Result execute(const Operation& operation) { return memory_.execute(operation); }
 
  private:
@@ -42,14 +42,14 @@ class Fallback {
   [[nodiscard]] std::shared_ptr<Operation> localised(const Operation& operation) const;
   bool take_allowances(const Checks& checks, std::int64_t count);
   void note_twin(const Record& ticket);
-void return_allowances(const Checks& checks);
+  void return_allowances(const Checks& checks);
 
   const Backend& store_;
   const LimiterSettings& settings_;
   MemoryBackend memory_{1'000'000, nullptr};
   std::mutex mutex_;
   std::map<std::string, Allowance> allowances_;
-ExpiringMap<bool> twins_;
+  ExpiringMap<bool> twins_;
 };
 
 }  // namespace sluice::detail

@@ -12,7 +12,7 @@ void LocalKey::see(const Outcome& outcome, Micros now) {
 void LocalKey::learn(const Outcome& outcome, Amount cost, Micros now) {
   see(outcome, now);
   if (outcome.fits && cost > 0) denied_until_ = retry_at_ = 0;
-if (outcome.fits || outcome.retry_after <= 0 || cost == 0) return;
+  if (outcome.fits || outcome.retry_after <= 0 || cost == 0) return;
   const Shortcuts& shortcuts = check.label.shortcuts;
   Micros span = std::min(outcome.retry_after, shortcuts.denials);
   if (shortcuts.prefetch > 0) {
@@ -58,7 +58,9 @@ Amount LocalKey::likely_remaining(Micros now) const {
 Amount LocalKey::least_block(std::int64_t instances) const {
   const Quota& quota = check.claim.quota;
   if (quota.algorithm != Algorithm::token_bucket) return 0;
-  const Amount least = std::min({check.label.shortcuts.prefetch, stock.usual_block(), gathered_amount(quota) / instances}) / 2;
+  const Amount least = std::min({check.label.shortcuts.prefetch, stock.usual_block(),
+                                 gathered_amount(quota) / instances}) /
+                       2;
   return least >= 16 * check.claim.cost ? least : 0;
 }
 
@@ -66,7 +68,9 @@ std::optional<Outcome> LocalKey::gathering_denial(std::int64_t instances, Micros
   const Amount missing = least_block(instances) - likely_remaining(now);
   if (refilling || missing <= 0) return std::nullopt;
   const Quota& quota = check.claim.quota;
-  return Outcome{.reset_after = last_seen(now).reset_after, .retry_after = static_cast<Micros>(ceil_div(Wide{missing} * quota.window, quota.limit))};
+  return Outcome{
+      .reset_after = last_seen(now).reset_after,
+      .retry_after = static_cast<Micros>(ceil_div(Wide{missing} * quota.window, quota.limit))};
 }
 
 }  // namespace sluice::detail

@@ -19,8 +19,8 @@ struct LocalKey {
   std::uint64_t generation = 0;
   /// Requests that go on when the refill is back.
   std::vector<absl::AnyInvocable<void()>> waiting;
-/// Until then they may wait for another refill, if one is denied.
-Micros patient_until = 0;
+  /// Until then they may wait for another refill, if one is denied.
+  Micros patient_until = 0;
 
   /// Takes note of the store's answer to a request of this cost.
   void learn(const Outcome& outcome, Amount cost, Micros now);
@@ -28,7 +28,7 @@ Micros patient_until = 0;
   void see(const Outcome& outcome, Micros now);
   void forget_denial() {
     denied_until_ = retry_at_ = 0;
-seen_.reset();
+    seen_.reset();
   }
 
   /// The store's last answer, as it would read now.

@@ -80,8 +80,8 @@ LocalTier::KeyPtr LocalTier::key_for(const Check& check, Micros now) {
   return entry->value;
 }
 
-LocalTier::Step LocalTier::examine(const Core& core, const Operation& whole, const Check& check, Micros now,
-                                   bool fresh) {
+LocalTier::Step LocalTier::examine(const Core& core, const Operation& whole, const Check& check,
+                                   Micros now, bool fresh) {
   Step step{.key = key_for(check, now)};
   LocalKey& key = *step.key;
   key.check.label.shortcuts = check.label.shortcuts;
@@ -95,10 +95,11 @@ LocalTier::Step LocalTier::examine(const Core& core, const Operation& whole, con
   if (may_use_stock(whole, check)) {
     if (fresh) key.stock.note_demand(check.claim.quota, cost, now);
     step.from_stock = key.stock.available(now) >= cost;
-if (const auto denial = step.from_stock ? std::nullopt : key.gathering_denial(core.store->instances(), now)) {
-  step.outcome = *denial;
-  return step;
-}
+    if (const auto denial =
+            step.from_stock ? std::nullopt : key.gathering_denial(core.store->instances(), now)) {
+      step.outcome = *denial;
+      return step;
+    }
   }
   if (!step.from_stock && whole.id.key.empty()) {
     step.outcome = key.remembered_denial(cost, now).value_or(step.outcome);
@@ -106,7 +107,7 @@ if (const auto denial = step.from_stock ? std::nullopt : key.gathering_denial(co
   return step;
 }
 
-void LocalTier::attempt(const CorePtr& core, OperationPtr whole, VerdictDone done, bool fresh) {
+void LocalTier::attempt(const CorePtr& core, const OperationPtr& whole, VerdictDone done, bool fresh) {
   const Checks& checks = whole->checks;
   Errands errands;
   Steps steps;
@@ -122,7 +123,7 @@ void LocalTier::attempt(const CorePtr& core, OperationPtr whole, VerdictDone don
     auto later = std::make_shared<Operation>(*whole);
     later->deadline = deadline_of(*whole, *core->store);
     if (key->waiting.empty()) key->patient_until = now + (core->store->timeout() / 20);
-key->waiting.emplace_back([this, core, later, done = std::move(done)]() mutable {
+    key->waiting.emplace_back([this, core, later, done = std::move(done)]() mutable {
       attempt(core, later, std::move(done), false);
     });
     lock.unlock();
@@ -200,7 +201,9 @@ bool LocalTier::plan_refill(const CorePtr& core, const KeyPtr& key, Micros now, 
   const Amount size =
       key->stock.next_block(check.claim.quota, check.label.shortcuts.prefetch,
                             key->likely_remaining(now), core->store->instances(), now);
-  if (size <= check.claim.cost || key->likely_remaining(now) < key->least_block(core->store->instances())) return false;
+  if (size <= check.claim.cost ||
+      key->likely_remaining(now) < key->least_block(core->store->instances()))
+    return false;
   key->refilling = true;
   errands.emplace_back([this, core, key, size, generation = key->generation] {
     refill(core, key, size, generation);
@@ -234,8 +237,10 @@ void LocalTier::refill(const CorePtr& core, const KeyPtr& key, Amount size,
       }
     }
     // A smaller block may still be there.
-    const bool again = result.status == Status::ok && !result.admitted && plan_refill(core, key, now, errands);
-    Errands waiting = again && now < key->patient_until ? Errands() : std::exchange(key->waiting, {});
+    const bool again =
+        result.status == Status::ok && !result.admitted && plan_refill(core, key, now, errands);
+    Errands waiting =
+        again && now < key->patient_until ? Errands() : std::exchange(key->waiting, {});
     lock.unlock();
     run_all(waiting);
     run_all(errands);

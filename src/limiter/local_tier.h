@@ -14,8 +14,8 @@ class LocalTier {
  public:
   /// As detail::transact, for an acquire. Whatever the tier takes, it returns if the request is
   /// denied.
-  void transact(const CorePtr& core, OperationPtr whole, VerdictDone done) {
-    attempt(core, std::move(whole), std::move(done), true);
+  void transact(const CorePtr& core, const OperationPtr& whole, VerdictDone done) {
+    attempt(core, whole, std::move(done), true);
   }
 
   void forget_denial(const std::string& key);
@@ -40,7 +40,7 @@ class LocalTier {
   /// Calls to the store, which are made once the lock is free.
   using Errands = std::vector<absl::AnyInvocable<void()>>;
 
-  void attempt(const CorePtr& core, OperationPtr whole, VerdictDone done, bool fresh);
+  void attempt(const CorePtr& core, const OperationPtr& whole, VerdictDone done, bool fresh);
   void ask_store(const CorePtr& core, const OperationPtr& whole, Steps steps, VerdictDone done);
   void learn(const Operation& whole, Steps& steps, const Verdict& verdict, Micros now);
   void refill(const CorePtr& core, const KeyPtr& key, Amount size, std::uint64_t generation);
@@ -48,7 +48,8 @@ class LocalTier {
 
   // These need the lock.
   KeyPtr key_for(const Check& check, Micros now);
-  Step examine(const Core& core, const Operation& whole, const Check& check, Micros now, bool fresh);
+  Step examine(const Core& core, const Operation& whole, const Check& check, Micros now,
+               bool fresh);
   bool plan_refill(const CorePtr& core, const KeyPtr& key, Micros now, Errands& errands);
 
   std::atomic<bool> used_ = false;

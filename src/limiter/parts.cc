@@ -62,7 +62,7 @@ Parts split(const Backend& store, const OperationPtr& whole) {
   absl::InlinedVector<std::pair<int, Places>, 2> groups;
   for (std::size_t place = 0; place < whole->checks.size(); ++place) {
     const int partition = store.partition(whole->checks[place].key);
-    const auto group = std::ranges::find(groups, partition, &std::pair<int, Places>::first);
+    auto* const group = std::ranges::find(groups, partition, &std::pair<int, Places>::first);
     (group != groups.end() ? *group : groups.emplace_back(partition, Places()))
         .second.push_back(place);
   }

@@ -9,7 +9,7 @@ namespace sluice {
 using detail::edit;
 using std::chrono::milliseconds;
 
-const detail::LimiterSettings& detail::checked(const LimiterSettings& settings) {
+detail::LimiterSettings detail::checked(const LimiterSettings& settings) {
   const auto check_span = [](milliseconds span, const std::string& field) {
     if (span.count() < 1 || span > std::chrono::days(366)) {
       throw ConfigError(field, field + " must be from 1ms to 366d");

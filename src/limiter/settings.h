@@ -22,7 +22,7 @@ struct LimiterSettings {
 };
 
 /// Throws ConfigError.
-const LimiterSettings& checked(const LimiterSettings& settings);
+LimiterSettings checked(const LimiterSettings& settings);
 
 inline Micros to_micros(std::chrono::milliseconds span) { return span.count() * kMillisecond; }
 

@@ -57,7 +57,7 @@ bool ShardSearch::move_on(const Outcomes& outcomes) {
     if (denies(i) && cursors_[i].passed + 1 >= whole_[i].label.shortcuts.shards) return false;
   }
   report(last_denial_ = outcomes);
-for (std::size_t i = 0; i < outcomes.size(); ++i) {
+  for (std::size_t i = 0; i < outcomes.size(); ++i) {
     if (denies(i)) cursors_[i].add(outcomes[i]);
   }
   return true;
@@ -67,18 +67,23 @@ std::vector<std::size_t> ShardSearch::unanswered(const Verdict& verdict) const {
   std::vector<std::size_t> places;
   for (const Part& part : verdict.parts) {
     if (!part.local && part.result.status != Status::unavailable) continue;
-    std::ranges::copy_if(part.places, std::back_inserter(places), [this](std::size_t place) { return is_sharded(whole_[place]); });
+    std::ranges::copy_if(part.places, std::back_inserter(places),
+                         [this](std::size_t place) { return is_sharded(whole_[place]); });
   }
   return places;
 }
 
 bool ShardSearch::is_lost(const Verdict& verdict) const {
-  return verdict.degraded && (verdict.result.status == Status::unavailable || !last_denial_.empty()) && !unanswered(verdict).empty();
+  return verdict.degraded &&
+         (verdict.result.status == Status::unavailable || !last_denial_.empty()) &&
+         !unanswered(verdict).empty();
 }
 
 bool ShardSearch::skip_lost(const Verdict& verdict) {
   const std::vector<std::size_t> places = unanswered(verdict);
-  const auto is_last = [this](std::size_t place) { return cursors_[place].passed + 1 >= whole_[place].label.shortcuts.shards; };
+  const auto is_last = [this](std::size_t place) {
+    return cursors_[place].passed + 1 >= whole_[place].label.shortcuts.shards;
+  };
   if (std::ranges::any_of(places, is_last)) return false;
   for (const std::size_t place : places) ++cursors_[place].passed;
   return true;

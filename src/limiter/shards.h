@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "store/operation.h"
 #include "limiter/transaction.h"
+#include "store/operation.h"
 
 namespace sluice::detail {
 
@@ -27,13 +27,13 @@ class ShardSearch {
   /// Takes the outcomes of a denial. Returns whether other shards may yet admit the request.
   bool move_on(const Outcomes& outcomes);
   /// Whether a shard gave no answer, and its failure policy is not to be the verdict: it denies, or
-/// it would admit from a local share although another shard was seen to be spent.
-[[nodiscard]] bool is_lost(const Verdict& verdict) const;
-/// Returns whether other shards are left to try instead.
-bool skip_lost(const Verdict& verdict);
-/// Makes the result the last denial, if there was one.
-bool fall_back_on_denial(Result& result) const;
-/// Turns the last try's outcomes into those of the whole limits.
+  /// it would admit from a local share although another shard was seen to be spent.
+  [[nodiscard]] bool is_lost(const Verdict& verdict) const;
+  /// Returns whether other shards are left to try instead.
+  bool skip_lost(const Verdict& verdict);
+  /// Makes the result the last denial, if there was one.
+  bool fall_back_on_denial(Result& result) const;
+  /// Turns the last try's outcomes into those of the whole limits.
   void report(Outcomes& outcomes) const;
 
  private:
@@ -50,8 +50,8 @@ bool fall_back_on_denial(Result& result) const;
 
   [[nodiscard]] std::vector<std::size_t> unanswered(const Verdict& verdict) const;
 
-Checks whole_;
-Outcomes last_denial_;
+  Checks whole_;
+  Outcomes last_denial_;
   std::vector<Cursor> cursors_;
 };
 

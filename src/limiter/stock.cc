@@ -33,10 +33,12 @@ Micros gathering_time(const Quota& quota) {
   // Well before a bucket would overflow.
   const Wide to_fill = floor_div(Wide{quota.capacity()} * quota.window, quota.limit);
   return static_cast<Micros>(
-      std::min<Wide>({25 * kMillisecond, block_life(quota) / 2, to_fill / 4}));
+      std::min<Wide>({Wide{25} * kMillisecond, block_life(quota) / 2, to_fill / 4}));
 }
 
-Amount gathered_amount(const Quota& quota) { return static_cast<Amount>(floor_div(Wide{gathering_time(quota)} * quota.limit, quota.window)); }
+Amount gathered_amount(const Quota& quota) {
+  return static_cast<Amount>(floor_div(Wide{gathering_time(quota)} * quota.limit, quota.window));
+}
 
 Amount Stock::available(Micros now) const {
   Amount sum = 0;
@@ -104,9 +106,10 @@ Amount Stock::next_block(const Quota& quota, Amount most, Amount remaining, std:
                          Micros now) const {
   const Amount held = available(now);
   // Near the limit, blocks shrink so that little is stranded in an instance that does not need it.
-  const Amount share = std::max(remaining / (2 * instances), std::min(remaining, gathered_amount(quota)));
+  const Amount share =
+      std::max(remaining / (2 * instances), std::min(remaining, gathered_amount(quota)));
   const Amount wanted = std::min({most, usual_block(), share});
-return held * 4 <= wanted && wanted - held >= 2 ? wanted - held : 0;
+  return held * 4 <= wanted && wanted - held >= 2 ? wanted - held : 0;
 }
 
 }  // namespace sluice::detail

@@ -35,8 +35,8 @@ class Stock {
 
   void note_demand(const Quota& quota, Amount cost, Micros now);
   /// Half of what a block's life is likely to see, so that it is seldom handed back.
-[[nodiscard]] Amount usual_block() const { return std::max(demand_, earlier_demand_) / 2; }
-/// How much to ask for now, so as to hold at most `most`; 0 for nothing. Redis is thought to have
+  [[nodiscard]] Amount usual_block() const { return std::max(demand_, earlier_demand_) / 2; }
+  /// How much to ask for now, so as to hold at most `most`; 0 for nothing. Redis is thought to have
   /// `remaining`, for `instances` to share.
   [[nodiscard]] Amount next_block(const Quota& quota, Amount most, Amount remaining,
                                   std::int64_t instances, Micros now) const;

@@ -56,9 +56,10 @@ std::shared_ptr<Operation> operation_on(const Core& core, std::string_view recei
 void run_on_ticket(const CorePtr& core, const OperationPtr& whole, TicketDone done) {
   Parts parts = split(*core->store, whole);
   for (Part& part : parts) {
-  core->fallback.use_ticket(part);
-  if (part.local && core->fallback.has_twin(part.operation->ticket)) core->store->submit(part.operation, [core](Result&& /*result*/) {});
-}
+    core->fallback.use_ticket(part);
+    if (part.local && core->fallback.has_twin(part.operation->ticket))
+      core->store->submit(part.operation, [core](Result&& /*result*/) {});
+  }
   run_parts(*core->store, std::move(parts),
             [core, whole, done = std::move(done)](Parts&& answered) {
               if (whole->verb == Verb::settle) {

@@ -113,15 +113,15 @@ class IdApart : public std::enable_shared_from_this<IdApart> {
   }
 
   // What denied the request may be the charge of its own twin.
-void look_again() {
-  if (verdict_.degraded || whole_->verb != Verb::acquire) {
-    finish();
-  } else {
-    ask({.verb = Verb::peek, .id = whole_->id, .deadline = deadline_}, &IdApart::finish);
+  void look_again() {
+    if (verdict_.degraded || whole_->verb != Verb::acquire) {
+      finish();
+    } else {
+      ask({.verb = Verb::peek, .id = whole_->id, .deadline = deadline_}, &IdApart::finish);
+    }
   }
-}
 
-void commit() {
+  void commit() {
     auto admission = std::make_shared<Admission>(*whole_->admission);
     admission->outcomes = verdict_.result.outcomes;
     // A part that timed out has used up the deadline; the record is worth a little more.
@@ -168,7 +168,8 @@ void give_back(const CorePtr& core, Parts& parts, Attempts attempts) {
       part.result.outcomes = core->fallback.give_back(part);
     } else if (part.operation->verb == Verb::acquire) {
       // Sent before the caller hears of the denial, so its next request comes after.
-      core->store->submit(undoing(*part.operation, part.result.outcomes, attempts), [core](Result&&) {});
+      core->store->submit(undoing(*part.operation, part.result.outcomes, attempts),
+                          [core](Result&&) {});
       if (part.operation->provisional) part.result.outcomes = std::move(part.result.if_refused);
     }
     part.result.admitted = false;

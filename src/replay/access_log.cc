@@ -32,7 +32,8 @@ bool is_like_address(std::string_view word) {
     colons += byte == ':' ? 1 : 0;
     letters = letters || byte > ':';
   }
-  return (dots == 3 && !letters) || colons == 7 || (colons > 1 && word.find("::") != std::string_view::npos);
+  return (dots == 3 && !letters) || colons == 7 ||
+         (colons > 1 && word.find("::") != std::string_view::npos);
 }
 
 /// Before the address there may be a host, or what syslog or a container added.
@@ -42,12 +43,14 @@ bool read_client(std::string_view words, AccessLine& fields) {
   for (std::string_view rest = words; !rest.empty();) {
     std::string_view word = take_word(rest);
     // Apache's vhost_combined starts with HOST:PORT, where the host may be an address too.
-const bool is_host = previous.empty() && std::ranges::count(word, ':') == 1 && is_like_address(rest.substr(0, rest.find(' ')));
-if (is_like_address(word) && !is_host) {
-  if (word.ends_with(',')) word.remove_suffix(1);
-  fields.address = word;
-  if (!previous.ends_with(':') && previous.find_first_of(".:") != std::string_view::npos) fields.host = previous;
-return true;
+    const bool is_host = previous.empty() && std::ranges::count(word, ':') == 1 &&
+                         is_like_address(rest.substr(0, rest.find(' ')));
+    if (is_like_address(word) && !is_host) {
+      if (word.ends_with(',')) word.remove_suffix(1);
+      fields.address = word;
+      if (!previous.ends_with(':') && previous.find_first_of(".:") != std::string_view::npos)
+        fields.host = previous;
+      return true;
     }
     previous = word;
   }
@@ -66,7 +69,7 @@ std::optional<AccessLine> read_access_line(std::string_view line, bool whole) {
     return std::nullopt;
   AccessLine fields{.time = line.substr(bracket + 1, quote - bracket - 1)};
   if (!read_client(line.substr(0, bracket - 1), fields)) return std::nullopt;
-if (!whole) return fields;
+  if (!whole) return fields;
 
   std::string_view rest = line.substr(quote + 2);
   std::string_view request = unless_dash(take_quoted(rest));

@@ -21,7 +21,7 @@ bool build_key(const detail::RuleSpec& rule, const Attributes& attributes, std::
     if (!value) return false;
     detail::append_key_value(values, attribute, *value);
   }
-  
+
   if (!values.empty()) key.assign(values, 1);
   return true;
 }

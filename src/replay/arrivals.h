@@ -25,7 +25,6 @@ struct Arrival {
   detail::Micros time = 0;
   std::int64_t line = 0;
   absl::InlinedVector<Hit, 1> hits;
-  
 };
 
 /// Leaves out concurrency rules, since a trace does not say when calls end. Throws

@@ -25,8 +25,10 @@ class Lines {
   std::optional<std::string_view> next();
 
   /// The text that is read but not yet given out.
-[[nodiscard]] std::string_view upcoming() const { return std::string_view(buffer_).substr(place_); }
-[[nodiscard]] std::int64_t number() const { return number_; }
+  [[nodiscard]] std::string_view upcoming() const {
+    return std::string_view(buffer_).substr(place_);
+  }
+  [[nodiscard]] std::int64_t number() const { return number_; }
   /// How much of the file is read, if its size is known.
   [[nodiscard]] std::optional<double> share_read() const;
   /// Whether a gzipped file stopped short.

@@ -7,8 +7,8 @@
 
 #include "replay/report.h"
 #include "replay/times.h"
-#include "rules/names.h"
 #include "rules/keys.h"
+#include "rules/names.h"
 
 namespace sluice::replay {
 
@@ -29,7 +29,9 @@ inline std::string percent(std::int64_t part, std::int64_t whole) {
                                     static_cast<double>(std::max<std::int64_t>(1, whole)));
 }
 
-inline std::string key_text(const std::string& key) { return key.empty() ? "(shared)" : detail::readable_values(key); }
+inline std::string key_text(const std::string& key) {
+  return key.empty() ? "(shared)" : detail::readable_values(key);
+}
 
 inline std::string trace_text(const Report& report) {
   const std::int64_t requests = report.all.admitted + report.all.denied;
@@ -39,8 +41,11 @@ inline std::string trace_text(const Report& report) {
 }
 
 inline std::string limit_text(const RuleReport& rule) {
-  return fmt::format("{}, {} {} per {}{}", name_of(rule.quota.algorithm), rule.quota.limit,
-                     rule.unit, rule.quota.calendar.months > 0 ? fmt::format("{}mo", rule.quota.calendar.months) : span_text(rule.quota.window), rule.shadow ? ", shadow" : "");
+  return fmt::format(
+      "{}, {} {} per {}{}", name_of(rule.quota.algorithm), rule.quota.limit, rule.unit,
+      rule.quota.calendar.months > 0 ? fmt::format("{}mo", rule.quota.calendar.months)
+                                     : span_text(rule.quota.window),
+      rule.shadow ? ", shadow" : "");
 }
 
 inline std::string burst_text(const RuleReport& rule) {

@@ -44,9 +44,12 @@ class Reading {
     report.unreadable_lines = faults_;
     if (faults_ > 0)
       report.notes.push_back(fmt::format("lines that could not be read are left out: {}", faults_));
-    if (trace_.lines().truncated()) report.notes.emplace_back("the gzip data stops short, so the trace's end is missing");
-if (trace_.title_rows() > 0) report.notes.push_back(fmt::format("lines above the headings are skipped: {}", trace_.title_rows()));
-if (trace_.times().assumed_utc())
+    if (trace_.lines().truncated())
+      report.notes.emplace_back("the gzip data stops short, so the trace's end is missing");
+    if (trace_.title_rows() > 0)
+      report.notes.push_back(
+          fmt::format("lines above the headings are skipped: {}", trace_.title_rows()));
+    if (trace_.times().assumed_utc())
       report.notes.emplace_back(
           "times without an offset are taken as UTC; --timezone changes that");
   }
@@ -57,8 +60,8 @@ if (trace_.times().assumed_utc())
 
   void on_fault(std::string_view complaint) {
     const std::int64_t line = trace_.first_line();
-faults_ += trace_.lines().number() - line + 1;
-if (++named_ <= kNamedFaults) {
+    faults_ += trace_.lines().number() - line + 1;
+    if (++named_ <= kNamedFaults) {
       clear_progress();
       std::cerr << fmt::format("{}:{}: {}\n", settings_.trace, line, complaint);
     }
@@ -84,7 +87,7 @@ if (++named_ <= kNamedFaults) {
   const ReplaySettings& settings_;
   Trace trace_;
   std::int64_t faults_ = 0;
-std::int64_t named_ = 0;
+  std::int64_t named_ = 0;
   std::int64_t next_progress_ = kProgressLines;
   bool progress_shown_ = false;
 };

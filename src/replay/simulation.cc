@@ -26,10 +26,10 @@ Simulation::Simulation(const detail::RuleSet& rules, bool compare, std::optional
     : rules_(rules), goal_(goal), rivals_(rules.rules().size()) {
   for (const detail::CompiledRule& rule : rules.rules()) {
     for (int kind = 1; compare && kind <= detail::kLastAlgorithm; ++kind) {
-  const auto rival = static_cast<detail::Algorithm>(kind);
-  if (rival != detail::Algorithm::concurrency) rivals_[runs_.size()].emplace_back(rule, rival);
-}
-runs_.emplace_back(rule, rule.spec().algorithm);
+      const auto rival = static_cast<detail::Algorithm>(kind);
+      if (rival != detail::Algorithm::concurrency) rivals_[runs_.size()].emplace_back(rule, rival);
+    }
+    runs_.emplace_back(rule, rule.spec().algorithm);
     if (goal) suggesters_.emplace_back(rule);
   }
 }
@@ -44,8 +44,8 @@ void Simulation::add(const Arrival& arrival) {
   outcomes_.resize(questions_.size());
   const bool admitted = decide(questions_, detail::Intent::acquire, now, outcomes_);
   ++(admitted ? report_.all.admitted : report_.all.denied);
-  
-for (std::size_t i = 0; const Hit& hit : arrival.hits) {
+
+  for (std::size_t i = 0; const Hit& hit : arrival.hits) {
     runs_[hit.rule].record(hit, outcomes_[i++], admitted, now);
     if (goal_) suggesters_[hit.rule].add(hit, now);
     for (RuleRun& rival : rivals_[hit.rule]) {
@@ -65,8 +65,9 @@ void Simulation::add_notes(const detail::CompiledRule& rule, const RuleReport& r
   if (spec.algorithm == detail::Algorithm::concurrency) {
     note("is left out, since a trace does not say when calls end");
   } else if (result.figures.matched == 0) {
-    note(fmt::format("matched no request; it looks at the attributes {}", fmt::join(attributes_of(spec), ", ")));
-} else if (result.figures.tally.denied == 0 && result.figures.worst_burst.cost == 0 &&
+    note(fmt::format("matched no request; it looks at the attributes {}",
+                     fmt::join(attributes_of(spec), ", ")));
+  } else if (result.figures.tally.denied == 0 && result.figures.worst_burst.cost == 0 &&
              spec.unit != detail::kRequests) {
     note(fmt::format("counts {}, and the trace gives no cost in that unit", spec.unit));
   } else {
@@ -76,8 +77,9 @@ void Simulation::add_notes(const detail::CompiledRule& rule, const RuleReport& r
       note(fmt::format("is too fine for this trace's whole-{} timestamps, so its figures are rough",
                        resolution_ == detail::kSecond ? "second" : "minute"));
     }
-    if (spec.count == Count::successes) note("counts successes, and every request is taken to be one");
-if (goal_ && !result.suggestion)
+    if (spec.count == Count::successes)
+      note("counts successes, and every request is taken to be one");
+    if (goal_ && !result.suggestion)
       note("has no suggestion, since its overrides decide the outcome");
   }
 }

@@ -16,7 +16,6 @@ class Simulation {
   Report finish();
 
  private:
-  
   void add_notes(const detail::CompiledRule& rule, const RuleReport& result);
 
   const detail::RuleSet& rules_;
@@ -25,7 +24,7 @@ class Simulation {
   std::vector<RuleRun> runs_;
   std::vector<std::vector<RuleRun>> rivals_;
   std::vector<Suggester> suggesters_;
-  
+
   /// A minute or a second if every time is a multiple of that; otherwise a microsecond.
   detail::Micros resolution_ = 60 * detail::kSecond;
   std::vector<detail::Question> questions_;

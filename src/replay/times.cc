@@ -51,7 +51,7 @@ std::optional<absl::Time> epoch_time(std::string text, double unit) {
 }  // namespace
 
 std::optional<absl::Time> TimeReader::parse(const std::string& text, const std::string& format,
-                                            bool has_offset) {
+                                            bool has_offset) const {
   absl::Time time;
   const absl::TimeZone zone =
       has_offset ? absl::UTCTimeZone() : settings_.zone.value_or(absl::UTCTimeZone());
@@ -70,10 +70,13 @@ detail::Micros TimeReader::read(std::string_view text, bool lenient) {
   const std::string given(text);
   const std::string& format = settings_.format;
   const bool described = !format.empty() && format != "ms";
-  std::optional<absl::Time> time = described ? parse(given, format, false) : epoch_time(given, format == "ms" ? 1e-3 : 1);
-  if (described && !time) refuse_time(text, "does not match --time-format " + detail::in_quotes(format));
-  if (described && !settings_.zone && format.find_first_of("zs") == std::string::npos) assumed_utc_ = true;
-for (std::size_t tried = 0; !time && tried < kTimeForms.size(); ++tried) {
+  std::optional<absl::Time> time =
+      described ? parse(given, format, false) : epoch_time(given, format == "ms" ? 1e-3 : 1);
+  if (described && !time)
+    refuse_time(text, "does not match --time-format " + detail::in_quotes(format));
+  if (described && !settings_.zone && format.find_first_of("zs") == std::string::npos)
+    assumed_utc_ = true;
+  for (std::size_t tried = 0; !time && tried < kTimeForms.size(); ++tried) {
     const TimeForm& form = kTimeForms.at(last_form_);
     time = parse(given, form.format, form.has_offset);
     if (!time) {
@@ -87,9 +90,8 @@ for (std::size_t tried = 0; !time && tried < kTimeForms.size(); ++tried) {
   }
   if (!time && text.find('/') < 3)
     refuse_time(text,
-                "could have the day or the month first; say which, like --time-format '%m/%d/%Y "
-                "%I:%M:%S %p'");
-  if (!time)
+                "could have the day or the month first; say which, like --time-format '%m/%d/%Y %H:%M' or '%d/%m/%Y %I:%M:%S %p'");
+if (!time)
     refuse_time(
         text, "is not epoch seconds or like 2026-01-31T09:00:00Z; describe it with --time-format");
   constexpr std::int64_t kYear2100 = 4'102'444'800;

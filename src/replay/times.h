@@ -27,8 +27,8 @@ class TimeReader {
   [[nodiscard]] bool assumed_utc() const { return assumed_utc_; }
 
  private:
-  std::optional<absl::Time> parse(const std::string& text, const std::string& format,
-                                  bool has_offset);
+  [[nodiscard]] std::optional<absl::Time> parse(const std::string& text, const std::string& format,
+                                  bool has_offset) const;
 
   TimeSettings settings_;
   bool assumed_utc_ = false;

@@ -45,7 +45,8 @@ void add_time_field(std::string& time, std::string_view value) {
   };
   if (time.empty() || (is_date(time) && !value.empty() && !is_clock(value) && !is_date(value))) {
     time = value;
-  } else if (is_date(time) && (is_clock(value) || (time.size() == 8 && !value.empty() && value.size() <= 6))) {
+  } else if (is_date(time) &&
+             (is_clock(value) || (time.size() == 8 && !value.empty() && value.size() <= 6))) {
     time.append(" ").append(value);
   } else if (is_clock(time) && is_date(value)) {
     time = fmt::format("{} {}", value, time);
@@ -65,7 +66,8 @@ Trace::Trace(const std::string& path, Fields fields, TimeSettings times)
       while (title_rows_ < rows && lines_.next()) ++title_rows_;
       return;
     }
-    start.remove_prefix(std::min(start.size(), line.size() + (start.substr(line.size()).starts_with("\r\n") ? 2 : 1)));
+    start.remove_prefix(std::min(
+        start.size(), line.size() + (start.substr(line.size()).starts_with("\r\n") ? 2 : 1)));
   }
 }
 
@@ -74,7 +76,7 @@ bool Trace::next(Event& event) {
   detail::Access::data(event.request.cost).clear();
   while (std::optional<std::string_view> line = lines_.next()) {
     first_line_ = lines_.number();
-check_length(*line);
+    check_length(*line);
     // Files that were joined have marks in the middle.
     if (line->starts_with("\xEF\xBB\xBF")) line->remove_prefix(3);
     const std::size_t start = line->find_first_not_of(" \t\r");
@@ -108,7 +110,9 @@ bool Trace::choose_format(std::string_view line) {
     check_headings();
     return false;
   }
-  refuse_line("this is not a line of an access log, a JSON object on one line, or CSV headings that include \"time\"");
+  refuse_line(
+      "this is not a line of an access log, a JSON object on one line, or CSV headings that "
+      "include \"time\"");
 }
 
 std::optional<char> Trace::separator_of_headings(std::string_view line) {
@@ -122,7 +126,7 @@ std::optional<char> Trace::separator_of_headings(std::string_view line) {
 }
 
 void Trace::check_headings() const {
-std::set<std::pair<Use, std::string>> seen;
+  std::set<std::pair<Use, std::string>> seen;
   for (std::size_t i = 0; i < columns_.size(); ++i) {
     const Fields::Field& column = columns_[i];
     if (column.use == Use::none || column.use == Use::time ||
@@ -132,7 +136,6 @@ std::set<std::pair<Use, std::string>> seen;
         fmt::format("line {}: column {} is a duplicate of an earlier one; remove or rename one",
                     lines_.number(), detail::in_quotes(headings_[i])));
   }
-  
 }
 
 void Trace::read_access(std::string_view line, Event& event) {
@@ -164,9 +167,11 @@ bool Trace::read_row(std::string_view line, Event& event) {
   for (bool whole = split_record(line, separator_, cells_); !whole;) {
     if (joined.empty()) joined = line;
     const bool too_long = lines_.number() - first_line_ >= 50 || joined.size() > Lines::kLongest;
-const std::optional<std::string_view> more = too_long ? std::nullopt : lines_.next();
-if (!more) refuse_line(fmt::format("a quote is never closed, so the lines up to {} are left out", lines_.number()));
-joined.append("\n").append(*more);
+    const std::optional<std::string_view> more = too_long ? std::nullopt : lines_.next();
+    if (!more)
+      refuse_line(fmt::format("a quote is never closed, so the lines up to {} are left out",
+                              lines_.number()));
+    joined.append("\n").append(*more);
     whole = more->find('"') != std::string_view::npos && split_record(joined, separator_, cells_);
   }
   if (cells_ == headings_) return false;

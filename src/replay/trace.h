@@ -26,9 +26,9 @@ class Trace {
 
   [[nodiscard]] const Lines& lines() const { return lines_; }
   /// Where the latest request began. A row of CSV may go on for more lines.
-[[nodiscard]] std::int64_t first_line() const { return first_line_; }
-[[nodiscard]] std::int64_t title_rows() const { return title_rows_; }
-[[nodiscard]] const TimeReader& times() const { return times_; }
+  [[nodiscard]] std::int64_t first_line() const { return first_line_; }
+  [[nodiscard]] std::int64_t title_rows() const { return title_rows_; }
+  [[nodiscard]] const TimeReader& times() const { return times_; }
 
  private:
   enum class Format : std::uint8_t { unknown, access_log, json, csv };
@@ -36,8 +36,8 @@ class Trace {
   /// Returns whether the line holds a request rather than headings.
   bool choose_format(std::string_view line);
   /// Takes the line for headings. Nothing if no column is a time.
-std::optional<char> separator_of_headings(std::string_view line);
-void check_headings() const;
+  std::optional<char> separator_of_headings(std::string_view line);
+  void check_headings() const;
   void read_access(std::string_view line, Event& event);
   void read_json(std::string_view line, Event& event);
   /// Returns false for a row without a request.
@@ -51,8 +51,8 @@ void check_headings() const;
   std::vector<Fields::Field> columns_;
   bool needs_whole_line_ = false;
   char separator_ = ',';
-std::int64_t first_line_ = 0;
-std::int64_t title_rows_ = 0;
+  std::int64_t first_line_ = 0;
+  std::int64_t title_rows_ = 0;
   std::vector<std::string> headings_;
   std::vector<std::string> cells_;
 };

@@ -22,19 +22,19 @@ Test compile(const MatchSpec& spec, const std::string& field);
 
 Test compile_regex(const std::string& pattern, const std::string& field) {
   // Neither a line break nor a byte that is not UTF-8 may take a value past "." or "[^/]".
-RE2::Options options(RE2::Quiet);
-options.set_dot_nl(true);
-auto regex = std::make_shared<const RE2>(pattern, options);
+  RE2::Options options(RE2::Quiet);
+  options.set_dot_nl(true);
+  auto regex = std::make_shared<const RE2>(pattern, options);
   if (!regex->ok()) {
     throw ConfigError(field, fmt::format("{} is not an RE2 regular expression: {}",
                                          in_quotes(pattern), in_quotes(regex->error())));
   }
   return [regex](Value value) {
-  if (!value || is_utf8(*value)) return value && RE2::PartialMatch(*value, *regex);
-  std::string text(*value);
-  std::ranges::replace_if(text, [](unsigned char byte) { return byte >= 0x80; }, '?');
-  return RE2::PartialMatch(text, *regex);
-};
+    if (!value || is_utf8(*value)) return value && RE2::PartialMatch(*value, *regex);
+    std::string text(*value);
+    std::ranges::replace_if(text, [](unsigned char byte) { return byte >= 0x80; }, '?');
+    return RE2::PartialMatch(text, *regex);
+  };
 }
 
 Test compile_cidr(const std::string& text, const std::string& field) {

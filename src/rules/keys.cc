@@ -1,6 +1,9 @@
 #include "rules/keys.h"
 
 #include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <array>
@@ -8,9 +11,6 @@
 #include "support/bytes.h"
 #include "support/crypto.h"
 #include "support/text.h"
-#include <absl/strings/str_join.h>
-#include <absl/strings/str_split.h>
-#include <re2/re2.h>
 
 namespace sluice::detail {
 namespace {
@@ -106,7 +106,9 @@ std::string readable_values(std::string_view values) {
   static const RE2 printable(R"([^\p{Cc}\p{Cf}]*)");
   std::vector<std::string> parts = absl::StrSplit(std::string(values), ':');
   for (std::string& part : parts) {
-    if (std::string plain = percent_decoded(part); is_utf8(plain) && RE2::FullMatch(plain, printable)) part = std::move(plain);
+    if (std::string plain = percent_decoded(part);
+        is_utf8(plain) && RE2::FullMatch(plain, printable))
+      part = std::move(plain);
   }
   return absl::StrJoin(parts, ", ");
 }

@@ -12,7 +12,6 @@ namespace {
 using std::chrono::milliseconds;
 using Unit = Calendar::Unit;
 
-
 constexpr std::chrono::seconds kDefaultLease{30};
 constexpr std::chrono::days kLongest{366};
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -7,7 +8,6 @@
 #include "rules/conditions.h"
 #include "rules/shortcuts.h"
 #include "rules/spec.h"
-#include <set>
 
 namespace sluice::detail {
 

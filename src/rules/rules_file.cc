@@ -35,10 +35,12 @@ MatchSpec read_match(const YamlField& field, Kind kind = Kind::equals) {
     return any;
   }
   // YAML spells a boolean three ways, and an attribute only one.
-if (kind == Kind::equals && !field.is_map() && std::ranges::count(Words<4>{"True", "TRUE", "False", "FALSE"}, field.text()) > 0) {
-  return {.kind = Kind::any_of, .parts = {{.text = field.text()}, {.text = as_keyword(field.text())}}};
-}
-if (!field.is_map() || kind != Kind::equals) return {.kind = kind, .text = field.text()};
+  if (kind == Kind::equals && !field.is_map() &&
+      std::ranges::count(Words<4>{"True", "TRUE", "False", "FALSE"}, field.text()) > 0) {
+    return {.kind = Kind::any_of,
+            .parts = {{.text = field.text()}, {.text = as_keyword(field.text())}}};
+  }
+  if (!field.is_map() || kind != Kind::equals) return {.kind = kind, .text = field.text()};
   MatchSpec all{.kind = Kind::all_of};
   for (const auto& [name, value] : field.fields(Words<4>{"prefix", "regex", "cidr", "not"})) {
     if (name == "prefix") all.parts.push_back(read_match(value, Kind::prefix));

@@ -60,7 +60,7 @@ Shortcuts make_shortcuts(const RuleSpec& rule, const Quota& quota) {
   demand(!shortcuts.local() || rule.count != Count::attempts, "local",
          "would hide attempts from the count; remove it, or count: attempts");
   // A shadow rule denies nothing, so it has nothing to answer locally and no other shard to try.
-return rule.shadow ? Shortcuts() : shortcuts;
+  return rule.shadow ? Shortcuts() : shortcuts;
 }
 
 }  // namespace sluice::detail

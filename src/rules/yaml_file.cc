@@ -66,8 +66,9 @@ YAML::Node only_document(std::string_view yaml, std::string_view source) {
   } catch (const YAML::DeepRecursion& error) {
     throw refuse(error.mark, "the file is nested too deeply");
   } catch (const YAML::Exception& error) {
-    throw refuse(error.mark, fmt::format("this is not valid YAML: {}; {}", error.msg, advice_on(yaml)));
-}
+    throw refuse(error.mark,
+                 fmt::format("this is not valid YAML: {}; {}", error.msg, advice_on(yaml)));
+  }
 }
 
 }  // namespace sluice::detail

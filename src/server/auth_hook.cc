@@ -6,11 +6,11 @@
 #include "limiter/entry.h"
 #include "server/denials.h"
 #include "server/identity/identify.h"
+#include "server/identity/readings.h"
 #include "server/identity/targets.h"
 #include "server/limit_headers.h"
 #include "server/log.h"
 #include "server/one_way.h"
-#include "server/identity/readings.h"
 
 namespace sluice::server {
 namespace {
@@ -63,9 +63,10 @@ detail::Matched match_relayed(const Service& service, const Exchange& exchange) 
       .address = client_address(exchange.peer(), head, service.trusted_proxies),
       .head = head};
   const ConfigPtr config = service.config.get();
-detail::Matched matched = match_request(service.limiter, identify(request, *config), request.target, *config);
-matched.ticketless = true;
-if (const auto complaint = find_unsettled(matched.operation.checks, request.via, false))
+  detail::Matched matched =
+      match_request(service.limiter, identify(request, *config), request.target, *config);
+  matched.ticketless = true;
+  if (const auto complaint = find_unsettled(matched.operation.checks, request.via, false))
     throw Refusal(500, *complaint);
   return matched;
 }

@@ -18,7 +18,7 @@ class FileWatch {
   /// still being written must not be read.
   bool settled_change();
   [[nodiscard]] bool is_as_read() const { return seen_ == read_; }
-/// Call this before reading them.
+  /// Call this before reading them.
   void mark_read() { read_ = seen_ = signature(); }
 
  private:

@@ -7,16 +7,15 @@
 
 #include "sluice/error.h"
 #include "support/crypto.h"
+#include "server/identity/identify.h"
 
 namespace sluice::server {
 namespace {
 
 bool carries(const Exchange& exchange, const std::string& token) {
-  constexpr std::string_view kScheme = "bearer ";
-  const std::string given(exchange.head().find("Authorization").value_or(""));
-  if (token.empty() || !absl::StartsWithIgnoreCase(given, kScheme.data())) return false;
-  const std::size_t start = std::min(given.size(), given.find_first_not_of(' ', kScheme.size()));
-  return detail::same_secret(std::string_view(given).substr(start), token);
+  const std::string_view given = exchange.head().find("Authorization").value_or("");
+  const std::string_view secret = without_bearer(given);
+  return !token.empty() && secret != given && detail::same_secret(secret, token);
 }
 
 Response unauthorized(std::string_view detail) {
@@ -86,7 +85,7 @@ std::optional<Response> Guard::check_gateway(const Exchange& exchange) const {
   const bool direct = head.find("Host").value_or("").ends_with(":" + std::to_string(address_.port));
   const bool from_browser = head.find("Origin") || head.find("Sec-Fetch-Site");
   if (relayed && is_trusted(settings_.trusted_proxies, exchange.peer())) return std::nullopt;
-if (relayed && direct && address_.loopback && settings_.token.empty() &&
+  if (relayed && direct && address_.loopback && settings_.token.empty() &&
       !is_own_name(*head.find("Host")))
     return check_for_browser(head);
   return !relayed && (direct || from_browser) ? check_for_browser(head) : std::nullopt;

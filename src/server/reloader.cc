@@ -19,7 +19,8 @@ void Reloader::poll(bool forced) {
   } catch (const std::exception& error) {
     error_ = detail::is_utf8(error.what()) ? error.what() : detail::in_quotes(error.what());
     if (!asked && error_ == earlier) return;
-    log(LogLevel::error, flag_ + " is refused, and the earlier one stays in force", {{"cause", error_}});
+    log(LogLevel::error, flag_ + " is refused, and the earlier one stays in force",
+        {{"cause", error_}});
   }
   monitor_.on_reload(flag_, error_);
 }

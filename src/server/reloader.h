@@ -1,12 +1,12 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <string>
 #include <vector>
 
 #include "server/file_watch.h"
 #include "server/monitor/monitor.h"
-#include <chrono>
 
 namespace sluice::server {
 
@@ -27,8 +27,8 @@ class Reloader {
   FileWatch watch_;
   std::function<void()> load_;
   Monitor& monitor_;
-std::string error_;
-std::chrono::steady_clock::time_point next_retry_;
+  std::string error_;
+  std::chrono::steady_clock::time_point next_retry_;
 };
 
 }  // namespace sluice::server

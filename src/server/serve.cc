@@ -142,17 +142,19 @@ class Server {
 
  private:
   std::unique_ptr<HttpServer> proxy_listener() {
-  if (settings_.proxy_listen.empty()) return nullptr;
-  HttpSettings http = api_settings(settings_);
-  http.listen = settings_.proxy_listen;
-  http.flag = "--proxy-listen";
-  http.max_body_bytes = settings_.proxy_max_body;
-  http.refusal_style = [this](const Refusal& refusal, const Head& head) { return proxy_->word(refusal, head); };
-  http.screen = [this](const ExchangePtr& exchange) { proxy_->screen(*exchange); };
-  return std::make_unique<HttpServer>(http);
-}
+    if (settings_.proxy_listen.empty()) return nullptr;
+    HttpSettings http = api_settings(settings_);
+    http.listen = settings_.proxy_listen;
+    http.flag = "--proxy-listen";
+    http.max_body_bytes = settings_.proxy_max_body;
+    http.refusal_style = [this](const Refusal& refusal, const Head& head) {
+      return proxy_->word(refusal, head);
+    };
+    http.screen = [this](const ExchangePtr& exchange) { proxy_->screen(*exchange); };
+    return std::make_unique<HttpServer>(http);
+  }
 
-void start_envoy_listener() {
+  void start_envoy_listener() {
     const ListenAddress address = resolve_listen_address(settings_.grpc_listen, "--grpc-listen");
     grpc_ = start_grpc(address, settings_.tls, Guard(settings_.guard, address), envoy_);
     log(LogLevel::info, fmt::format("serving gRPC on {}:{}", address.host, grpc_->port()));
@@ -182,8 +184,9 @@ void start_envoy_listener() {
   Guard guard_{settings_.guard, http_.address()};
   Service service_ = open_service(settings_, config_, monitor_);
   EnvoyService envoy_{.service = service_,
-                      .domains = detail::Replaceable(read_domains(settings_.envoy_config)), .counts_denied = settings_.envoy_counts_denied};
-Router router_{guard_};
+                      .domains = detail::Replaceable(read_domains(settings_.envoy_config)),
+                      .counts_denied = settings_.envoy_counts_denied};
+  Router router_{guard_};
   std::optional<Proxy> proxy_;
   std::unique_ptr<GrpcServer> grpc_;
   std::list<Reloader> reloaders_;

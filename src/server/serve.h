@@ -28,7 +28,7 @@ struct ServeSettings {
 
   std::string grpc_listen;
   std::string envoy_config;
-bool envoy_counts_denied = false;
+  bool envoy_counts_denied = false;
 
   std::string proxy_listen;
   std::size_t proxy_max_body = std::size_t{64} << 20;

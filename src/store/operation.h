@@ -101,8 +101,8 @@ enum class Status : std::uint8_t {
 struct Result {
   Status status = Status::ok;
   bool admitted = false;
-/// Unavailable, but the store may have run it.
-bool in_doubt = false;
+  /// Unavailable, but the store may have run it.
+  bool in_doubt = false;
   /// The store's clock.
   Micros now = 0;
   Outcomes outcomes;
@@ -115,6 +115,7 @@ bool in_doubt = false;
 enum class Attempts : std::uint8_t { keep, give_back };
 
 /// The operation that takes back an admission. `outcomes` is not needed when that has a ticket.
-OperationPtr undoing(const Operation& acquire, const Outcomes& outcomes, Attempts attempts = Attempts::keep);
+OperationPtr undoing(const Operation& acquire, const Outcomes& outcomes,
+                     Attempts attempts = Attempts::keep);
 
 }  // namespace sluice::detail

@@ -7,10 +7,10 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <charconv>
 #include <numeric>
 #include <utility>
 #include <vector>
-#include <charconv>
 
 namespace sluice::detail {
 namespace {

@@ -26,7 +26,8 @@ constexpr std::size_t kMaxNesting = 8;
 }
 
 [[noreturn]] void refuse_unknown(std::string_view name, std::span<const std::string_view> known) {
-  throw BadRequest(std::string(name), fmt::format("unknown field {}; {}", detail::in_quotes(name), detail::suggestion(name, known)));
+  throw BadRequest(std::string(name), fmt::format("unknown field {}; {}", detail::in_quotes(name),
+                                                  detail::suggestion(name, known)));
 }
 
 /// Hands each field of a JSON object to `take`. A null counts as left out. With nothing `known`,
@@ -48,7 +49,7 @@ void read_fields(std::string_view body, std::span<const std::string_view> known,
   for (const auto& field : root.get_object()) {
     const std::string_view name = field.key();
     if (!known.empty() && std::ranges::count(known, name) == 0) refuse_unknown(name, known);
-if (!field.value().is_null()) take(name, field.value());
+    if (!field.value().is_null()) take(name, field.value());
   }
 }
 

@@ -31,8 +31,8 @@ TEST_P(Conformance, DeadHoldersSlotIsFreeAfterOneLease) {
     EXPECT_EQ(ask().retry_after(), 30s - time);
   }
   at(30s);
-  const std::string next = start();
-  EXPECT_EQ(limiter.renew(ticket), lease_lost);
+  start();
+EXPECT_EQ(limiter.renew(ticket), lease_lost);
   EXPECT_EQ(limiter.settle(ticket), lease_lost);
   EXPECT_EQ(left(), 0);
 }

@@ -38,7 +38,7 @@ class HistoriesOnMemoryRedisAndModel : public testing::Test {
 
   std::string difference(const History& history, Flavour flavour) {
     const Transcript memory = play(history, memory_);
-    const std::string found = compare(memory, play(history, redis_), "redis") +
+    std::string found = compare(memory, play(history, redis_), "redis") +
                               compare(memory, play(history, module_), "module") +
                               stored_difference();
     if (!found.empty() || flavour == Flavour::everything) return found;

@@ -4,7 +4,7 @@ namespace sluice::test {
 namespace {
 
 TEST_P(Conformance, DenialSpendsNoOtherQuota) {
-  for (Rule site : each_algorithm(10, 1min)) {
+  for (const Rule& site : each_algorithm(10, 1min)) {
     timed.clear();
     use({site, Rule::sliding_log("user", 2, 1min).key({"user"})});
     EXPECT_EQ(passed_of(8, {{"user", "a"}}), 2) << site.name();

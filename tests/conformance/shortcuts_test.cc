@@ -185,6 +185,32 @@ TEST_P(Conformance, ShardsAddUpToTheLimit) {
   }
 }
 
+TEST_P(Conformance, ShadowRuleWithShardsPredictsEnforcement) {
+  use({Rule::sliding_log("r", 12, 1h).shards(4).shadow()});
+  for (int i = 0; i < 13; ++i) EXPECT_EQ(ask().limits()[0].allowed(), i < 12);
+}
+
+TEST_P(Conformance, RememberedDenialEndsWhenTheCounterChangesHere) {
+  use({Rule::token_bucket("r", 10, 10h).remember_denials(1min)});
+  ASSERT_TRUE(ask(5).allowed());
+  EXPECT_EQ(ask(6).retry_after(), 1h);
+  ASSERT_TRUE(ask(3).allowed());
+  EXPECT_EQ(ask(6).retry_after(), 4h);
+}
+
+TEST_P(Conformance, BusyBucketIsDrainedInBlocks) {
+  const CountedStore counted(timed.store());
+  const Limiter busy(counted.store(), {Rule::token_bucket("r", 10'000, 1s).burst(1000).prefetch()});
+  int admitted = 0;
+  for (int tick = 0; tick < 500; ++tick) {
+    timed.advance(1ms);
+    for (int i = 0; i < 20; ++i) admitted += busy.acquire({}).allowed() ? 1 : 0;
+  }
+  EXPECT_LE(admitted, 6000);
+  EXPECT_GE(admitted, 5880);
+  EXPECT_LT(counted.calls(), 200);
+}
+
 TEST_P(Conformance, ShardedLeasesReturnToTheirShard) {
   use({Rule::concurrency("r", 5).shards(4)});
   std::vector<std::string> tickets(5);

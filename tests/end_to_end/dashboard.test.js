@@ -23,7 +23,7 @@ test("live figures, the look-up and Redis's health; users' text stays text", asy
   await page.getByText("Redis is answering").waitFor();
   await statuses(5, () => acquire(sluice));
   await eventually(async () => (await cells(page, "rules")).slice(-2).join() === "2,3");
-  assert.deepEqual(await cells(page, "keys"), ["%3Cb%3E", MARKUP, "3"]);
+  assert.deepEqual(await cells(page, "keys"), ["<b>", MARKUP, "3"]);
   await eventually(
     async () => (await acquire(sluice)) && Number((await cells(page, "rules"))[4]) > 0,
   );

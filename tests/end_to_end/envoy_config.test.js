@@ -149,3 +149,22 @@ test("what is refused or not supported is named at load", () => {
     assert.match(done.stderr, complaint);
   }
 });
+
+test("with --envoy-count-denied, a cost that is reported afterwards always counts", async (t) => {
+  const { send } = await startShop(t, ["--envoy-count-denied"]);
+  const costs = [8, 0, 5, 0];
+  assert.deepEqual(
+    await statuses(4, (i) => send(descriptor("area=a", { hitsAddend: costs[i] }))),
+    [200, 200, 429, 429],
+  );
+});
+
+test("a spent quota has its headers, and the lower of two overrides holds", async (t) => {
+  const { send } = await startShop(t);
+  await send("quota=a");
+  assert.match((await send("quota=a")).headers["retry-after"], /^\d+$/);
+  const overrides = [10, 1].map((requestsPerUnit) =>
+    descriptor("a=b", { limit: { requestsPerUnit, unit: "DAY" } }),
+  );
+  assert.equal((await send(...overrides)).status, 429);
+});

@@ -245,3 +245,75 @@ test("mistakes about identity are named at load", () => {
     assert.doesNotMatch(stderr, /SECRET/);
   }
 });
+
+test("a path meets the rules of each way in which an application may read it", async (t) => {
+  const sluice = await startSluice(
+    t,
+    `rules:${rule("ip", 0, ", when: {path: [{prefix: /export/}, {regex: '^/users/[^/]+/x.y$'}]}")}`,
+  );
+  const uris = [
+    "/export/a%2f..%2f..",
+    "/export/a%5c..%5c..",
+    "/export/../x",
+    "/x/../export/a",
+    "/users/a%2fb/x.y",
+    "/users/%ff/x%0ay",
+    "/other/../x",
+  ];
+  assert.deepEqual(
+    await each(uris, (uri) => auth(sluice, { "X-Forwarded-Uri": uri })),
+    [429, 429, 429, 429, 429, 429, 200],
+  );
+});
+
+test("a key can come beside a token or another credential, and a preflight needs neither", async (t) => {
+  const secret = "s".repeat(32);
+  const sluice = await startSluice(
+    t,
+    `jwt: {algorithm: HS256, key_env: SECRET}
+api_keys: [{sha256: ${sha256("a")}, tenant: a}, {sha256: ${sha256("b")}, tenant: b}]
+attributes: {vip: {claim: token_vip}}
+rules:${rule("tenant", 1, ", when: {vip: True}")}`,
+    [],
+    { SECRET: secret },
+  );
+  const Authorization = `Bearer ${token("HS256", secret, { exp: 4e9, token_vip: true })}`;
+  const requests = [
+    ...["a", "a", "wrong"].map((key) => ({ Authorization, "X-Api-Key": key })),
+    { "Api-Key": "a", "X-Api-Key": "b" },
+    { "X-Forwarded-Method": "OPTIONS", "Access-Control-Request-Method": "PUT" },
+  ];
+  assert.deepEqual(
+    await each(requests, (headers) => auth(sluice, headers)),
+    [200, 429, 401, 400, 200],
+  );
+});
+
+test("Envoy's entries take the same forms as a gateway's attributes", async (t) => {
+  const redis = await startRedis(t);
+  const sluice = await startSluice(
+    t,
+    `attributes: {project: {path: '/p/{project}'}, pass: {header: P, secret: true}}
+rules:${rule("project", 1, ", when: {host: a.com, method: GET, domain: d}")}${rule("pass", 9)}`,
+    redis.flags,
+  );
+  const entries = Object.entries({
+    path: "//p/a?x",
+    host: "A.com:443",
+    method: "get",
+    domain: "x",
+    pass: "SECRET",
+  }).map(([key, value]) => ({ key, value }));
+  const body = {
+    domain: "d",
+    descriptors: [
+      { entries },
+      {
+        entries: [{ key: "auth_token", value: "SECRET" }],
+        limit: { requestsPerUnit: 9, unit: "DAY" },
+      },
+    ],
+  };
+  assert.deepEqual(await statuses(2, () => ask(sluice.url, "/json", { body })), [200, 429]);
+  assert.doesNotMatch(redis.call("KEYS", "*"), /SECRET/);
+});

@@ -120,3 +120,12 @@ test("logs are JSON on request, with denials sampled", async (t) => {
     ["info", "r", "a%22%0A%7B%7D"],
   );
 });
+
+test("a refused file is taken once the key file that it names arrives", async (t) => {
+  const sluice = await startSluice(t, rules(1));
+  const key = folder()("key");
+  fs.writeFileSync(sluice.rulesFile, `jwt: {algorithm: HS256, key_file: ${key}}\n${rules(2)}`);
+  await sluice.child.says(/is refused/);
+  fs.writeFileSync(key, "k".repeat(32));
+  await limitIs(sluice, 2);
+});

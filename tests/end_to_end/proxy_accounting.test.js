@@ -103,6 +103,8 @@ test("the estimate, which stands when no usage is reported", async (t) => {
     [{ prompt: [1, 2, 3], max_completion_tokens: 0 }, 3, 0],
     [{ messages: [{ content: [picture] }], max_tokens: -1 }, 1005, 1024],
     [{ messages: [{ content: [document] }], max_tokens: 1 }, 5005, 1],
+    [{ messages: [{ input: { url: "https://a.example/bc" } }], max_tokens: 1 }, 7, 1],
+    [{ input: [{ result: "A".repeat(1e6) }], max_tokens: 1 }, 1002, 1],
   ]) {
     await ask(sluice.url, "/v1/reset", { body: {} });
     await ask(sluice.proxy, CHAT, { body });
@@ -242,4 +244,62 @@ test("200 streams through two instances never exceed the limit, and leave no slo
   await Promise.all(streams);
   assert.ok(most > LIMIT / 2 && most <= LIMIT, `${most} calls were in flight`);
   await eventually(async () => (await remaining(instances[0])).calls === LIMIT);
+});
+
+async function hangUp(t, options, body) {
+  const sluice = await startProxy(t, { ...options, rules: BUDGETS + SLOT });
+  const response = await open(sluice.proxy, CHAT, call({ stream: true, ...body }));
+  await once(response, "data");
+  response.destroy();
+  await slotIsFree(sluice);
+  return charged(sluice);
+}
+
+test("hanging up pays for files and earlier turns that cannot be read", async (t) => {
+  const handler = (_, response) => startEvents(response).write(delta("a"));
+  const file = { messages: [{ file: { file_data: "A".repeat(1.2e6) } }] };
+  assert.equal((await hangUp(t, { handler }, file))[1], 100 + 1004 + 100_000);
+  assert.equal((await hangUp(t, { handler }, { previous_response_id: "resp" }))[1], 101 + 20_000);
+});
+
+test("leaving at the answer's end is charged the usage that follows", async (t) => {
+  const handler = async (request, response) => {
+    startEvents(response).write(data({ choices: [{ finish_reason: "stop" }] }));
+    response.end(await sleep(50, modelReply(request).slice(-2).join("")));
+  };
+  assert.deepEqual(await hangUp(t, { handler }), [18, 11, 7]);
+});
+
+test("a client that leaves behind a long pipeline is noticed", async (t) => {
+  const sluice = await startProxy(t, { handler: () => {}, rules: BUDGETS + SLOT });
+  const socket = connect(sluice.proxy);
+  socket.write(`GET / HTTP/1.1\r\nHost: a\r\n\r\n${"x".repeat(100_000)}`);
+  await eventually(() => sluice.upstream.requests.length === 1);
+  socket.end();
+  await slotIsFree(sluice);
+});
+
+test("an error before any output is refunded, and is no success", async (t) => {
+  const handler = (_, response) => startEvents(response).end(data({ type: "error", error: {} }));
+  const rules = `${BUDGETS}  - {name: done, algorithm: sliding_log, limit: 1, window: 1h, count: successes}`;
+  const sluice = await startProxy(t, { handler, rules });
+  await ask(sluice.proxy, "/v1/messages", call({ stream: true }));
+  assert.deepEqual([await charged(sluice), (await remaining(sluice)).done], [[0, 0, 0], 1]);
+});
+
+test("half a surrogate pair and deep nesting do not hide the usage", async (t) => {
+  const reply = `{"a": "\\ud83d \\\\ud", "b": ${"[".repeat(140)}${"]".repeat(140)}, "usage": {"prompt_tokens": 5000, "completion_tokens": 7}}`;
+  const sluice = await startProxy(t, { handler: (_, response) => response.end(reply) });
+  await ask(sluice.proxy, "/beta/completions;a", call({ prompt: "\ud83d" }));
+  assert.deepEqual(await charged(sluice), [5007, 5000, 7]);
+});
+
+test("tokens that a running call may give back are not waited for all window", async (t) => {
+  const handler = (_, response) => startEvents(response).write(delta("a"));
+  const sluice = await startProxy(t, { handler });
+  (await open(sluice.proxy, CHAT, call({ stream: true, max_tokens: 6e5 }))).on("error", () => {});
+  assert.equal(
+    (await ask(sluice.proxy, CHAT, call({ max_tokens: 6e5 }))).headers["retry-after"],
+    "1",
+  );
 });

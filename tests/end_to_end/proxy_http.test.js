@@ -187,3 +187,19 @@ test("a held key is not lent to web pages, and bad flags are named", async (t) =
     assert.doesNotMatch(stderr, /SECRET/);
   }
 });
+
+test("a caller without a key is refused before its body is read", async (t) => {
+  const sluice = await startProxy(t, { rules: `api_keys: []\n${BUDGETS}` });
+  const socket = connect(sluice.proxy);
+  socket.write(
+    "POST / HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nContent-Length: 60000000\r\n\r\n",
+  );
+  await once(socket, "close");
+  assert.match(socket.received, /^HTTP\/1.1 401/);
+});
+
+test("credentials that no rule uses are the upstream's business", async (t) => {
+  const sluice = await startProxy(t, { handler: echo, rules: PLAIN });
+  const headers = { authorization: "a".repeat(5000), "x-api-key": "b" };
+  assert.equal((await ask(sluice.proxy, "/", { headers })).status, 200);
+});

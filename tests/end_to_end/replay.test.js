@@ -42,7 +42,7 @@ test("one piece of traffic gives one result in every format", () => {
       .join("\n");
   const rows = (...times) => times.map((time, i) => `${time};${requests[i][0]}`).join("\r\n");
   const expected = report(rule(), log).rules;
-  assert.deepEqual(expected[0].most_denied, [{ key: "%3A%3A/64", denials: 1 }]);
+  assert.deepEqual(expected[0].most_denied, [{ key: "::/64", denials: 1 }]);
   assert.equal(expected[0].worst_burst.start, "2026-01-31T09:00:00Z");
   for (const [trace, ...flags] of [
     [zlib.gzipSync(log)],
@@ -54,6 +54,14 @@ test("one piece of traffic gives one result in every format", () => {
         .join(""),
     ],
     [lines((timestamp, remote_addr) => ({ timestamp, remote_addr, nested: {} }))],
+    [log.replace(/^(?=.)/gm, "web-1  | ")],
+    [log.replace(/^(?=.)/gm, "Jan 13 09:00:00 web1 nginx: ")],
+    [`Requests, by hour\n\n${csv}`],
+    [
+      `date;time;ip\n${rows("20260131;090000", "20260131;090030", "20260131;090040")}`,
+      "--time-format",
+      "%E4Y%m%d %H%M%S",
+    ],
     [csv],
     [csv.replaceAll("\n", "\r")],
     [Buffer.from(`\ufeff${csv.replaceAll(",", "\t").replaceAll("\n", "\r\n")}`, "utf16le")],
@@ -93,7 +101,7 @@ test("what cannot be read is counted and named", () => {
     ["time\n1/2/2026 9:00", /day or the month first/],
     ["time\n1.76985E+09", /scientific notation/],
     ["time\n46053.37534722", /count of days/],
-    ['time,ip\n1,"a\n2,b', /never closed/],
+    ['time,ip\n1,"a\n2,b', /:2: a quote is never closed.*not read: 2/s],
     ["time,ip,IP\n1,a,b", /duplicate/],
     ["when,ip\n1,a", /headings that include "time"/],
     [SAMPLE.subarray(0, 9000), /stops short/],
@@ -109,7 +117,10 @@ test("notes say what limits the figures", () => {
   const fine = rule().replace("1m", "500ms");
   assert.match(notes(fine, "time,ip\n1,a"), /too fine for this trace's whole-second timestamps/);
   assert.equal(notes(fine, "time,ip\n1.5,a"), "");
-  assert.match(notes(rule(), "time,addr\n1,a"), /matched no request; it needs the attributes ip/);
+  assert.match(
+    notes(rule(), "time,addr\n1,a"),
+    /matched no request; it looks at the attributes ip/,
+  );
   assert.match(notes(rule(), "time,ip\n2026-01-31 09:00:01,a"), /taken as UTC/);
   assert.match(
     notes(rule(), `time,ip\n${"9,a\n".repeat(70_000)}1,a`),

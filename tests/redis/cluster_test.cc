@@ -147,6 +147,32 @@ TEST_F(Cluster, HalfMovedSlotStillDecides) {
   EXPECT_EQ(exact_left(limiter, user(value)), 6);
 }
 
+TEST_F(Cluster, HalfMovedSlotGivesNoLocalShareOnTop) {
+  const Limiter limiter = open({Rule::concurrency("calls", 1).key({"user"})}, 500ms);
+  const Decision held = limiter.acquire(user(value_on(0)));
+  cluster.begin_move(slot_of(value_on(0)), 0, 1);
+  EXPECT_EQ(limiter.acquire(user(value_on(0))).reason(), Reason::store_unavailable);
+  cluster.finish_move(slot_of(value_on(0)), 0, 1);
+  EXPECT_EQ(limiter.acquire(user(value_on(0))).reason(), Reason::over_limit);
+}
+
+TEST_F(Cluster, RacingCopiesOfAnIdAreOneAttempt) {
+  for (const std::int64_t limit : {1, 10}) {
+    const Limiter limiter = open({steady_rule(limit, std::to_string(limit)).key({"user"}).count(limit == 1 ? Count::admitted : Count::attempts)});
+    const auto options = AcquireOptions().id(std::to_string(limit));
+    const auto decisions = all_at_once(limiter, std::vector(4, user(value_on(0))), options);
+    EXPECT_EQ(std::ranges::count(decisions, true, &Decision::allowed), 4);
+    EXPECT_EQ(exact_left(limiter, user(value_on(0))), limit - 1);
+  }
+}
+
+TEST_F(Cluster, ShardsOnADeadNodeArePassedOver) {
+  const Limiter limiter = open({steady_rule(1600).shards(16).on_failure(OnFailure::deny)});
+  cluster.node(1).kill();
+  ASSERT_TRUE(eventually([&] { return log.count("decisions are degraded") == 1; }));
+  for (int i = 0; i < 50; ++i) EXPECT_TRUE(limiter.acquire({}).allowed());
+}
+
 TEST_F(Cluster, PlainUrlIsToldWhatToUse) {
   const Limiter limiter(Store::redis(cluster.node(0).url(), log.options(5s)),
                         {steady_rule(1).key({"user"}).on_failure(OnFailure::deny)});

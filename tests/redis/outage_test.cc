@@ -187,6 +187,25 @@ TEST_F(RedisOutage, ChargeWhoseReplyArrivesLateIsTakenBack) {
   EXPECT_TRUE(eventually([&] { return exact_left(limiter) == 5; }));
 }
 
+TEST_F(RedisOutage, TicketOfALateReplyWithAnIdSettlesInRedisToo) {
+  const Limiter limiter(store, {Rule::concurrency("calls", 1).lease(1h), steady_rule(100).unit("tokens")});
+  proxy.reply_delay = 700ms;
+  Decision decision = limiter.acquire({}, {{"tokens", 80}}, AcquireOptions().id("a"));
+  ASSERT_TRUE(decision.allowed() && decision.degraded());
+  proxy.reply_delay = 0ms;
+  EXPECT_EQ(exact_left(limiter), 0);
+  EXPECT_EQ(decision.ticket().settle({{"tokens", 10}}), TicketStatus::ok);
+  EXPECT_EQ(exact_left(limiter), 1);
+  EXPECT_EQ(exact_left(limiter, {}, 1), 90);
+}
+
+TEST_F(RedisOutage, SlowSearchOfSpentShardsAdmitsNothing) {
+  const Limiter limiter(store, {steady_rule(8).shards(8)});
+  for (int i = 0; i < 8; ++i) ASSERT_TRUE(limiter.acquire({}).allowed());
+  proxy.reply_delay = 100ms;
+  EXPECT_EQ(limiter.acquire({}).reason(), Reason::over_limit);
+}
+
 TEST_F(RedisOutage, PendingCallsAreBounded) {
   const Limiter limiter(Store::redis(redis.url(), patient().max_pending(3)), {steady_rule(9)});
   std::atomic<int> exact = 0;

@@ -4,10 +4,10 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
+#include "rules/rule_set.h"
 #include "rules/scalars.h"
 #include "rules/yaml_file.h"
 #include "server/config/jwt.h"
-#include "rules/rule_set.h"
 #include "support/access.h"
 
 namespace sluice::server {
@@ -47,13 +47,13 @@ DenialStyle read_denial(const YamlField& section) {
 ProxyPolicy read_proxy(const YamlField& section) {
   constexpr std::int64_t kMostTokens = 1'000'000'000;
   ProxyPolicy policy;
-  for (const auto& [name, value] :
-       section.fields(Words<8>{"models", "ask_for_usage", "file_tokens", "max_wait", "ascii_per_token", "tokens_per_character",
-                               "media_tokens", "default_output_tokens"})) {
+  for (const auto& [name, value] : section.fields(
+           Words<8>{"models", "ask_for_usage", "file_tokens", "max_wait", "ascii_per_token",
+                    "tokens_per_character", "media_tokens", "default_output_tokens"})) {
     if (name == "models") policy.models = value.parsed(detail::parse_flag);
     if (name == "ask_for_usage") policy.ask_for_usage = value.parsed(detail::parse_flag);
-if (name == "file_tokens") policy.file_tokens = read_between(value, 0, kMostTokens);
-if (name == "max_wait") policy.max_wait = value.parsed(detail::parse_duration);
+    if (name == "file_tokens") policy.file_tokens = read_between(value, 0, kMostTokens);
+    if (name == "max_wait") policy.max_wait = value.parsed(detail::parse_duration);
     if (policy.max_wait > std::chrono::hours(1)) value.fail("must be at most 1h");
     if (name == "ascii_per_token") policy.ascii_per_token = read_ratio(value);
     if (name == "tokens_per_character") policy.tokens_per_character = read_ratio(value);
@@ -95,7 +95,8 @@ ConfigPtr parse_config(std::string_view yaml, const std::filesystem::path& file,
   const YamlField root(source, detail::only_document(yaml, source.name));
   auto config = std::make_shared<Config>();
   config->rules = detail::read_rules(root);
-for (const Rule& rule : config->rules) config->attributes_used.merge(attributes_of(*detail::Access::impl(rule)));
+  for (const Rule& rule : config->rules)
+    config->attributes_used.merge(attributes_of(*detail::Access::impl(rule)));
   for (const auto& [name, section] : root.fields(detail::kSections)) {
     // An empty list of keys must not open the door.
     if (name == "api_keys" || name == "jwt" ? credentials == Credentials::skip : section.is_null())

@@ -4,11 +4,11 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "server/config/api_keys.h"
 #include "server/config/sources.h"
 #include "sluice/rule.h"
-#include <set>
 
 namespace sluice::server {
 
@@ -24,12 +24,12 @@ struct DenialStyle {
 struct ProxyPolicy {
   /// False passes every path through, for an upstream that is no model API.
   bool models = true;
-bool ask_for_usage = true;
+  bool ask_for_usage = true;
   std::chrono::milliseconds max_wait{0};
   double ascii_per_token = 4;
   double tokens_per_character = 1;
   std::int64_t media_tokens = 1000;
-std::int64_t file_tokens = 20'000;
+  std::int64_t file_tokens = 20'000;
   std::int64_t default_output_tokens = 1024;
 };
 
@@ -47,8 +47,8 @@ struct Config {
 
   /// Whether a request without a credential is refused.
   bool requires_credential = false;
-/// Those that the rules have in a key or a condition.
-std::set<std::string> attributes_used;
+  /// Those that the rules have in a key or a condition.
+  std::set<std::string> attributes_used;
 };
 using ConfigPtr = std::shared_ptr<const Config>;
 

@@ -59,8 +59,9 @@ AttributeSource read_source(const std::string& attribute, const YamlField& field
     }
   }
   if (places != 1) field.fail("needs exactly one of header, query, cookie, path and claim");
-  const bool likely = source.kind == Kind::cookie || (source.kind != Kind::claim && looks_secret(source.name));
-// Keys hide such an attribute's value anyway, wherever it came from.
+  const bool likely =
+      source.kind == Kind::cookie || (source.kind != Kind::claim && looks_secret(source.name));
+  // Keys hide such an attribute's value anyway, wherever it came from.
   source.secret = secret.value_or(likely) && !detail::is_secret(attribute);
   return source;
 }

@@ -99,7 +99,7 @@ function chart(rates) {
 function limitCell(rule) {
   if (rule.limit === undefined) return element("td", "soft", "not in the rules file");
   const window = rule.months ? `${rule.months} mo` : duration(rule.window_ms ?? 0);
-const span = rule.window_ms ? `per ${window}` : "in flight";
+  const span = rule.window_ms ? `per ${window}` : "in flight";
   const notes = [rule.algorithm, rule.key?.length ? `by ${rule.key.join(", ")}` : "shared"];
   if (rule.shadow) notes.push("shadow: denials are not enforced");
   const limit = `${figure(rule.limit)} ${rule.unit} ${span}`;
@@ -128,8 +128,8 @@ function showHealth(text, good) {
 
 /** @param {Stats} stats */
 function show(stats) {
-const units = [...new Set(stats.rules.map((rule) => rule.unit ?? "requests"))];
-leastCost = Object.fromEntries(units.slice(0, 16).map((unit) => [unit, 1]));
+  const units = [...new Set(stats.rules.map((rule) => rule.unit ?? "requests"))];
+  leastCost = Object.fromEntries(units.slice(0, 16).map((unit) => [unit, 1]));
   const redis = stats.ready ? "Redis is answering" : "Redis is down: failure policies decide";
   showHealth(stats.store === "memory" ? "Counters are in this process" : redis, stats.ready);
   byId("facts").textContent =
@@ -187,7 +187,11 @@ function limitRow(limit, attributes) {
   });
   return [
     element("td", limit.allowed ? "" : "denied", limit.name + (limit.shadow ? " (shadow)" : "")),
-    element("td", "number", figure(limit.remaining) + (limit.remaining > limit.limit ? "" : ` of ${figure(limit.limit)}`)),
+    element(
+      "td",
+      "number",
+      figure(limit.remaining) + (limit.remaining > limit.limit ? "" : ` of ${figure(limit.limit)}`),
+    ),
     element("td", "number", limit.reset_after_ms ? duration(limit.reset_after_ms) : "now"),
     element("td", "", reset),
   ];
@@ -207,9 +211,9 @@ async function lookUp(attributes) {
   /** @type {Decision} */
   const decision = await call("v1/peek", { attributes, cost: leastCost });
   let caveat = decision.degraded ? " Redis is down, so this is one instance's view." : "";
-if (/^[^/]*:[^/]*$/.test(attributes.ip ?? "") && !attributes.ip_group) {
-  caveat += " Gateways count IPv6 by network: add a line like ip_group=2001:db8::/64.";
-}
+  if (/^[^/]*:[^/]*$/.test(attributes.ip ?? "") && !attributes.ip_group) {
+    caveat += " Gateways count IPv6 by network: add a line like ip_group=2001:db8::/64.";
+  }
   byId("verdict").textContent = verdict(decision) + caveat;
   byId("matches").hidden = decision.limits.length === 0;
   fill(

@@ -3,9 +3,9 @@
 #include <boost/json.hpp>
 
 #include "limiter/entry.h"
+#include "rules/keys.h"
 #include "rules/names.h"
 #include "wire/assets.h"
-#include "rules/keys.h"
 
 namespace sluice::server {
 namespace {
@@ -29,7 +29,8 @@ json::object describe_rule(Monitor& monitor, const detail::CompiledRule& rule) {
   out["unit"] = spec.unit;
   out["shadow"] = spec.shadow;
   if (spec.base.window) out["window_ms"] = spec.base.window->length.count();
-if (const int months = rule.variants().front().quota.calendar.months; months > 0) out["months"] = months;
+  if (const int months = rule.variants().front().quota.calendar.months; months > 0)
+    out["months"] = months;
   return out;
 }
 
@@ -46,8 +47,9 @@ json::object statistics(const Service& service, Monitor& monitor) {
   });
   json::array denied;
   for (const DeniedKeys::Entry& entry : monitor.denied_keys.top(10)) {
-    denied.emplace_back(
-        json::object{{"rule", entry.rule}, {"key", detail::readable_values(entry.key)}, {"denials", entry.denials}});
+    denied.emplace_back(json::object{{"rule", entry.rule},
+                                     {"key", detail::readable_values(entry.key)},
+                                     {"denials", entry.denials}});
   }
   return {
       {"version", SLUICE_VERSION},    {"store", core.memory != nullptr ? "memory" : "redis"},

@@ -109,7 +109,7 @@ struct EnvoyCall : std::enable_shared_from_this<EnvoyCall> {
     }
     if (decision.allowed() && quotas > 0 && spent_quotas == quotas) deny_after_all(decision);
     if (quotas > 0) show_quotas(decision);
-reply.status = status_of(decision);
+    reply.status = status_of(decision);
     if (reply.status == 503)
       reply.error = "the rate limit cannot be checked at the moment: " + decision.message();
     if (reply.status == 429) reply.denial_body = service.config.get()->denial.body.value_or("");
@@ -120,17 +120,17 @@ reply.status = status_of(decision);
   }
 
   /// Quotas are checked as shadows, which the headers would leave out.
-void show_quotas(Decision& decision) const {
-  auto& data = detail::Access::data(decision);
-  for (const EnvoyPlan::Entry& entry : plan.entries) {
-    if (!entry.quota_mode || entry.checks.front() >= data.limits.size()) continue;
-    LimitStatus& limit = data.limits[entry.checks.front()];
-    detail::Access::data(limit).shadow = false;
-    if (!decision.allowed() && !decision.retryable()) data.retry_after = limit.retry_after();
+  void show_quotas(Decision& decision) const {
+    auto& data = detail::Access::data(decision);
+    for (const EnvoyPlan::Entry& entry : plan.entries) {
+      if (!entry.quota_mode || entry.checks.front() >= data.limits.size()) continue;
+      LimitStatus& limit = data.limits[entry.checks.front()];
+      detail::Access::data(limit).shadow = false;
+      if (!decision.allowed() && !decision.retryable()) data.retry_after = limit.retry_after();
+    }
   }
-}
 
-void deny_after_all(Decision& decision) const {
+  void deny_after_all(Decision& decision) const {
     detail::Checks charged;
     for (std::size_t i = 0; i < decision.limits().size(); ++i) {
       if (decision.limits()[i].allowed()) charged.push_back(plan.charges[i]);

@@ -17,8 +17,8 @@ struct EnvoyService {
 
   const Service& service;
   detail::Replaceable<EnvoyDomainsPtr> domains;
-/// Whether denied requests spend the quota of `domains`.
-bool counts_denied = false;
+  /// Whether denied requests spend the quota of `domains`.
+  bool counts_denied = false;
 };
 
 }  // namespace sluice::server

@@ -6,9 +6,9 @@
 #include "rules/bounds.h"
 #include "rules/keys.h"
 #include "server/http/message.h"
-#include "server/one_way.h"
 #include "server/identity/identify.h"
 #include "server/identity/readings.h"
+#include "server/one_way.h"
 
 namespace sluice::server {
 namespace {
@@ -52,15 +52,16 @@ Check window_check(const std::string& domain, const Descriptor::Entries& entries
 detail::Checks rule_checks(const std::string& domain, const Descriptor& descriptor,
                            const Service& service) {
   const ConfigPtr config = service.config.get();
-Attributes attributes;
-std::string_view target;
-for (const auto& [key, value] : descriptor.entries) {
-  set_stated(attributes, key, value, *config);
-  if (key == "remote_address") set_stated(attributes, "ip", value, *config);
-  if (key == "path") target = value;
-}
-detail::Matched matched = match_request(service.limiter, attributes.set("domain", domain).set("via", "envoy"), target, *config);
-if (const auto complaint = find_unsettled(matched.operation.checks, "envoy", true))
+  Attributes attributes;
+  std::string_view target;
+  for (const auto& [key, value] : descriptor.entries) {
+    set_stated(attributes, key, value, *config);
+    if (key == "remote_address") set_stated(attributes, "ip", value, *config);
+    if (key == "path") target = value;
+  }
+  detail::Matched matched = match_request(
+      service.limiter, attributes.set("domain", domain).set("via", "envoy"), target, *config);
+  if (const auto complaint = find_unsettled(matched.operation.checks, "envoy", true))
     throw Refusal(500, *complaint);
   return std::move(matched.operation.checks);
 }
@@ -74,10 +75,10 @@ void add_check(EnvoyPlan& plan, Check check, Amount cost, bool summed) {
   if (place == detail::kMaxMatchingRules)
     throw Refusal(400, "the descriptors match more than 64 limits");
   if (place == checks.size()) {
-  checks.emplace_back(std::move(check)).claim.cost = 0;
-} else if (check.claim.quota.limit < checks[place].claim.quota.limit) {
-  checks[place].claim.quota = check.claim.quota;
-}
+    checks.emplace_back(std::move(check)).claim.cost = 0;
+  } else if (check.claim.quota.limit < checks[place].claim.quota.limit) {
+    checks[place].claim.quota = check.claim.quota;
+  }
   Amount& charged = checks[place].claim.cost;
   charged = summed ? std::min(charged + cost, detail::kMaxAmount) : std::max(charged, cost);
   entry.checks.push_back(place);
@@ -122,7 +123,8 @@ void add_tree_limit(EnvoyPlan& plan, const std::string& domain, const TreeMatch&
 
 }  // namespace
 
-EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains, const Service& service, bool counts_denied) {
+EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains,
+                    const Service& service, bool counts_denied) {
   check_bounds(request);
   const auto domain = domains.by_name.find(request.domain);
   const bool in_tree = domain != domains.by_name.end();
@@ -147,9 +149,10 @@ EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains, co
     } else if (matches[place].node != nullptr) {
       add_tree_limit(plan, request.domain, matches[place], cost);
     }
-}
-for (Check& check : plan.charges) check.claim.counts_attempts = check.claim.counts_attempts || (counts_denied && in_tree);
-return plan;
+  }
+  for (Check& check : plan.charges)
+    check.claim.counts_attempts = check.claim.counts_attempts || (counts_denied && in_tree);
+  return plan;
 }
 
 }  // namespace sluice::server

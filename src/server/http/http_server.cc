@@ -82,7 +82,8 @@ class Worker {
     });
     thread_.reset();
   }
-  ~Worker() {
+  // NOLINTNEXTLINE(bugprone-exception-escape): only if memory has run out
+~Worker() {
     stop();
     pool_.sessions.clear();
   }
@@ -129,7 +130,8 @@ class HttpServer::Listener {
   explicit Listener(const HttpSettings& settings)
       : secure(settings.tls != nullptr),
         max_connections_(connections_possible(settings.max_connections)),
-        refusal_style_(settings.refusal_style), workers_(make_workers(settings)),
+        refusal_style_(settings.refusal_style),
+        workers_(make_workers(settings)),
         acceptor_(workers_.front().context()),
         pause_(workers_.front().context()) {
     try {
@@ -144,7 +146,8 @@ class HttpServer::Listener {
     }
   }
 
-  ~Listener() { stop(); }
+  // NOLINTNEXTLINE(bugprone-exception-escape): only if memory has run out
+~Listener() { stop(); }
 
   void start(Handler handler) {
     handler_ = std::move(handler);
@@ -179,7 +182,8 @@ class HttpServer::Listener {
           SessionPool{.handler = handler_,
                       .idle_timeout = settings.idle_timeout.count() * detail::kMillisecond,
                       .max_body_bytes = settings.max_body_bytes,
-                      .refusal_style = settings.refusal_style, .screen = settings.screen,
+                      .refusal_style = settings.refusal_style,
+                      .screen = settings.screen,
                       .tls = settings.tls,
                       .open_connections = open_connections});
     }
@@ -228,7 +232,7 @@ class HttpServer::Listener {
 
   std::size_t max_connections_;
   RefusalStyle refusal_style_;
-Handler handler_;
+  Handler handler_;
   std::deque<Worker> workers_;
   tcp::acceptor acceptor_;
   asio::steady_timer pause_;

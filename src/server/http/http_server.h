@@ -19,8 +19,8 @@ struct HttpSettings {
   std::chrono::milliseconds idle_timeout = std::chrono::seconds(75);
   std::size_t max_body_bytes = 0;
   RefusalStyle refusal_style = as_problem;
-/// Sees the head of a request whose body is still to come, and may throw a Refusal.
-Handler screen;
+  /// Sees the head of a request whose body is still to come, and may throw a Refusal.
+  Handler screen;
   TlsContextPtr tls;
 };
 

@@ -1,6 +1,7 @@
 #include "server/http/session.h"
 
 #include <fmt/format.h>
+#include <poll.h>
 
 #include <boost/asio/dispatch.hpp>
 #include <boost/asio/post.hpp>
@@ -9,7 +10,6 @@
 #include "server/http/serialise.h"
 #include "server/log.h"
 #include "support/scheduler.h"
-#include <poll.h>
 
 namespace sluice::server {
 namespace {
@@ -84,8 +84,10 @@ class HttpSession final : public Session,
   }
 
   void check_time(Micros now) override {
-// With its input full, no read is open to notice a hang-up.
-if (pollfd end{.fd = transport_.socket.native_handle(), .events = POLLRDHUP}; phase_ == Phase::handling && !reading_ && poll(&end, 1, 0) > 0) hang_up_.request_stop();
+    // With its input full, no read is open to notice a hang-up.
+    if (pollfd end{.fd = transport_.socket.native_handle(), .events = POLLRDHUP};
+        phase_ == Phase::handling && !reading_ && poll(&end, 1, 0) > 0)
+      hang_up_.request_stop();
 
     if (now < deadline_) return;
     if (phase_ == Phase::receiving) {
@@ -224,7 +226,8 @@ if (pollfd end{.fd = transport_.socket.native_handle(), .events = POLLRDHUP}; ph
     deadline_ =
         std::min(deadline_ + (static_cast<Micros>(parser_.body.size() - had) * kTimePerBodyByte),
                  steady_micros() + pool_.idle_timeout);
-    if (parser_.has_head() && !std::exchange(continued_, true) && passes_screen()) offer_to_continue();
+    if (parser_.has_head() && !std::exchange(continued_, true) && passes_screen())
+      offer_to_continue();
     return false;
   }
 
@@ -248,16 +251,16 @@ if (pollfd end{.fd = transport_.socket.native_handle(), .events = POLLRDHUP}; ph
   }
 
   bool passes_screen() {
-  try {
-    if (pool_.screen) pool_.screen(shared_from_this());
-    return true;
-  } catch (const Refusal& refusal) {
-    refuse(refusal);
-    return false;
+    try {
+      if (pool_.screen) pool_.screen(shared_from_this());
+      return true;
+    } catch (const Refusal& refusal) {
+      refuse(refusal);
+      return false;
+    }
   }
-}
 
-void offer_to_continue() {
+  void offer_to_continue() {
     if (!equal_ignoring_case(head().find("Expect").value_or(""), "100-continue")) return;
     phase_ = Phase::sending;
     output_ = "HTTP/1.1 100 Continue\r\n\r\n";

@@ -26,7 +26,7 @@ struct SessionPool {
   detail::Micros idle_timeout = 0;
   std::size_t max_body_bytes = 0;
   RefusalStyle refusal_style;
-Handler screen;
+  Handler screen;
   TlsContextPtr tls;
   /// Over all threads. Whoever starts a session adds one; the session takes it away.
   std::atomic<std::size_t>& open_connections;

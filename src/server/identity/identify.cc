@@ -39,21 +39,28 @@ HeaderValues credentials_in(const Head& head, const Names& headers) {
   return found;
 }
 
-void drop(HeaderValues& values, std::optional<std::string_view> unwanted) { values.erase(std::ranges::remove(values, unwanted).begin(), values.end()); }
+void drop(HeaderValues& values, std::optional<std::string_view> unwanted) {
+  values.erase(std::ranges::remove(values, unwanted).begin(), values.end());
+}
 
 /// The other headers may hold a JWT, or a credential of the application's own.
-std::optional<std::string_view> find_key(const Head& head, const ApiKeys& keys, std::optional<std::string_view> token) {
+std::optional<std::string_view> find_key(const Head& head, const ApiKeys& keys,
+                                         std::optional<std::string_view> token) {
   HeaderValues given = credentials_in(head, keys.headers);
   if (given.size() > 1) {
     HeaderValues known;
-    std::ranges::copy_if(given, std::back_inserter(known), [&](std::string_view value) { return keys.find(value) != nullptr; });
+    std::ranges::copy_if(given, std::back_inserter(known),
+                         [&](std::string_view value) { return keys.find(value) != nullptr; });
     if (!known.empty()) return only_value(known, "the credential");
     drop(given, token);
   }
   return given.empty() ? std::nullopt : std::optional(given.front());
 }
 
-bool is_preflight(const ClientRequest& request) { return request.via == "auth" && request.method == "OPTIONS" && request.head.find("Access-Control-Request-Method"); }
+bool is_preflight(const ClientRequest& request) {
+  return request.via == "auth" && request.method == "OPTIONS" &&
+         request.head.find("Access-Control-Request-Method");
+}
 
 std::vector<std::string> cookie_values(const Head& head, std::string_view name) {
   std::vector<std::string> values;
@@ -110,17 +117,23 @@ void set_target(Attributes& attributes, std::string_view target, const Config& c
   set_path(attributes, normal_path(target), config);
   for (const AttributeSource& source : config.sources) {
     if (source.kind != Kind::query) continue;
-    for (const std::string& value : query_values(target, source.name)) set_declared(attributes, source, value);
+    for (const std::string& value : query_values(target, source.name))
+      set_declared(attributes, source, value);
   }
 }
 
 /// Sets what a key grants, and returns a token's claims. Every credential given must be good.
-boost::json::object authenticate(const ClientRequest& request, const Config& config, Attributes& attributes) {
-  const auto token = config.jwt ? only_value(credentials_in(request.head, std::array{config.jwt->header}), "the token") : std::nullopt;
+boost::json::object authenticate(const ClientRequest& request, const Config& config,
+                                 Attributes& attributes) {
+  const auto token =
+      config.jwt
+          ? only_value(credentials_in(request.head, std::array{config.jwt->header}), "the token")
+          : std::nullopt;
   const auto key = config.api_keys ? find_key(request.head, *config.api_keys, token) : std::nullopt;
   // A browser never sends a credential with a preflight.
-  if (!key && !token && config.requires_credential && !is_preflight(request)) throw Refusal(401, "a credential is missing");
-const ApiKeys::Grants* const grants = key ? config.api_keys->find(*key) : nullptr;
+  if (!key && !token && config.requires_credential && !is_preflight(request))
+    throw Refusal(401, "a credential is missing");
+  const ApiKeys::Grants* const grants = key ? config.api_keys->find(*key) : nullptr;
   if (grants != nullptr) {
     attributes.set("api_key", *key);
     for (const auto& [name, value] : *grants) attributes.set(name, value);
@@ -142,7 +155,8 @@ std::string_view without_bearer(std::string_view value) {
 
 std::optional<std::string_view> presented_key(const Head& head, const Config& config) {
   HeaderValues found = credentials_in(head, kKeyHeaders);
-  if (config.jwt && found.size() > 1) drop(found, only_value(credentials_in(head, std::array{config.jwt->header}), "the token"));
+  if (config.jwt && found.size() > 1)
+    drop(found, only_value(credentials_in(head, std::array{config.jwt->header}), "the token"));
   return only_value(found, "the credential");
 }
 
@@ -166,14 +180,18 @@ Attributes identify(const ClientRequest& request, const Config& config) {
 void set_path(Attributes& attributes, std::string_view path, const Config& config) {
   attributes.set("path", path);
   for (const AttributeSource& source : config.sources) {
-    if (const auto value = source.kind == Kind::path ? path_value(source, path) : std::nullopt) set_declared(attributes, source, *value);
+    if (const auto value = source.kind == Kind::path ? path_value(source, path) : std::nullopt)
+      set_declared(attributes, source, *value);
   }
 }
 
-void set_stated(Attributes& attributes, std::string_view name, std::string_view value, const Config& config) {
+void set_stated(Attributes& attributes, std::string_view name, std::string_view value,
+                const Config& config) {
   const auto declared = std::ranges::find(config.sources, name, &AttributeSource::attribute);
   // IPv4 has only one spelling.
-  if (const auto address = name == "ip" && value.find(':') != std::string_view::npos ? parse_hop(value) : std::nullopt) {
+  if (const auto address = name == "ip" && value.find(':') != std::string_view::npos
+                               ? parse_hop(value)
+                               : std::nullopt) {
     set_address(attributes, *address, config.ipv6_prefix);
   } else if (name == "path") {
     set_target(attributes, value, config);

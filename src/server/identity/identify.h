@@ -24,7 +24,8 @@ Attributes identify(const ClientRequest& request, const Config& config);
 /// Sets `path`, and the attributes that the rules file takes from it.
 void set_path(Attributes& attributes, std::string_view path, const Config& config);
 /// Sets an attribute that a gateway or a log states, in the form that `identify` gives it.
-void set_stated(Attributes& attributes, std::string_view name, std::string_view value, const Config& config);
+void set_stated(Attributes& attributes, std::string_view name, std::string_view value,
+                const Config& config);
 
 /// The credential in a header's value, without "Bearer".
 std::string_view without_bearer(std::string_view value);

@@ -1,11 +1,11 @@
 #include "server/identity/targets.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 
 #include <algorithm>
 
 #include "server/http/head.h"
-#include <absl/strings/str_replace.h>
 
 namespace sluice::server {
 
@@ -27,7 +27,8 @@ std::string literal_path(std::string_view target) {
   std::string path;
   for (std::string_view rest = target = path_part(target); !rest.empty();) {
     const std::string segment = percent_decoded(take_until(rest, '/'));
-    if (!segment.empty() && segment != ".") path += "/" + absl::StrReplaceAll(segment, {{"/", "%2F"}});
+    if (!segment.empty() && segment != ".")
+      path += "/" + absl::StrReplaceAll(segment, {{"/", "%2F"}});
   }
   return path.empty() || target.ends_with('/') ? path + '/' : path;
 }

@@ -97,8 +97,10 @@ struct JsonScanner::Parser {
   Parser(Visitor& visitor, std::size_t max_depth) : parser(scanning_options(max_depth), &visitor) {}
 
   void write(std::string_view bytes) {
-    if (!error && !parser.done() && !bytes.empty()) bytes.remove_prefix(parser.write_some(true, bytes.data(), bytes.size(), error));
-    if (!error && bytes.find_first_not_of(" \t\r\n") != std::string_view::npos) error = boost::json::error::extra_data;
+    if (!error && !parser.done() && !bytes.empty())
+      bytes.remove_prefix(parser.write_some(true, bytes.data(), bytes.size(), error));
+    if (!error && bytes.find_first_not_of(" \t\r\n") != std::string_view::npos)
+      error = boost::json::error::extra_data;
   }
 
   boost::json::basic_parser<PathTracker> parser;
@@ -107,15 +109,17 @@ struct JsonScanner::Parser {
   int escape = 0;
 };
 
-JsonScanner::JsonScanner(Visitor& visitor, std::size_t max_depth) : parser_(std::make_unique<Parser>(visitor, max_depth)) {}
+JsonScanner::JsonScanner(Visitor& visitor, std::size_t max_depth)
+    : parser_(std::make_unique<Parser>(visitor, max_depth)) {}
 JsonScanner::~JsonScanner() = default;
 
-// The parser refuses half a surrogate pair, which text cut by JavaScript has. Each half is therefore
-// read as a Chinese character, which is near enough for counting.
+// The parser refuses half a surrogate pair, which text cut by JavaScript has. Each half is
+// therefore read as a Chinese character, which is near enough for counting.
 bool JsonScanner::feed(std::string_view bytes) {
   int& escape = parser_->escape;
   std::size_t start = 0;
-  for (std::size_t at = escape > 0 ? 0 : bytes.find('\\'); at < bytes.size(); at = escape > 0 ? at + 1 : bytes.find('\\', at + 1)) {
+  for (std::size_t at = escape > 0 ? 0 : bytes.find('\\'); at < bytes.size();
+       at = escape > 0 ? at + 1 : bytes.find('\\', at + 1)) {
     if (escape == 2 && (bytes[at] == 'd' || bytes[at] == 'D')) {
       parser_->write(bytes.substr(start, at - start));
       parser_->write("5");
@@ -138,7 +142,7 @@ std::string JsonScanner::fault() const { return parser_->error.message(); }
 void JsonScanner::restart() {
   parser_->parser.reset();
   parser_->error = {};
-parser_->escape = 0;
+  parser_->escape = 0;
 }
 
 }  // namespace sluice::server

@@ -26,13 +26,18 @@ constexpr detail::Words<5> kSettings = {"model", "stream", "stream_options", "n"
 bool holds_media(JsonScanner::Path path, std::size_t bytes) {
   if (path.size() < 3 || path.front() == "tools") return false;
   const std::string& key = path.back();
-  if (is_one_of(key, detail::Words<4>{"image_url", "file_data", "file_url", "file_id"})) return true;
-  const bool in_part = is_one_of(path[path.size() - 2], detail::Words<5>{"image_url", "audio_url", "video_url", "input_audio", "source"});
-  return is_one_of(key, detail::Words<4>{"url", "data", "result", "encrypted_content"}) && (in_part || bytes > 4096);
+  if (is_one_of(key, detail::Words<4>{"image_url", "file_data", "file_url", "file_id"}))
+    return true;
+  const bool in_part =
+      is_one_of(path[path.size() - 2],
+                detail::Words<5>{"image_url", "audio_url", "video_url", "input_audio", "source"});
+  return is_one_of(key, detail::Words<4>{"url", "data", "result", "encrypted_content"}) &&
+         (in_part || bytes > 4096);
 }
 
 bool refers_to_unseen(JsonScanner::Path path) {
-  return path.back().starts_with("file_") || path.front() == "previous_response_id" || path.front() == "conversation";
+  return path.back().starts_with("file_") || path.front() == "previous_response_id" ||
+         path.front() == "conversation";
 }
 
 class RequestReader final : public JsonScanner::Visitor {
@@ -61,19 +66,23 @@ class RequestReader final : public JsonScanner::Visitor {
     text_ += likely_tokens(piece, policy_);
     bytes_ += piece.size();
     // A plain-text document also has its content in "data".
-    prose_ = prose_ || std::ranges::any_of(piece, [](unsigned char byte) { return byte == ' ' || byte >= 0x80; });
+    prose_ = prose_ || std::ranges::any_of(
+                           piece, [](unsigned char byte) { return byte == ' ' || byte >= 0x80; });
     if (!last) return;
-    input_ += !prose_ && holds_media(path, bytes_) ? static_cast<double>(policy_.media_tokens) : text_;
-    if (refers_to_unseen(path)) unseen_ += std::max(static_cast<double>(policy_.file_tokens), static_cast<double>(bytes_) / 12);
+    input_ +=
+        !prose_ && holds_media(path, bytes_) ? static_cast<double>(policy_.media_tokens) : text_;
+    if (refers_to_unseen(path))
+      unseen_ +=
+          std::max(static_cast<double>(policy_.file_tokens), static_cast<double>(bytes_) / 12);
     text_ = 0;
     bytes_ = 0;
     prose_ = false;
   }
 
-ModelRequest finish() {
+  ModelRequest finish() {
     request_.input = std::max<detail::Amount>(1, as_amount(input_));
     request_.unseen_input = as_amount(unseen_);
-return std::move(request_);
+    return std::move(request_);
   }
 
  private:
@@ -87,7 +96,7 @@ return std::move(request_);
       if (!condition) throw Refusal(400, member_ + complaint, member_);
     };
     demand(name == member_, " must be in lower case");
-demand(seen_.insert(member_).second, " is given twice");
+    demand(seen_.insert(member_).second, " is given twice");
     if (member_ == "stream_options") request_.options_place = place;
     if (kind == Kind::null) return;
     if (member_ == "model") {
@@ -113,8 +122,8 @@ demand(seen_.insert(member_).second, " is given twice");
   std::set<std::string> seen_;
   double input_ = 0;
   double text_ = 0;
-double unseen_ = 0;
-std::size_t bytes_ = 0;
+  double unseen_ = 0;
+  std::size_t bytes_ = 0;
   bool prose_ = false;
 };
 
@@ -139,10 +148,13 @@ std::string_view member_text(std::string_view object, std::size_t place) {
 }  // namespace
 
 ModelApi model_api_of(std::string_view method, std::string_view path) {
-  static const RE2 endpoint(R"((?i)(?:/(completions|embeddings)|(?:^|/v\d+\w*|/openai)/(responses)(?:/compact)?|/v\d+\w*/messages)(?:;[^/]*)?/?$)");
+  static const RE2 endpoint(
+      R"((?i)(?:/(completions|embeddings)|(?:^|/v\d+\w*|/openai)/(responses)(?:/compact)?|/v\d+\w*/messages)(?:;[^/]*)?/?$)");
   std::string usual;
   std::string responses;
-  if (!equal_ignoring_case(method, "POST") || !RE2::PartialMatch(path, endpoint, &usual, &responses)) return ModelApi::none;
+  if (!equal_ignoring_case(method, "POST") ||
+      !RE2::PartialMatch(path, endpoint, &usual, &responses))
+    return ModelApi::none;
   if (usual.empty()) return responses.empty() ? ModelApi::messages : ModelApi::responses;
   return equal_ignoring_case(usual, "embeddings") ? ModelApi::embeddings : ModelApi::chat;
 }

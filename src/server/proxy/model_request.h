@@ -18,8 +18,8 @@ ModelApi model_api_of(std::string_view method, std::string_view path);
 struct ModelRequest {
   std::string model;
   detail::Amount input = 0;
-/// What its files and earlier turns, which cannot be read here, may add to that.
-detail::Amount unseen_input = 0;
+  /// What its files and earlier turns, which cannot be read here, may add to that.
+  detail::Amount unseen_input = 0;
   std::optional<detail::Amount> output_cap;
   detail::Amount choices = 1;
   bool streams = false;

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+
 #include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
+
 #include "algorithms/arithmetic.h"
 
 namespace sluice::server {
@@ -18,7 +20,9 @@ class OpenEstimates {
   /// They count while the result lives.
   [[nodiscard]] std::shared_ptr<void> hold(Claims claims) const {
     state_->add(claims, 1);
-    return {nullptr, [state = state_, claims = std::move(claims)](void* /*nothing*/) { state->add(claims, -1); }};
+    return {nullptr, [state = state_, claims = std::move(claims)](void* /*nothing*/) {
+              state->add(claims, -1);
+            }};
   }
 
   [[nodiscard]] detail::Wide held_on(const std::string& key) const {

@@ -64,15 +64,13 @@ Response denial_body(const Decision& decision, const Head& request) {
   const std::string rule =
       fmt::format("{} ({} {})", detail::in_quotes(limit->name()), limit->limit(), limit->unit());
   const bool of_tokens = limit->unit().ends_with("tokens");
-const char* const advice = of_tokens && limit->limit() > 0 ? "; shorten the prompt or lower the output cap" : "";
-const std::string message = decision.retryable()
+  const char* const advice =
+      of_tokens && limit->limit() > 0 ? "; shorten the prompt or lower the output cap" : "";
+  const std::string message = decision.retryable()
                                   ? "rate limit reached for " + rule
                                   : fmt::format(
-                                        "the request can never fit the limit {}; shorten the "
-                                        "prompt or lower the output cap",
-                                        rule);
-  return provider_error({status, message}, request,
-                        of_tokens ? "tokens" : "requests");
+                                        "the request can never fit the limit {}{}", rule, advice);
+  return provider_error({status, message}, request, of_tokens ? "tokens" : "requests");
 }
 
 }  // namespace
@@ -89,7 +87,6 @@ Response as_provider_error(const Refusal& refusal, const Head& request) {
 }
 
 Response provider_denial(const Decision& decision, const Head& request, bool legacy_headers) {
-  
   Response response = denial_body(decision, request);
   add_limit_headers(response, decision, legacy_headers);
   if (decision.retryable()) {

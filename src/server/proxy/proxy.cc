@@ -5,13 +5,13 @@
 #include "limiter/entry.h"
 #include "server/denials.h"
 #include "server/identity/identify.h"
+#include "server/identity/readings.h"
 #include "server/identity/targets.h"
 #include "server/limit_headers.h"
 #include "server/proxy/headers.h"
 #include "server/proxy/provider_errors.h"
 #include "server/proxy/relay.h"
 #include "sluice/error.h"
-#include "server/identity/readings.h"
 #include "support/access.h"
 
 namespace sluice::server {
@@ -44,21 +44,27 @@ void prepare_model_call(ProxiedCall& call, const ModelRequest& request, detail::
     const std::optional<detail::Amount> amount = cost.find(check.label.unit);
     counts_tokens = counts_tokens || amount;
     check.claim.cost = amount.value_or(check.claim.cost);
-call.claims.emplace_back(amount ? check.key : "", check.claim.cost);
+    call.claims.emplace_back(amount ? check.key : "", check.claim.cost);
   }
   call.unseen_input = request.unseen_input;
-call.added_usage = counts_tokens && call.config->proxy.ask_for_usage && call.api == ModelApi::chat && request.streams && !request.asks_for_usage;
+  call.added_usage = counts_tokens && call.config->proxy.ask_for_usage &&
+                     call.api == ModelApi::chat && request.streams && !request.asks_for_usage;
   if (call.added_usage) ask_for_usage(call.request.body.bytes, request);
 }
 
 /// A slot, or tokens that a running call may not use, can come back long before their time is up.
-void shorten_waits(Decision& decision, const OpenEstimates::Claims& claims, const OpenEstimates& estimates) {
+void shorten_waits(Decision& decision, const OpenEstimates::Claims& claims,
+                   const OpenEstimates& estimates) {
   auto& data = detail::Access::data(decision);
   std::chrono::microseconds longest{0};
   for (std::size_t i = 0; i < data.limits.size(); ++i) {
     auto& limit = detail::Access::data(data.limits[i]);
-    const bool reserved = claims.size() == data.limits.size() && estimates.held_on(claims[i].first) > 0 && estimates.held_on(claims[i].first) >= claims[i].second - limit.remaining;
-    if (limit.window.count() == 0 || reserved) limit.retry_after = std::min<std::chrono::microseconds>(limit.retry_after, std::chrono::seconds(1));
+    const bool reserved = claims.size() == data.limits.size() &&
+                          estimates.held_on(claims[i].first) > 0 &&
+                          estimates.held_on(claims[i].first) >= claims[i].second - limit.remaining;
+    if (limit.window.count() == 0 || reserved)
+      limit.retry_after =
+          std::min<std::chrono::microseconds>(limit.retry_after, std::chrono::seconds(1));
     if (!limit.shadow) longest = std::max(longest, limit.retry_after);
   }
   if (decision.retryable() && longest.count() > 0) data.retry_after = longest;
@@ -82,27 +88,41 @@ void Proxy::check_exposure(const Config& config) const {
                     "jwt to the rules, or pass --no-auth if the network is trusted");
 }
 
-Response Proxy::word(const Refusal& refusal, const Head& request) const { return (service_.config.get()->proxy.models ? as_provider_error : as_problem)(refusal, request); }
+Response Proxy::word(const Refusal& refusal, const Head& request) const {
+  return (service_.config.get()->proxy.models ? as_provider_error : as_problem)(refusal, request);
+}
 
 Attributes Proxy::identify_caller(const Exchange& exchange, const Config& config) const {
   const Head& head = exchange.head();
   check_request_line(head);
   if (!upstream_.key.empty() && !config.requires_credential && guard_.check_for_browser(head)) {
-    throw Refusal(403, "requests from other sites' pages, or for a Host that is not in --allow-host, are refused");
+    throw Refusal(
+        403,
+        "requests from other sites' pages, or for a Host that is not in --allow-host, are refused");
   }
-  Attributes attributes = identify({.via = "proxy", .method = head.method(), .host = head.find("Host").value_or(""), .target = head.target(), .address = client_address(exchange.peer(), head, service_.trusted_proxies), .head = head}, config);
+  Attributes attributes =
+      identify({.via = "proxy",
+                .method = head.method(),
+                .host = head.find("Host").value_or(""),
+                .target = head.target(),
+                .address = client_address(exchange.peer(), head, service_.trusted_proxies),
+                .head = head},
+               config);
   const bool wants_key = !config.api_keys && config.attributes_used.contains("api_key");
-  if (const auto key = wants_key ? presented_key(head, config) : std::nullopt) attributes.set("api_key", *key);
+  if (const auto key = wants_key ? presented_key(head, config) : std::nullopt)
+    attributes.set("api_key", *key);
   return attributes;
 }
 
-void Proxy::screen(const Exchange& exchange) const { std::ignore = identify_caller(exchange, *service_.config.get()); }
+void Proxy::screen(const Exchange& exchange) const {
+  std::ignore = identify_caller(exchange, *service_.config.get());
+}
 
 void Proxy::handle(const ExchangePtr& exchange) const {
   const ConfigPtr config = service_.config.get();
   const Head& head = exchange->head();
   Attributes attributes = identify_caller(*exchange, *config);
-ProxiedCall call{.exchange = exchange,
+  ProxiedCall call{.exchange = exchange,
                    .config = config,
                    .request = {.body = exchange->take_body(),
                                .repeatable = is_repeatable(head.method()),
@@ -115,12 +135,13 @@ ProxiedCall call{.exchange = exchange,
     if (!equal_ignoring_case(head.find("Content-Encoding").value_or("identity"), "identity"))
       throw Refusal(415, "the body must not be compressed");
     model = read_model_request(call.request.body.bytes, config->proxy);
-    }
+  }
   // Never absent, so that leaving it out dodges no rule.
-  if (model || (config->proxy.models && !attributes.find("model"))) attributes.set("model", model ? model->model : "");
+  if (model || (config->proxy.models && !attributes.find("model")))
+    attributes.set("model", model ? model->model : "");
 
   detail::Matched matched = match_request(service_.limiter, attributes, head.target(), *config);
-detail::Checks& checks = matched.operation.checks;
+  detail::Checks& checks = matched.operation.checks;
   if (model) {
     prepare_model_call(call, *model, checks);
   } else {
@@ -132,7 +153,9 @@ detail::Checks& checks = matched.operation.checks;
   call.request.head = upstream_head(*exchange, upstream_, *config, model.has_value(),
                                     call.request.body.bytes.size());
 
-  decide_async(detail::core_of(service_.limiter), std::move(matched), AcquireOptions().max_wait(config->proxy.max_wait).stop_token(exchange->hung_up()),
+  decide_async(
+      detail::core_of(service_.limiter), std::move(matched),
+      AcquireOptions().max_wait(config->proxy.max_wait).stop_token(exchange->hung_up()),
       [this, exchange, waiting = std::make_shared<ProxiedCall>(std::move(call))](Decision made) {
         exchange->run([this, waiting, decision = std::move(made)]() mutable {
           act_on(std::move(decision), std::move(*waiting));
@@ -141,7 +164,7 @@ detail::Checks& checks = matched.operation.checks;
 }
 
 void Proxy::act_on(Decision decision, ProxiedCall call) const {
-if (!decision.allowed()) shorten_waits(decision, call.claims, estimates_);
+  if (!decision.allowed()) shorten_waits(decision, call.claims, estimates_);
   const Config& config = *call.config;
   if (!decision.allowed() && config.proxy.models &&
       (call.api != ModelApi::none || !config.denial.body)) {
@@ -158,7 +181,7 @@ if (!decision.allowed()) shorten_waits(decision, call.claims, estimates_);
   call.limit_headers = std::move(response.headers);
   call.ticket = std::move(decision.ticket());
   call.open_estimate = estimates_.hold(std::move(call.claims));
-relay(upstream_, std::move(call));
+  relay(upstream_, std::move(call));
 }
 
 }  // namespace sluice::server

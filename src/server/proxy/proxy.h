@@ -18,20 +18,20 @@ class Proxy {
   /// Throws ConfigError if these rules would let strangers use the upstream's key.
   void check_exposure(const Config& config) const;
   /// Throws a Refusal if the head alone is reason to, so that strangers cannot take up memory.
-void screen(const Exchange& exchange) const;
-/// Throws a Refusal, which `word` is to answer.
-void handle(const ExchangePtr& exchange) const;
-[[nodiscard]] Response word(const Refusal& refusal, const Head& request) const;
+  void screen(const Exchange& exchange) const;
+  /// Throws a Refusal, which `word` is to answer.
+  void handle(const ExchangePtr& exchange) const;
+  [[nodiscard]] Response word(const Refusal& refusal, const Head& request) const;
 
  private:
   [[nodiscard]] Attributes identify_caller(const Exchange& exchange, const Config& config) const;
-void act_on(Decision decision, ProxiedCall call) const;
+  void act_on(Decision decision, ProxiedCall call) const;
 
   const Service& service_;
   Upstream upstream_;
   Guard guard_;
   bool may_be_open_;
-OpenEstimates estimates_;
+  OpenEstimates estimates_;
 };
 
 }  // namespace sluice::server

@@ -28,7 +28,8 @@ class Relay : public std::enable_shared_from_this<Relay> {
 
  private:
   void advance() {
-    if (!ended_ && !std::exchange(advancing_, true)) upstream_->advance([self = shared_from_this()] { self->on_progress(); });
+    if (!ended_ && !std::exchange(advancing_, true))
+      upstream_->advance([self = shared_from_this()] { self->on_progress(); });
   }
 
   void on_hang_up() {
@@ -44,7 +45,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
 
   void on_progress() {
     advancing_ = false;
-if (const auto& failure = upstream_->failure()) {
+    if (const auto& failure = upstream_->failure()) {
       on_failure(*failure);
       return;
     }
@@ -53,9 +54,9 @@ if (const auto& failure = upstream_->failure()) {
     std::string piece = std::exchange(reply.body, {});
     if (meter_ && !meter_->pass(piece, reply.done())) {
       cut();
-} else if (abandoned_) {
-  reply.done() || !meter_->usage().usage_is_next() ? cut() : advance();
-} else if (reply.done()) {
+    } else if (abandoned_) {
+      reply.done() || !meter_->usage().usage_is_next() ? cut() : advance();
+    } else if (reply.done()) {
       // The end waits for the settlement, so that the client's next call finds its slot free.
       end([this, piece = std::move(piece)] { client_.stream(piece, true, nullptr); });
     } else {
@@ -103,11 +104,12 @@ if (const auto& failure = upstream_->failure()) {
 
   /// Leaving is no failure, or it would be a way to get quota back.
   [[nodiscard]] bool succeeded() const {
-    const bool failed = (upstream_->failure() && !abandoned_) || (meter_ && meter_->usage().failed());
+    const bool failed =
+        (upstream_->failure() && !abandoned_) || (meter_ && meter_->usage().failed());
     return upstream_->was_sent() && status_ < 400 && !failed;
   }
 
-void end(std::function<void()> tell_client) {
+  void end(std::function<void()> tell_client) {
     if (std::exchange(ended_, true)) return;
     // First, so that the slot is not free while the upstream still has the call.
     upstream_->cancel();
@@ -116,7 +118,8 @@ void end(std::function<void()> tell_client) {
       tell_client();
       return;
     }
-    keeper->settle(charge().as_cost(), succeeded(), [self = shared_from_this(),
+    keeper->settle(charge().as_cost(), succeeded(),
+                   [self = shared_from_this(),
                     tell_client = std::move(tell_client)](TicketStatus /*status*/) mutable {
                      // Handed over whole, so that the relay ends on its connection's thread.
                      Exchange& client = self->client_;
@@ -134,8 +137,8 @@ void end(std::function<void()> tell_client) {
   /// 0 until the upstream answers.
   int status_ = 0;
   bool ended_ = false;
-bool advancing_ = false;
-bool abandoned_ = false;
+  bool advancing_ = false;
+  bool abandoned_ = false;
 };
 
 }  // namespace

@@ -3,9 +3,9 @@
 #include <string>
 
 #include "server/proxy/model_request.h"
+#include "server/proxy/open_estimates.h"
 #include "server/proxy/upstream_call.h"
 #include "sluice/ticket.h"
-#include "server/proxy/open_estimates.h"
 
 namespace sluice::server {
 
@@ -16,13 +16,13 @@ struct ProxiedCall {
   UpstreamRequest request;
   ModelApi api = ModelApi::none;
   Tokens estimate;
-detail::Amount unseen_input = 0;
-OpenEstimates::Claims claims;
+  detail::Amount unseen_input = 0;
+  OpenEstimates::Claims claims;
   bool added_usage = false;
 
   // Once it is admitted.
   Ticket ticket;
-std::shared_ptr<void> open_estimate;
+  std::shared_ptr<void> open_estimate;
   std::string limit_headers;
 };
 

@@ -84,11 +84,11 @@ class PooledCall final : public UpstreamCall, public std::enable_shared_from_thi
   }
 
   void hurry(std::chrono::milliseconds span) override {
-  latest_ = Steady::now() + span;
-  allow(span);
-}
+    latest_ = Steady::now() + span;
+    allow(span);
+  }
 
-void cancel() override {
+  void cancel() override {
     timer_.cancel();
     close();
     ready_ = nullptr;
@@ -101,7 +101,7 @@ void cancel() override {
  private:
   /// A handler that keeps the present connection alive, and does nothing if that was given up.
   template <typename Step>
-  auto step(Step next) {
+  auto step(const Step& next) {
     return [self = shared_from_this(), link = link_, next](const error_code& error,
                                                            const auto& result) {
       if (self->link_ == link) next(error, result);
@@ -228,7 +228,7 @@ void cancel() override {
   const Upstream& upstream_;
   asio::io_context& context_;
   asio::steady_timer timer_;
-Steady::time_point latest_ = Steady::time_point::max();
+  Steady::time_point latest_ = Steady::time_point::max();
   UpstreamRequest request_;
   LinkPtr link_;
   Ready ready_;

@@ -36,8 +36,8 @@ class UpstreamCall {
   /// failure. Nothing is read between calls, so a slow client slows the upstream.
   virtual void advance(Ready ready) = 0;
   /// Fails as timed out unless the reply ends within this time.
-virtual void hurry(std::chrono::milliseconds span) = 0;
-/// Closes the connection, unless it is already back in the pool. `ready` is not called.
+  virtual void hurry(std::chrono::milliseconds span) = 0;
+  /// Closes the connection, unless it is already back in the pool. `ready` is not called.
   virtual void cancel() = 0;
 
   [[nodiscard]] virtual MessageParser& reply() = 0;

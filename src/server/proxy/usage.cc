@@ -20,8 +20,8 @@ void UsageReader::on_value(JsonScanner::Path path, JsonScanner::Kind kind, doubl
   }
   if (path.size() == 2 && path.front() == "choices") text_.has_choices = true;
   if (path.size() == 3 && path.back() == "finish_reason" && kind == Kind::string) finished_ = true;
-if (path.size() == 1 && path.front() == "error" && kind == Kind::object) failed_ = true;
-if (kind != Kind::number || path.size() < 2 || path[path.size() - 2] != "usage" || number < 0)
+  if (path.size() == 1 && path.front() == "error" && kind == Kind::object) failed_ = true;
+  if (kind != Kind::number || path.size() < 2 || path[path.size() - 2] != "usage" || number < 0)
     return;
   const bool closing = path.size() == 2 || (path.size() == 3 && path.front() == "response");
   const bool opening = path.size() == 3 && path.front() == "message";
@@ -67,7 +67,7 @@ Tokens UsageReader::charge(const Tokens& estimate) const {
   const detail::Amount cached = cache_written_ + cache_read_;
   if (!final_) {
     const double seen = seen_output_ + text_.output;
-if (failed_ && seen == 0) return {};
+    if (failed_ && seen == 0) return {};
     return {.input = std::max(estimate.input, input_.value_or(0) + cached),
             .output = std::max({estimate.output, output_.value_or(0), as_amount(seen)})};
   }

@@ -21,11 +21,11 @@ class UsageReader final : JsonScanner::Visitor {
   void end_reply() { final_ = final_ || reported_; }
 
   /// Whether the answer is whole, and only its usage is still to come.
-[[nodiscard]] bool usage_is_next() const { return finished_ && !final_; }
-[[nodiscard]] bool knows_input() const { return final_ || input_; }
-/// Whether the reply, though its status was 200, holds an error.
-[[nodiscard]] bool failed() const { return failed_; }
-/// The reported usage if that is final. Otherwise the estimate, or what was seen if that is more.
+  [[nodiscard]] bool usage_is_next() const { return finished_ && !final_; }
+  [[nodiscard]] bool knows_input() const { return final_ || input_; }
+  /// Whether the reply, though its status was 200, holds an error.
+  [[nodiscard]] bool failed() const { return failed_; }
+  /// The reported usage if that is final. Otherwise the estimate, or what was seen if that is more.
   [[nodiscard]] Tokens charge(const Tokens& estimate) const;
 
  private:
@@ -54,8 +54,8 @@ class UsageReader final : JsonScanner::Visitor {
   double seen_output_ = 0;
   bool reported_ = false;
   bool final_ = false;
-bool finished_ = false;
-bool failed_ = false;
+  bool finished_ = false;
+  bool failed_ = false;
 };
 
 }  // namespace sluice::server

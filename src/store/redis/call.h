@@ -26,9 +26,9 @@ struct Call {
   bool asking = false;
 
   /// Redis said to try again when its slot has moved.
-bool slot_is_moving = false;
+  bool slot_is_moving = false;
 
-[[nodiscard]] bool answered() const { return !done; }
+  [[nodiscard]] bool answered() const { return !done; }
 
   /// Whether running twice has the effect of running once.
   [[nodiscard]] bool repeatable() const {

@@ -123,7 +123,7 @@ void Client::on_answer(const Call& call, Result& result) {
   --pending_;
   const Operation& operation = *call.operation;
   result.in_doubt = result.status == Status::unavailable && call.in_doubt;
-if (operation.verb == Verb::settle) {
+  if (operation.verb == Verb::settle) {
     // Most likely it was this call's own first sending that settled the ticket.
     if (call.resent && result.status == Status::already_settled) result.status = Status::ok;
     if (result.status == Status::unavailable && backlog_.add(call.operation, call.slot)) {
@@ -131,13 +131,15 @@ if (operation.verb == Verb::settle) {
     }
   }
   // Nobody will hear of this ticket, so if Redis did issue it, its slots should not stay held.
-  if (operation.verb == Verb::acquire && result.in_doubt && !operation.ticket.key.empty() && operation.id.key.empty()) {
+  if (operation.verb == Verb::acquire && result.in_doubt && !operation.ticket.key.empty() &&
+      operation.id.key.empty()) {
     backlog_.add(undoing(operation, {}), call.slot);
   }
-// The counters are alive and well, so a local share on top of them would break the limit.
-if (operation.verb == Verb::acquire && result.status == Status::unavailable && call.slot_is_moving && topology_->serves(call.slot)) {
-  result = {.status = Status::refused, .error = "its Cluster slot is being moved"};
-}
+  // The counters are alive and well, so a local share on top of them would break the limit.
+  if (operation.verb == Verb::acquire && result.status == Status::unavailable &&
+      call.slot_is_moving && topology_->serves(call.slot)) {
+    result = {.status = Status::refused, .error = "its Cluster slot is being moved"};
+  }
 }
 
 void Client::on_late_result(const Call& call, const Result& result) {

@@ -184,8 +184,8 @@ class Cluster final : public Topology {
       route(call);
     } else if (divisible) {
       site_.calls.answer(call, {.status = Status::scattered});
-} else {
-call->slot_is_moving = true;
+    } else {
+      call->slot_is_moving = true;
       pause(call);
     }
   }

@@ -20,7 +20,8 @@ class RedisBackend final : public Backend {
   explicit RedisBackend(std::shared_ptr<Client> client)
       : client_(std::move(client)),
         thread_("sluice-redis", ThreadRole::events, [client = client_] { client->run(); }) {}
-  ~RedisBackend() override { client_->stop(); }
+  // NOLINTNEXTLINE(bugprone-exception-escape): only if memory has run out
+~RedisBackend() override { client_->stop(); }
 
   void submit(OperationPtr operation, Completion done) override {
     client_->submit(std::move(operation), std::move(done));
