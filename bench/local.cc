@@ -20,7 +20,7 @@ Traffic four_instances(const Rule& rule, std::int64_t rate, std::int64_t first_s
   const auto redis = start_redis();
   std::vector<test::CountedStore> stores;
   std::vector<Limiter> instances;
-instances.reserve(4);
+  instances.reserve(4);
   for (int i = 0; i < 4; ++i)
     instances.emplace_back(stores.emplace_back(Store::redis(redis->url(), test::patient())).store(),
                            std::vector{rule});

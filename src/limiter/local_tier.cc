@@ -107,7 +107,8 @@ LocalTier::Step LocalTier::examine(const Core& core, const Operation& whole, con
   return step;
 }
 
-void LocalTier::attempt(const CorePtr& core, const OperationPtr& whole, VerdictDone done, bool fresh) {
+void LocalTier::attempt(const CorePtr& core, const OperationPtr& whole, VerdictDone done,
+                        bool fresh) {
   const Checks& checks = whole->checks;
   Errands errands;
   Steps steps;

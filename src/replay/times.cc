@@ -90,8 +90,9 @@ detail::Micros TimeReader::read(std::string_view text, bool lenient) {
   }
   if (!time && text.find('/') < 3)
     refuse_time(text,
-                "could have the day or the month first; say which, like --time-format '%m/%d/%Y %H:%M' or '%d/%m/%Y %I:%M:%S %p'");
-if (!time)
+                "could have the day or the month first; say which, like --time-format '%m/%d/%Y "
+                "%H:%M' or '%d/%m/%Y %I:%M:%S %p'");
+  if (!time)
     refuse_time(
         text, "is not epoch seconds or like 2026-01-31T09:00:00Z; describe it with --time-format");
   constexpr std::int64_t kYear2100 = 4'102'444'800;

@@ -28,7 +28,7 @@ class TimeReader {
 
  private:
   [[nodiscard]] std::optional<absl::Time> parse(const std::string& text, const std::string& format,
-                                  bool has_offset) const;
+                                                bool has_offset) const;
 
   TimeSettings settings_;
   bool assumed_utc_ = false;

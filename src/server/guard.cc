@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
+#include "server/identity/identify.h"
 #include "sluice/error.h"
 #include "support/crypto.h"
-#include "server/identity/identify.h"
 
 namespace sluice::server {
 namespace {

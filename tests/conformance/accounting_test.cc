@@ -32,7 +32,7 @@ TEST_P(Conformance, DeadHoldersSlotIsFreeAfterOneLease) {
   }
   at(30s);
   start();
-EXPECT_EQ(limiter.renew(ticket), lease_lost);
+  EXPECT_EQ(limiter.renew(ticket), lease_lost);
   EXPECT_EQ(limiter.settle(ticket), lease_lost);
   EXPECT_EQ(left(), 0);
 }

@@ -39,8 +39,7 @@ class HistoriesOnMemoryRedisAndModel : public testing::Test {
   std::string difference(const History& history, Flavour flavour) {
     const Transcript memory = play(history, memory_);
     std::string found = compare(memory, play(history, redis_), "redis") +
-                              compare(memory, play(history, module_), "module") +
-                              stored_difference();
+                        compare(memory, play(history, module_), "module") + stored_difference();
     if (!found.empty() || flavour == Flavour::everything) return found;
     const Transcript model = play_on_model(history);
     answers_modelled_ += model.size();

@@ -91,7 +91,8 @@ Step random_step(Dice& dice, const ModelRule& rule, std::int64_t limit, Flavour 
 
 History History::random(std::uint64_t seed, Flavour flavour) {
   Dice dice(seed);
-  const auto limit = dice.pick<std::int64_t>({3, 10, 100, 99'991, dice.between(1, kMostAmount), kMostAmount});
+  const auto limit =
+      dice.pick<std::int64_t>({3, 10, 100, 99'991, dice.between(1, kMostAmount), kMostAmount});
   const auto window_ms =
       dice.pick<std::int64_t>({1, 7, 1000, 60'000, dice.between(1, kYearMs), kYearMs});
   History history;

@@ -261,8 +261,8 @@ TEST(HttpOnRedis, TwoServersShareOneLimit) {
 
   std::atomic<int> passed = 0;
   std::vector<std::jthread> clients(8);
-for (std::size_t i = 0; std::jthread& thread : clients) {
-thread = std::jthread([&, port = servers.at(i++ % 2).port()] {
+  for (std::size_t i = 0; std::jthread & thread : clients) {
+    thread = std::jthread([&, port = servers.at(i++ % 2).port()] {
       HttpClient client(port);
       for (int n = 0; n < 50; ++n) passed += client.post("/v1/acquire", body).status == 200 ? 1 : 0;
     });

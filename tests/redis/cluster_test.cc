@@ -158,7 +158,9 @@ TEST_F(Cluster, HalfMovedSlotGivesNoLocalShareOnTop) {
 
 TEST_F(Cluster, RacingCopiesOfAnIdAreOneAttempt) {
   for (const std::int64_t limit : {1, 10}) {
-    const Limiter limiter = open({steady_rule(limit, std::to_string(limit)).key({"user"}).count(limit == 1 ? Count::admitted : Count::attempts)});
+    const Limiter limiter = open({steady_rule(limit, std::to_string(limit))
+                                      .key({"user"})
+                                      .count(limit == 1 ? Count::admitted : Count::attempts)});
     const auto options = AcquireOptions().id(std::to_string(limit));
     const auto decisions = all_at_once(limiter, std::vector(4, user(value_on(0))), options);
     EXPECT_EQ(std::ranges::count(decisions, true, &Decision::allowed), 4);

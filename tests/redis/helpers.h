@@ -31,7 +31,8 @@ class Log {
 
 /// Sends the requests from the store's own thread, so that they all join one round of batches.
 inline std::vector<Decision> all_at_once(const Limiter& limiter,
-                                         const std::vector<Attributes>& requests, const AcquireOptions& options = unheld()) {
+                                         const std::vector<Attributes>& requests,
+                                         const AcquireOptions& options = unheld()) {
   const auto answers = std::make_shared<std::vector<std::promise<Decision>>>(requests.size());
   std::vector<std::future<Decision>> futures;
   for (auto& answer : *answers) futures.push_back(answer.get_future());

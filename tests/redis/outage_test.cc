@@ -188,7 +188,8 @@ TEST_F(RedisOutage, ChargeWhoseReplyArrivesLateIsTakenBack) {
 }
 
 TEST_F(RedisOutage, TicketOfALateReplyWithAnIdSettlesInRedisToo) {
-  const Limiter limiter(store, {Rule::concurrency("calls", 1).lease(1h), steady_rule(100).unit("tokens")});
+  const Limiter limiter(store,
+                        {Rule::concurrency("calls", 1).lease(1h), steady_rule(100).unit("tokens")});
   proxy.reply_delay = 700ms;
   Decision decision = limiter.acquire({}, {{"tokens", 80}}, AcquireOptions().id("a"));
   ASSERT_TRUE(decision.allowed() && decision.degraded());

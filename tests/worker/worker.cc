@@ -63,7 +63,7 @@ std::string call_model(const Limiter& limiter, const std::string& id, std::mt199
 void agent(const Limiter& limiter, const std::string& seed) {
   std::vector<std::string> reports(5);
   std::vector<std::jthread> threads;
-threads.reserve(reports.size());
+  threads.reserve(reports.size());
   for (std::size_t number = 0; number < reports.size(); ++number) {
     threads.emplace_back([&, number] {
       std::mt19937 random((std::stoul(seed) * 10) + number);

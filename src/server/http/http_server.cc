@@ -83,7 +83,7 @@ class Worker {
     thread_.reset();
   }
   // NOLINTNEXTLINE(bugprone-exception-escape): only if memory has run out
-~Worker() {
+  ~Worker() {
     stop();
     pool_.sessions.clear();
   }
@@ -147,7 +147,7 @@ class HttpServer::Listener {
   }
 
   // NOLINTNEXTLINE(bugprone-exception-escape): only if memory has run out
-~Listener() { stop(); }
+  ~Listener() { stop(); }
 
   void start(Handler handler) {
     handler_ = std::move(handler);

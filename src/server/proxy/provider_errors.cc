@@ -66,10 +66,9 @@ Response denial_body(const Decision& decision, const Head& request) {
   const bool of_tokens = limit->unit().ends_with("tokens");
   const char* const advice =
       of_tokens && limit->limit() > 0 ? "; shorten the prompt or lower the output cap" : "";
-  const std::string message = decision.retryable()
-                                  ? "rate limit reached for " + rule
-                                  : fmt::format(
-                                        "the request can never fit the limit {}{}", rule, advice);
+  const std::string message =
+      decision.retryable() ? "rate limit reached for " + rule
+                           : fmt::format("the request can never fit the limit {}{}", rule, advice);
   return provider_error({status, message}, request, of_tokens ? "tokens" : "requests");
 }
 

@@ -21,7 +21,7 @@ class RedisBackend final : public Backend {
       : client_(std::move(client)),
         thread_("sluice-redis", ThreadRole::events, [client = client_] { client->run(); }) {}
   // NOLINTNEXTLINE(bugprone-exception-escape): only if memory has run out
-~RedisBackend() override { client_->stop(); }
+  ~RedisBackend() override { client_->stop(); }
 
   void submit(OperationPtr operation, Completion done) override {
     client_->submit(std::move(operation), std::move(done));
