@@ -51,12 +51,12 @@ TEST_P(Conformance, RememberedDenialSparesTheStoreAndRespectsCost) {
   EXPECT_TRUE(passes(3));
   for (int i = 0; i < 100; ++i) ASSERT_EQ(ask(3).retry_after(), 10s);
   EXPECT_EQ(counted.calls(), 2);
-  EXPECT_TRUE(passes(2));
   at(999ms);
   EXPECT_EQ(ask(3).retry_after(), 9001ms);
-  EXPECT_EQ(counted.calls(), 3);
+  EXPECT_EQ(counted.calls(), 2);
   at(1s);
   EXPECT_FALSE(passes(3));
+  EXPECT_TRUE(passes(2));
   EXPECT_EQ(counted.calls(), 4);
 }
 
