@@ -115,7 +115,7 @@ void soak() {
                             [&](const Decision& /*dropping it settles*/) { ++answered; });
     }
   });
-  std::mt19937 random(1);  // NOLINT(cert-msc51-cpp,cert-msc32-c): the same faults in every run
+  std::mt19937 random(1);
   table({"Seconds of random faults", "requests", "resident, MB"});
   const Clock::time_point start = Clock::now();
   for (auto mark = 20s; mark <= 100s; mark += 20s) {
@@ -127,10 +127,12 @@ void soak() {
   require(test::eventually([&] { return answered == asked; }), "every call was answered");
 }
 
-const Section kFaults("faults", "Faults under load", [] {
+void faults_under_load() {
   each_fault();
   lost_charges();
-});
+}
+
+const Section kFaults("faults", "Faults under load", faults_under_load);
 const Section kSoak("soak", "Soak", soak);
 
 }  // namespace

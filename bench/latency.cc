@@ -80,10 +80,12 @@ void one_caller() {
     row({names[i], figure(results[i][0], 1), figure(results[i][0] / results[0][0])});
 }
 
-const Section kLatency("latency", "Latency", [] {
+void latencies() {
   one_caller();
   percentiles();
-});
+}
+
+const Section kLatency("latency", "Latency", latencies);
 
 }  // namespace
 }  // namespace sluice::bench

@@ -83,10 +83,12 @@ void flood() {
        figure(1000 * per(traffic.calls, traffic.asked))});
 }
 
-const Section kLocal("local", "The local tier", [] {
+void local_tier() {
   prefetch();
   flood();
-});
+}
+
+const Section kLocal("local", "The local tier", local_tier);
 
 }  // namespace
 }  // namespace sluice::bench

@@ -92,10 +92,12 @@ void memory_by_length() {
   }
 }
 
-const Section kProxy("proxy", "The proxy", [] {
+void proxy_costs() {
   time_to_first_byte();
   memory_by_length();
-});
+}
+
+const Section kProxy("proxy", "The proxy", proxy_costs);
 
 }  // namespace
 

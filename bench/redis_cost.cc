@@ -62,10 +62,12 @@ void token_bucket_on(std::size_t keys) {
           keys);
 }
 
+void bucket_alone() { token_bucket_on(kKeys); }
+void hot_key() { token_bucket_on(1); }
+
 const Section kManyKeys("redis", "100,000 keys, 256 callers", many_keys);
-const Section kOneRule("bucket", "The same for the token bucket alone",
-                       [] { token_bucket_on(kKeys); });
-const Section kHotKey("hot", "One hot key, 256 callers", [] { token_bucket_on(1); });
+const Section kOneRule("bucket", "The same for the token bucket alone", bucket_alone);
+const Section kHotKey("hot", "One hot key, 256 callers", hot_key);
 
 }  // namespace
 }  // namespace sluice::bench

@@ -73,10 +73,12 @@ void many_waiters() {
        figure(resident_megabytes(server.process().id()) - before, 1)});
 }
 
-const Section kQueue("queue", "Queues and waiters", [] {
+void queues_and_waiters() {
   shared_queue();
   many_waiters();
-});
+}
+
+const Section kQueue("queue", "Queues and waiters", queues_and_waiters);
 
 }  // namespace
 }  // namespace sluice::bench

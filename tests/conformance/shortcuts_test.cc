@@ -144,7 +144,7 @@ TEST_P(Conformance, PrefetchIsStillAllOrNothing) {
 TEST_P(Conformance, InstancesThatPrefetchStayWithinTheStatedBound) {
   constexpr std::int64_t kLimit = 200;
   constexpr std::int64_t kHeld = 10;
-  std::mt19937 random(7);  // NOLINT(cert-msc51-cpp,cert-msc32-c): seeded
+  std::mt19937 random(7);
   for (Rule rule :
        {Rule::fixed_window("fixed", kLimit, 1s), Rule::sliding_log("log", kLimit, 1s)}) {
     use_alone(rule.prefetch(kHeld));

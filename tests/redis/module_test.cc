@@ -123,7 +123,7 @@ TEST(RedisModule, SurvivesDamagedPrograms) {
     EXPECT_TRUE(refused(
         {sample.command.begin(), sample.command.begin() + static_cast<std::ptrdiff_t>(words)}));
   }
-  std::mt19937 random(1);  // NOLINT(cert-msc51-cpp,cert-msc32-c): seeded
+  std::mt19937 random(1);
   int refusals = 0;
   for (int i = 0; i < 5000; ++i) {
     Arguments command = sample.command;
@@ -138,7 +138,7 @@ TEST(ReplyDecoder, AnswersEveryCallOnceWhateverTheBytes) {
   const SampleExchange sample;
   ASSERT_EQ(sample.decode_reply(sample.reply), sample.batch.calls());
   EXPECT_EQ(sample.decode_reply("*2000000000\r\n:1\r\n"), 0U);
-  std::mt19937 random(1);  // NOLINT(cert-msc51-cpp,cert-msc32-c): seeded
+  std::mt19937 random(1);
   int noticed = 0;
   for (int i = 0; i < 5000; ++i) {
     std::string reply = sample.reply;

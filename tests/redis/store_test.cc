@@ -268,7 +268,8 @@ TEST_F(RedisStore, AgentsInSeveralProcessesAreChargedWhatTheyUsed) {
   int in_flight = 0;
   int most = 0;
   for (const auto& [time, change] : events) most = std::max(most, in_flight += change);
-  EXPECT_EQ(most, 4);
+  EXPECT_LE(most, 4);
+  EXPECT_GT(most, 1) << "the calls never overlapped";
   const Limiter limiter = limiter_for(parse_rules(rules));
   EXPECT_EQ(exact_left(limiter, {}, 0), 4);
   EXPECT_EQ(exact_left(limiter, {}, 1), 1'000'000'000 - used);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "rules/scalars.h"
 #include "rules/yaml_file.h"
@@ -96,7 +97,7 @@ void read_rate_limit(DescriptorNode& node, const YamlField& field,
   }
   if (const YamlField* requests = level.find("requests_per_unit")) {
     const detail::Amount amount = requests->parsed(detail::parse_amount);
-    if (amount > UINT32_MAX) requests->fail("must be at most 4294967295");
+    if (!std::in_range<std::uint32_t>(amount)) requests->fail("must be at most 4294967295");
     limit.requests_per_unit = static_cast<std::uint32_t>(amount);
   }
   for (const YamlField& item : level.list("replaces")) {

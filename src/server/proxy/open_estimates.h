@@ -38,7 +38,10 @@ class OpenEstimates {
     void add(const Claims& claims, int sign) {
       const std::scoped_lock lock(mutex);
       for (const auto& [key, cost] : claims) {
-        if (!key.empty() && (held[key] += detail::Wide{sign} * cost) == 0) held.erase(key);
+        if (key.empty()) continue;
+        detail::Wide& total = held[key];
+        total += detail::Wide{sign} * cost;
+        if (total == 0) held.erase(key);
       }
     }
   };
