@@ -125,6 +125,7 @@ class ProgramReader {
         break;
       case WireVerb::reset:
       case WireVerb::refund:
+      case WireVerb::acquire_each:
         break;
     }
   }
@@ -144,21 +145,42 @@ class ProgramReader {
     check.mark = {.at = any_number(), .serial = any_number()};
   }
 
+  void read_body(Entry entry) {
+    read_head(entry);
+    entry.first_check = program_.checks.size();
+    while (ok_ && !rest_.empty()) read_check(entry.verb);
+    entry.end_check = program_.checks.size();
+    work_ += entry.count * std::ssize(program_.checks_of(entry));
+    program_.entries.push_back(entry);
+  }
+
+  /// Becomes one acquire for each slot.
+  void read_run(Entry entry) {
+    entry.verb = WireVerb::acquire;
+    entry.charging = true;
+    read_check(entry.verb);
+    if (!ok_) return;
+    Check check = program_.checks.back();
+    program_.checks.pop_back();
+    const auto last = static_cast<KeyIndex>(number(1, strings_) - 1);
+    for (require(check.key <= last); ok_ && check.key <= last; ++check.key, ++work_) {
+      entry.first_check = program_.checks.size();
+      entry.end_check = entry.first_check + 1;
+      program_.checks.push_back(check);
+      program_.entries.push_back(entry);
+    }
+  }
+
   void read_entry() {
-    Entry& entry = program_.entries.emplace_back();
-    entry.verb = static_cast<WireVerb>(number(1, static_cast<int>(WireVerb::attend)));
+    Entry entry;
+    entry.verb = static_cast<WireVerb>(number(1, static_cast<int>(WireVerb::acquire_each)));
     const auto size = sizeof(double) * static_cast<std::size_t>(number(0, kMostBytes));
     entry.deadline = any_number();
     if (!require(size <= rest_.size())) return;
     const std::string_view next = rest_.substr(size);
     rest_ = rest_.substr(0, size);
-    read_head(entry);
-    entry.first_check = program_.checks.size();
-    while (ok_ && !rest_.empty()) read_check(entry.verb);
-    entry.end_check = program_.checks.size();
-    const std::int64_t checks = std::ssize(program_.checks_of(entry));
-    work_ += entry.count * checks;
-    require(work_ <= kMostWork);
+    entry.verb == WireVerb::acquire_each ? read_run(entry) : read_body(entry);
+    require(work_ <= kMostWork && rest_.empty());
     rest_ = next;
   }
 

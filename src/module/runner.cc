@@ -60,6 +60,7 @@ class Runner {
     if (opened_.size() < checks.size()) opened_.resize(checks.size());
     switch (entry.verb) {
       case WireVerb::acquire:
+      case WireVerb::acquire_each:
       case WireVerb::peek:
       case WireVerb::decide_and_record:
         decide_and_record(entry, checks);

@@ -32,17 +32,19 @@ class Log {
 /// Sends the requests from the store's own thread, so that they all join one round of batches.
 inline std::vector<Decision> all_at_once(const Limiter& limiter,
                                          const std::vector<Attributes>& requests,
-                                         const AcquireOptions& options = unheld()) {
+                                         const AcquireOptions& options = unheld(),
+                                         const Cost& cost = {}) {
   const auto answers = std::make_shared<std::vector<std::promise<Decision>>>(requests.size());
   std::vector<std::future<Decision>> futures;
   for (auto& answer : *answers) futures.push_back(answer.get_future());
-  limiter.peek_async(requests.front(), {}, [limiter, requests, options, answers](const Decision&) {
-    for (std::size_t i = 0; i < requests.size(); ++i) {
-      limiter.acquire_async(requests[i], {}, options, [answers, i](Decision decision) {
-        (*answers)[i].set_value(std::move(decision));
+  limiter.peek_async(
+      requests.front(), {}, [limiter, requests, options, cost, answers](const Decision&) {
+        for (std::size_t i = 0; i < requests.size(); ++i) {
+          limiter.acquire_async(requests[i], cost, options, [answers, i](Decision decision) {
+            (*answers)[i].set_value(std::move(decision));
+          });
+        }
       });
-    }
-  });
   std::vector<Decision> decisions;
   decisions.reserve(futures.size());
   for (auto& future : futures) decisions.push_back(future.get());

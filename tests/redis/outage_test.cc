@@ -179,6 +179,22 @@ TEST_F(RedisOutage, CallThatArrivesLateChargesNothing) {
   EXPECT_EQ(redis.info("cmdstat_set"), "");
 }
 
+TEST_F(RedisOutage, RunThatArrivesLateChargesNothing) {
+  const Limiter limiter(Store::redis(redis.url(), log.options()), {steady_rule(5).key({"user"})});
+  std::atomic<int> degraded = 0;
+  limiter.peek_async(user("a"), {}, [&](const Decision& /*answered*/) {
+    redis.pause();
+    for (const char* name : {"a", "b", "c"}) {
+      limiter.acquire_async(user(name),
+                            [&](const Decision& late) { degraded += late.degraded() ? 1 : 0; });
+    }
+  });
+  ASSERT_TRUE(eventually([&] { return degraded == 3; }));
+  redis.resume();
+  EXPECT_EQ(exact_left(limiter, user("b")), 5);
+  EXPECT_EQ(redis.info("cmdstat_set"), "");
+}
+
 TEST_F(RedisOutage, ChargeWhoseReplyArrivesLateIsTakenBack) {
   const Limiter limiter(store, {steady_rule(5)});
   proxy.reply_delay = 700ms;

@@ -67,7 +67,7 @@ SampleExchange::SampleExchange() {
   };
   const detail::Record ticket{.key = "{tag}#ticket", .lifetime = detail::kSecond};
   const detail::Record id{.key = "{tag}#id", .lifetime = detail::kMillisecond};
-  reply = fmt::format("*{}\r\n:{}\r\n", 1 + (3 * (1 + checks.size())) + 2 + 5, kSampleTime);
+  reply = fmt::format("*{}\r\n:{}\r\n", 1 + (3 * (1 + checks.size())) + 2 + 5 + 4, kSampleTime);
   add({.verb = Verb::reset, .checks = {checks.front()}}, ":0\r\n");
   add({.checks = checks}, ":1\r\n" + views);
   add({.verb = Verb::peek, .checks = checks}, ":1\r\n" + views);
@@ -77,6 +77,8 @@ SampleExchange::SampleExchange() {
   add({.verb = Verb::settle, .checks = checks, .ticket = ticket}, ":0\r\n");
   add({.verb = Verb::refund, .checks = checks}, ":0\r\n");
   add({.verb = Verb::attend, .id = {.key = "{tag}all", .lifetime = 9}, .instance = "i"}, ":1\r\n");
+  for (const char* key : {"{tag}run1", "{tag}run2"})
+    add({.checks = {{.key = key, .claim = checks.front().claim}}}, ":1\r\n$-1\r\n");
 
   detail::ReplyReader reader;
   reader.feed(batch.to_command(detail::kModuleCommand, detail::kProtocolVersion, "sample:", {}));

@@ -1,5 +1,7 @@
 #include "store/redis/batch.h"
 
+#include <span>
+
 #include "store/redis/format/protocol.h"
 #include "store/redis/resp.h"
 #include "store/redis/stored_state.h"
@@ -19,6 +21,17 @@ bool can_be_counted_together(const Operation& operation) {
                               [](const Check& check) { return check.claim.counts_attempts; });
 }
 
+/// One request that one string counter either admits and charges, or denies.
+bool is_simple(const Batch::Entry& entry) {
+  const Operation& operation = entry.operation();
+  if (entry.calls.size() != 1 || operation.checks.size() != 1 ||
+      !can_be_counted_together(operation))
+    return false;
+  const Claim& claim = operation.checks.front().claim;
+  return !claim.shadow && !is_sorted_set(claim.quota.algorithm) && claim.cost > 0 &&
+         claim.cost <= claim.quota.capacity();
+}
+
 /// The two numbers that the algorithm's Lua takes beside the limit and the window.
 std::pair<std::int64_t, std::int64_t> own_numbers(const Quota& quota, Micros likely_now) {
   if (quota.calendar.in_use()) {
@@ -36,7 +49,11 @@ class Batch::Writer {
  public:
   Writer(const Batch& batch, Clock clock) : batch_(batch), clock_(clock) {
     numbers_.reserve(8 * batch.entries_.size());
-    for (const Entry& entry : batch.entries_) write(entry);
+    for (std::span<const Entry> rest = batch.entries_; !rest.empty();) {
+      const std::span<const Entry> run = rest.first(run_length(rest));
+      write(run);
+      rest = rest.subspan(run.size());
+    }
   }
 
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
@@ -80,13 +97,38 @@ class Batch::Writer {
     return std::ssize(notes_) + 1;
   }
 
-  void write(const Entry& entry) {
+  /// How many of the first entries make the same simple claim on consecutive slots; at least 1.
+  [[nodiscard]] std::size_t run_length(std::span<const Entry> entries) const {
+    if (!is_simple(entries.front())) return 1;
+    const Check& first = entries.front().operation().checks.front();
+    int next_slot = slot(first.key);
+    std::size_t length = 1;
+    for (; length < entries.size() && is_simple(entries[length]); ++length) {
+      const Check& check = entries[length].operation().checks.front();
+      if (check.claim != first.claim || slot(check.key) != ++next_slot) break;
+    }
+    return length;
+  }
+
+  void write(std::span<const Entry> run) {
+    Micros deadline = INT64_MAX;
+    for (const Entry& entry : run) {
+      for (const CallPtr& call : entry.calls) deadline = std::min(deadline, call->deadline);
+    }
     const std::size_t head = numbers_.size();
-    const auto earliest = std::ranges::min(entry.calls, {}, &Call::deadline);
-    put({0, 0, earliest->deadline + clock_.offset});
-    const WireVerb verb = write_body(entry.operation(), std::ssize(entry.calls));
+    put({0, 0, deadline + clock_.offset});
+    const Entry& first = run.front();
+    const WireVerb verb =
+        run.size() > 1 ? write_run(run) : write_body(first.operation(), std::ssize(first.calls));
     numbers_[head] = static_cast<int>(verb);
     numbers_[head + 1] = static_cast<double>(numbers_.size() - head - 3);
+  }
+
+  WireVerb write_run(std::span<const Entry> run) {
+    const Check& check = run.front().operation().checks.front();
+    const int first = slot(check.key);
+    put({quota_number(check.claim), first, check.claim.cost, first + std::ssize(run) - 1});
+    return WireVerb::acquire_each;
   }
 
   WireVerb write_body(const Operation& operation, std::int64_t count) {

@@ -4,7 +4,7 @@ namespace sluice::detail {
 
 void PendingCalls::track(const CallPtr& call) {
   forget_answered();
-  by_deadline_.push(call);
+  by_deadline_.push({.deadline = call->deadline, .call = call});
   ++unanswered_;
   if (!alarm_.is_set() || call->deadline < alarm_due_) set_alarm(call->deadline);
 }
@@ -26,7 +26,7 @@ void PendingCalls::fail(const CallPtr& call, std::string_view why) {
 
 void PendingCalls::forget_answered() {
   if (unanswered_ == 0) by_deadline_ = {};
-  while (!by_deadline_.empty() && by_deadline_.top()->answered()) by_deadline_.pop();
+  while (!by_deadline_.empty() && by_deadline_.top().call->answered()) by_deadline_.pop();
 }
 
 void PendingCalls::set_alarm(Micros due) {
@@ -37,7 +37,7 @@ void PendingCalls::set_alarm(Micros due) {
 void PendingCalls::expire() {
   const Micros now = steady_micros();
   for (forget_answered(); !by_deadline_.empty(); forget_answered()) {
-    const CallPtr call = by_deadline_.top();
+    const CallPtr call = by_deadline_.top().call;
     if (call->deadline > now) {
       set_alarm(call->deadline);
       return;

@@ -29,15 +29,19 @@ class PendingCalls {
   [[nodiscard]] bool empty() const { return unanswered_ == 0; }
 
  private:
-  struct LaterDeadline {
-    bool operator()(const CallPtr& a, const CallPtr& b) const { return a->deadline > b->deadline; }
+  /// Has its own copy of the deadline, so that ordering the heap touches no call.
+  struct Due {
+    Micros deadline = 0;
+    CallPtr call;
+
+    bool operator<(const Due& other) const { return deadline > other.deadline; }
   };
 
   void forget_answered();
   void set_alarm(Micros due);
   void expire();
 
-  std::priority_queue<CallPtr, std::vector<CallPtr>, LaterDeadline> by_deadline_;
+  std::priority_queue<Due> by_deadline_;
   std::size_t unanswered_ = 0;
   Alarm alarm_;
   Micros alarm_due_ = 0;

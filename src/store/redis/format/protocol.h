@@ -26,6 +26,8 @@ enum class WireVerb : std::uint8_t {
   refund,
   renew,
   attend,
+  /// Stands for one `acquire` on each of several slots.
+  acquire_each,
 };
 
 /// What starts an entry's answer, unless that is a count.

@@ -3,9 +3,10 @@
 --   each quota: algorithm, limit, window, x, y, capacity, shadow, counts attempts
 --   each entry: verb, size, deadline, then `size` numbers
 -- An acquire (1) or peek (2) has a count of like requests, then (quota, slot, cost) per check.
+-- A run (9) has (quota, slot, cost) and a last slot, and is answered as one acquire for each slot.
 -- The reply is the time, then for each entry a number and its views, or the text of its error.
 
-local LATE = -1
+local LATE, RUN = -1, 9
 
 local function read_strings()
   values = call('MGET', unpack(KEYS, 1, strings))
@@ -27,16 +28,14 @@ local function read_strings()
 end
 
 local function write_strings()
-  local texts = {}
+  local last_expiry, text
   for slot = 1, strings do
     local expiry = expiries[slot]
     if expiry == 0 then
       call('UNLINK', KEYS[slot])
     elseif expiry then
-      local text = texts[expiry]
-      if not text then
-        text = expiry_text(expiry)
-        texts[expiry] = text
+      if expiry ~= last_expiry then
+        last_expiry, text = expiry, expiry_text(expiry)
       end
       call('SET', KEYS[slot], values[slot], 'PXAT', text)
     end
@@ -60,13 +59,40 @@ end
 -- The last value of `program` is the position that struct.unpack adds.
 local program_end = #program
 
+-- What decide would do with each, for a plain quota and a cost that can fit. It goes on from
+-- `run_slot`, so that a key that fails costs only its own request.
+local run_slot
+local function run_each(at)
+  local quota, cost, late = quotas[program[at + 3]], program[at + 5], now > program[at + 2]
+  local open, charge, need = quota.open, quota.charge, quota.takes_turns and 1 or cost
+  for slot = run_slot or program[at + 4], program[at + 6] do
+    if late then
+      reply[out] = LATE
+      out = out + 1
+    else
+      run_slot = slot + 1
+      local room, a, b, c, d = open(slot)
+      reply[out] = room >= need and 1 or 0
+      reply[out + 1] = values[slot] or false
+      out = out + 2
+      if room >= need then
+        charge(slot, cost, 1, a, b, c, d)
+      end
+    end
+  end
+  run_slot = nil
+end
+
 local function run_entries()
   while cursor < program_end do
     local at = cursor
     local verb, size = program[at], program[at + 1]
     local last = at + 2 + size
-    cursor = last + 1
-    if now > program[at + 2] then
+    cursor = verb == RUN and at or last + 1
+    if verb == RUN then
+      run_each(at)
+      cursor = last + 1
+    elseif now > program[at + 2] then
       reply[out] = LATE
       out = out + 1
     elseif verb <= 2 then
