@@ -63,22 +63,28 @@ local program_end = #program
 -- `run_slot`, so that a key that fails costs only its own request.
 local run_slot
 local function run_each(at)
-  local quota, cost, late = quotas[program[at + 3]], program[at + 5], now > program[at + 2]
+  local quota, cost = quotas[program[at + 3]], program[at + 5]
   local open, charge, need = quota.open, quota.charge, quota.takes_turns and 1 or cost
-  for slot = run_slot or program[at + 4], program[at + 6] do
-    if late then
+  local first, last = run_slot or program[at + 4], program[at + 6]
+  if now > program[at + 2] then
+    for _ = first, last do
       reply[out] = LATE
       out = out + 1
-    else
-      run_slot = slot + 1
-      local room, a, b, c, d = open(slot)
-      reply[out] = room >= need and 1 or 0
-      reply[out + 1] = values[slot] or false
-      out = out + 2
-      if room >= need then
-        charge(slot, cost, 1, a, b, c, d)
-      end
     end
+    return
+  end
+  for slot = first, last do
+    run_slot = slot + 1
+    local room, a, b, c, d = open(slot)
+    local answers, place, view = reply, out, values[slot] or false
+    if room >= need then
+      answers[place] = 1
+      charge(slot, cost, 1, a, b, c, d)
+    else
+      answers[place] = 0
+    end
+    answers[place + 1] = view
+    out = place + 2
   end
   run_slot = nil
 end

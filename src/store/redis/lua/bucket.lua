@@ -16,11 +16,18 @@ local function bucket(tag, limit, window, depth, depth_fraction, marks_since)
       error(FOREIGN)
     end
     if now > time then
-      local whole, part = multiply_divide(now - time, limit, window)
-      used, credit, time = used - whole, credit + part, now
-      if credit >= window then
-        used, credit = used - 1, credit - window
+      local earned = (now - time) * limit + credit
+      if earned < SAFE then
+        credit = earned % window
+        used = used - (earned - credit) / window
+      else
+        local whole, part = multiply_divide(now - time, limit, window)
+        used, credit = used - whole, credit + part
+        if credit >= window then
+          used, credit = used - 1, credit - window
+        end
       end
+      time = now
       if used <= 0 then
         return depth, 0, 0, now, now
       end
@@ -32,7 +39,10 @@ local function bucket(tag, limit, window, depth, depth_fraction, marks_since)
     if limit == 0 then
       return time + LONGEST_WAIT
     end
-    local span, part = multiply_divide(used, window, limit)
+    local span, part = 0, used * window
+    if part >= SAFE then
+      span, part = multiply_divide(used, window, limit)
+    end
     local surplus = credit - part
     span = span - (surplus - surplus % limit) / limit
     return time + (span < LONGEST_WAIT and span or LONGEST_WAIT)
