@@ -2,6 +2,8 @@
 
 #include <absl/functional/any_invocable.h>
 
+#include <list>
+
 #include "limiter/stock.h"
 #include "store/operation.h"
 
@@ -9,6 +11,13 @@ namespace sluice::detail {
 
 /// What one instance knows and holds of one counter. Times are on the scheduler's clock.
 struct LocalKey {
+  struct Waiter {
+    Amount cost = 0;
+    /// On the steady clock.
+    Micros deadline = 0;
+    absl::AnyInvocable<void()> go_on;
+  };
+
   /// As last asked, with its key and quota.
   Check check;
   Stock stock;
@@ -18,9 +27,11 @@ struct LocalKey {
   /// Changes when the counter is reset, which voids any block on its way.
   std::uint64_t generation = 0;
   /// Requests that go on when the refill is back.
-  std::vector<absl::AnyInvocable<void()>> waiting;
-  /// Until then they may wait for another refill, if one is denied.
-  Micros patient_until = 0;
+  std::list<Waiter> waiting;
+  /// Of the refill on its way, on the steady clock.
+  Micros refill_deadline = 0;
+  /// The last refill took under half the timeout, so the next is given only half.
+  bool refills_promptly = false;
 
   /// Takes note of the store's answer to a request of this cost.
   void learn(const Outcome& outcome, Amount cost, Micros now);

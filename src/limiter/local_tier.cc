@@ -117,16 +117,20 @@ void LocalTier::attempt(const CorePtr& core, const OperationPtr& whole, VerdictD
   for (const Check& check : checks) steps.push_back(examine(*core, *whole, check, now, fresh));
   const bool fits = std::ranges::all_of(steps, [](const Step& step) { return step.outcome.fits; });
 
-  for (std::size_t i = 0; fits && fresh && i < steps.size(); ++i) {
+  for (std::size_t i = 0; fits && i < steps.size(); ++i) {
     const KeyPtr& key = steps[i].key;
     if (steps[i].from_stock || !may_use_stock(*whole, checks[i])) continue;
     if (!plan_refill(core, key, now, errands) || key->waiting.size() >= kMostWaiting) continue;
+    // Those whom one block did not reach wait for the next if they have time. Sent singly, they
+    // would delay that block, so that still more miss it.
+    if (!fresh && key->refill_deadline >= whole->deadline) continue;
     auto later = std::make_shared<Operation>(*whole);
     later->deadline = deadline_of(*whole, *core->store);
-    if (key->waiting.empty()) key->patient_until = now + (core->store->timeout() / 20);
-    key->waiting.emplace_back([this, core, later, done = std::move(done)]() mutable {
-      attempt(core, later, std::move(done), false);
-    });
+    key->waiting.push_back({.cost = checks[i].claim.cost,
+                            .deadline = later->deadline,
+                            .go_on = [this, core, later, done = std::move(done)]() mutable {
+                              attempt(core, later, std::move(done), false);
+                            }});
     lock.unlock();
     run_all(errands);
     return;
@@ -206,6 +210,8 @@ bool LocalTier::plan_refill(const CorePtr& core, const KeyPtr& key, Micros now, 
       key->likely_remaining(now) < key->least_block(core->store->instances()))
     return false;
   key->refilling = true;
+  key->refill_deadline =
+      steady_micros() + (core->store->timeout() / (key->refills_promptly ? 2 : 1));
   errands.emplace_back([this, core, key, size, generation = key->generation] {
     refill(core, key, size, generation);
   });
@@ -218,6 +224,7 @@ void LocalTier::refill(const CorePtr& core, const KeyPtr& key, Amount size,
   {
     const std::scoped_lock lock(mutex_);
     order->checks.emplace_back(key->check).claim.cost = size;
+    order->deadline = key->refill_deadline;
   }
   const Micros asked = core->scheduler().now();
   core->store->submit(order, [this, core, key, size, generation, asked](Result&& result) {
@@ -225,6 +232,7 @@ void LocalTier::refill(const CorePtr& core, const KeyPtr& key, Amount size,
     std::unique_lock lock(mutex_);
     const Micros now = core->scheduler().now();
     key->refilling = false;
+    key->refills_promptly = result.status == Status::ok && now - asked < core->store->timeout() / 2;
     if (result.status != Status::ok) {
       key->no_refill_until = now + (100 * kMillisecond);
     } else if (generation == key->generation) {
@@ -232,20 +240,31 @@ void LocalTier::refill(const CorePtr& core, const KeyPtr& key, Amount size,
       if (result.admitted) {
         const Micros expires = key->stock.add(key->check.claim.quota, size, result.outcomes.front(),
                                               asked, result.now);
+        if (expires <= now) key->refills_promptly = false;
         core->scheduler().at(expires, [this, key, weak = core->for_tickets] {
           if (const CorePtr owner = weak.lock()) expire(owner, key);
         });
       }
     }
     // A smaller block may still be there.
-    const bool again =
-        result.status == Status::ok && !result.admitted && plan_refill(core, key, now, errands);
-    Errands waiting =
-        again && now < key->patient_until ? Errands() : std::exchange(key->waiting, {});
+    if (result.status == Status::ok && !result.admitted) plan_refill(core, key, now, errands);
     lock.unlock();
-    run_all(waiting);
     run_all(errands);
+    release_waiters(*core, *key);
   });
+}
+
+void LocalTier::release_waiters(const Core& core, LocalKey& key) {
+  for (std::unique_lock lock(mutex_); !key.waiting.empty(); lock.lock()) {
+    LocalKey::Waiter& first = key.waiting.front();
+    if (key.refilling && key.refill_deadline < first.deadline &&
+        key.stock.available(core.scheduler().now()) < first.cost)
+      return;
+    auto go_on = std::move(first.go_on);
+    key.waiting.pop_front();
+    lock.unlock();
+    std::exchange(go_on, nullptr)();
+  }
 }
 
 void LocalTier::expire(const CorePtr& core, const KeyPtr& key) {

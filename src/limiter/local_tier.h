@@ -26,7 +26,7 @@ class LocalTier {
 
  private:
   static constexpr std::size_t kMaxKeys = 100'000;
-  static constexpr std::size_t kMostWaiting = 4096;
+  static constexpr std::size_t kMostWaiting = 32'768;
 
   using KeyPtr = std::shared_ptr<LocalKey>;
   /// What the tier makes of one check.
@@ -44,6 +44,8 @@ class LocalTier {
   void ask_store(const CorePtr& core, const OperationPtr& whole, Steps steps, VerdictDone done);
   void learn(const Operation& whole, Steps& steps, const Verdict& verdict, Micros now);
   void refill(const CorePtr& core, const KeyPtr& key, Amount size, std::uint64_t generation);
+  /// Stops at the first waiter that is better served by the next refill.
+  void release_waiters(const Core& core, LocalKey& key);
   void expire(const CorePtr& core, const KeyPtr& key);
 
   // These need the lock.

@@ -8,6 +8,7 @@
 
 #include "store/redis/topology.h"
 #include "tests/redis/helpers.h"
+#include "tests/support/counted_store.h"
 
 namespace sluice::test {
 namespace {
@@ -189,6 +190,14 @@ TEST_F(RedisStore, RequestsShareCallsAndKeepTheirOrder) {
   redis.call({"CONFIG", "RESETSTAT"});
   std::ignore = all_at_once(limiter, std::vector(1000, user("hot")));
   EXPECT_EQ(calls_of("set"), 1);
+}
+
+TEST_F(RedisStore, BurstLargerThanABlockIsStillServedInBlocks) {
+  const CountedStore counted(store);
+  const Limiter limiter(counted.store(), {steady_rule(1'000'000).prefetch(100)});
+  for (const Decision& decision : all_at_once(limiter, std::vector<Attributes>(1000)))
+    ASSERT_TRUE(decision.allowed() && !decision.degraded());
+  EXPECT_LT(counted.calls(), 50);
 }
 
 TEST_F(RedisStore, PlainRequestWritesOnlyItsCounter) {
