@@ -187,12 +187,19 @@ class HttpSession final : public Session,
     if (hang_up_.stop_requested()) {
       if (wants_input) cut();
     } else if (!reading_ && input_.size() <= kMaxUnparsedBytes) {
-      read();
+      read_soon();
     }
   }
 
-  void read() {
+  // Asio tries a read at once. After the other connections' turn it is more likely to find bytes.
+  void read_soon() {
     reading_ = true;
+    asio::post(executor_, [self = shared_from_this()] {
+      if (self->phase_ != Phase::closed) self->read();
+    });
+  }
+
+  void read() {
     const std::size_t size =
         phase_ == Phase::receiving && parser_.body.size() > kUsualRead ? kLargeRead : kUsualRead;
     if (chunk_.size() != size) chunk_ = std::vector<char>(size);
