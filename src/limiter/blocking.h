@@ -1,7 +1,6 @@
 #pragma once
 
 #include <condition_variable>
-#include <memory>
 #include <mutex>
 #include <optional>
 #include <stdexcept>
@@ -20,23 +19,19 @@ inline void refuse_to_block_events() {
 template <typename Value, typename Start>
 Value wait_for(Start start) {
   refuse_to_block_events();
-  struct Slot {
+  struct {
     std::mutex mutex;
     std::condition_variable arrived;
     std::optional<Value> value;
-  };
-  // Shared, so that the waiter can be woken after the lock is free and need not sleep on it again.
-  const auto slot = std::make_shared<Slot>();
-  start([slot](Value value) {
-    {
-      const std::scoped_lock lock(slot->mutex);
-      slot->value.emplace(std::move(value));
-    }
-    slot->arrived.notify_one();
+  } slot;
+  start([&slot](Value value) {
+    const std::scoped_lock lock(slot.mutex);
+    slot.value.emplace(std::move(value));
+    slot.arrived.notify_one();
   });
-  std::unique_lock lock(slot->mutex);
-  while (!slot->value) slot->arrived.wait(lock);
-  return std::move(*slot->value);
+  std::unique_lock lock(slot.mutex);
+  while (!slot.value) slot.arrived.wait(lock);
+  return std::move(*slot.value);
 }
 
 }  // namespace sluice::detail
