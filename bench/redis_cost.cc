@@ -8,6 +8,14 @@ namespace {
 
 constexpr std::size_t kKeys = 100'000;
 
+/// Not a ticket's record, nor the list of instances.
+std::string some_counter(test::RedisServer& redis) {
+  for (;;) {
+    std::string key = redis.call({"RANDOMKEY"});
+    if (key.find("#ticket") == std::string::npos && !key.ends_with("instances")) return key;
+  }
+}
+
 /// The first contender is the baseline for CPU, and the second for throughput. Returns the CPU.
 std::vector<std::pair<std::string, double>> compare(const std::vector<Contender>& contenders,
                                                     std::size_t keys) {
@@ -16,9 +24,7 @@ std::vector<std::pair<std::string, double>> compare(const std::vector<Contender>
   for (const Contender& contender : contenders) {
     test::RedisServer& redis = *contender.redis;
     contender.load({.decisions = keys, .time = 0s});
-    bytes.push_back(
-        redis.call({"MEMORY", "USAGE",
-                    keys > 1 ? redis.call({"RANDOMKEY"}) : redis.list({"KEYS", "*0*"}).at(0)}));
+    bytes.push_back(redis.call({"MEMORY", "USAGE", some_counter(redis)}));
     runs.emplace_back([&] {
       const double before = cpu_seconds(redis);
       const Work work = contender.load({});

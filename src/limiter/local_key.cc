@@ -2,7 +2,13 @@
 
 #include <algorithm>
 
+#include "support/scheduler.h"
+
 namespace sluice::detail {
+
+Micros LocalKey::least_deadline(Micros timeout) const {
+  return steady_micros() + std::max(timeout / 2, 3 * refill_time) + 1;
+}
 
 void LocalKey::see(const Outcome& outcome, Micros now) {
   seen_ = outcome;

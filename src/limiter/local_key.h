@@ -2,7 +2,7 @@
 
 #include <absl/functional/any_invocable.h>
 
-#include <list>
+#include <map>
 
 #include "limiter/stock.h"
 #include "store/operation.h"
@@ -13,8 +13,6 @@ namespace sluice::detail {
 struct LocalKey {
   struct Waiter {
     Amount cost = 0;
-    /// On the steady clock.
-    Micros deadline = 0;
     absl::AnyInvocable<void()> go_on;
   };
 
@@ -26,12 +24,15 @@ struct LocalKey {
   Micros no_refill_until = 0;
   /// Changes when the counter is reset, which voids any block on its way.
   std::uint64_t generation = 0;
-  /// Requests that go on when the refill is back.
-  std::list<Waiter> waiting;
-  /// Of the refill on its way, on the steady clock.
+  /// Requests that go on when the refill is back, by their deadlines on the steady clock.
+  std::multimap<Micros, Waiter> waiting;
+  /// Of the refill on its way. No waiter's is earlier.
   Micros refill_deadline = 0;
-  /// The last refill took under half the timeout, so the next is given only half.
-  bool refills_promptly = false;
+  /// How long the last refill took.
+  Micros refill_time = 0;
+
+  /// The earliest deadline that leaves time for another refill, and then for a call of one's own.
+  [[nodiscard]] Micros least_deadline(Micros timeout) const;
 
   /// Takes note of the store's answer to a request of this cost.
   void learn(const Outcome& outcome, Amount cost, Micros now);

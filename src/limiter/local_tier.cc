@@ -120,17 +120,20 @@ void LocalTier::attempt(const CorePtr& core, const OperationPtr& whole, VerdictD
   for (std::size_t i = 0; fits && i < steps.size(); ++i) {
     const KeyPtr& key = steps[i].key;
     if (steps[i].from_stock || !may_use_stock(*whole, checks[i])) continue;
-    if (!plan_refill(core, key, now, errands) || key->waiting.size() >= kMostWaiting) continue;
+    const Micros deadline = deadline_of(*whole, *core->store);
     // Those whom one block did not reach wait for the next if they have time. Sent singly, they
     // would delay that block, so that still more miss it.
-    if (!fresh && key->refill_deadline >= whole->deadline) continue;
+    if (!fresh && deadline < key->least_deadline(core->store->timeout())) continue;
+    if (!plan_refill(core, key, now, errands, deadline) || key->waiting.size() >= kMostWaiting ||
+        key->refill_deadline > deadline)
+      continue;
     auto later = std::make_shared<Operation>(*whole);
-    later->deadline = deadline_of(*whole, *core->store);
-    key->waiting.push_back({.cost = checks[i].claim.cost,
-                            .deadline = later->deadline,
-                            .go_on = [this, core, later, done = std::move(done)]() mutable {
-                              attempt(core, later, std::move(done), false);
-                            }});
+    later->deadline = deadline;
+    key->waiting.emplace(
+        deadline, LocalKey::Waiter{.cost = checks[i].claim.cost,
+                                   .go_on = [this, core, later, done = std::move(done)]() mutable {
+                                     attempt(core, later, std::move(done), false);
+                                   }});
     lock.unlock();
     run_all(errands);
     return;
@@ -200,7 +203,8 @@ void LocalTier::learn(const Operation& whole, Steps& steps, const Verdict& verdi
 }
 
 /// Returns whether a refill is now on its way.
-bool LocalTier::plan_refill(const CorePtr& core, const KeyPtr& key, Micros now, Errands& errands) {
+bool LocalTier::plan_refill(const CorePtr& core, const KeyPtr& key, Micros now, Errands& errands,
+                            Micros wanted_by) {
   if (key->refilling || now < key->no_refill_until) return key->refilling;
   const Check& check = key->check;
   const Amount size =
@@ -210,8 +214,10 @@ bool LocalTier::plan_refill(const CorePtr& core, const KeyPtr& key, Micros now, 
       key->likely_remaining(now) < key->least_block(core->store->instances()))
     return false;
   key->refilling = true;
-  key->refill_deadline =
-      steady_micros() + (core->store->timeout() / (key->refills_promptly ? 2 : 1));
+  const Micros timeout = core->store->timeout();
+  const auto oldest = key->waiting.lower_bound(key->least_deadline(timeout));
+  key->refill_deadline = std::min({steady_micros() + timeout, wanted_by,
+                                   oldest == key->waiting.end() ? wanted_by : oldest->first});
   errands.emplace_back([this, core, key, size, generation = key->generation] {
     refill(core, key, size, generation);
   });
@@ -232,7 +238,7 @@ void LocalTier::refill(const CorePtr& core, const KeyPtr& key, Amount size,
     std::unique_lock lock(mutex_);
     const Micros now = core->scheduler().now();
     key->refilling = false;
-    key->refills_promptly = result.status == Status::ok && now - asked < core->store->timeout() / 2;
+    key->refill_time = now - asked;
     if (result.status != Status::ok) {
       key->no_refill_until = now + (100 * kMillisecond);
     } else if (generation == key->generation) {
@@ -240,7 +246,8 @@ void LocalTier::refill(const CorePtr& core, const KeyPtr& key, Amount size,
       if (result.admitted) {
         const Micros expires = key->stock.add(key->check.claim.quota, size, result.outcomes.front(),
                                               asked, result.now);
-        if (expires <= now) key->refills_promptly = false;
+        // A block that is dead on arrival is not worth waiting for again.
+        if (expires <= now) key->refill_time = core->store->timeout();
         core->scheduler().at(expires, [this, key, weak = core->for_tickets] {
           if (const CorePtr owner = weak.lock()) expire(owner, key);
         });
@@ -256,12 +263,13 @@ void LocalTier::refill(const CorePtr& core, const KeyPtr& key, Amount size,
 
 void LocalTier::release_waiters(const Core& core, LocalKey& key) {
   for (std::unique_lock lock(mutex_); !key.waiting.empty(); lock.lock()) {
-    LocalKey::Waiter& first = key.waiting.front();
-    if (key.refilling && key.refill_deadline < first.deadline &&
+    auto& [deadline, first] = *key.waiting.begin();
+    if (key.refilling &&
+        deadline >= std::max(key.refill_deadline, key.least_deadline(core.store->timeout())) &&
         key.stock.available(core.scheduler().now()) < first.cost)
       return;
     auto go_on = std::move(first.go_on);
-    key.waiting.pop_front();
+    key.waiting.erase(key.waiting.begin());
     lock.unlock();
     std::exchange(go_on, nullptr)();
   }

@@ -52,7 +52,8 @@ class LocalTier {
   KeyPtr key_for(const Check& check, Micros now);
   Step examine(const Core& core, const Operation& whole, const Check& check, Micros now,
                bool fresh);
-  bool plan_refill(const CorePtr& core, const KeyPtr& key, Micros now, Errands& errands);
+  bool plan_refill(const CorePtr& core, const KeyPtr& key, Micros now, Errands& errands,
+                   Micros wanted_by = INT64_MAX);
 
   std::atomic<bool> used_ = false;
   std::mutex mutex_;

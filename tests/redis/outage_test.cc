@@ -195,6 +195,14 @@ TEST_F(RedisOutage, RunThatArrivesLateChargesNothing) {
   EXPECT_EQ(redis.info("cmdstat_set"), "");
 }
 
+TEST_F(RedisOutage, PrefetchOverASlowLinkLeavesTimeToAskSingly) {
+  const Limiter limiter(Store::redis(proxy.url(), log.options(2s)),
+                        {steady_rule(100'000).prefetch(10)});
+  proxy.reply_delay = 750ms;
+  for (const Decision& decision : all_at_once(limiter, std::vector<Attributes>(60)))
+    EXPECT_TRUE(decision.allowed() && !decision.degraded());
+}
+
 TEST_F(RedisOutage, ChargeWhoseReplyArrivesLateIsTakenBack) {
   const Limiter limiter(store, {steady_rule(5)});
   proxy.reply_delay = 700ms;
