@@ -3,10 +3,11 @@
 
 namespace sluice::server {
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps the guard
+// NOLINTBEGIN(performance-unnecessary-value-param): the real one keeps the guard
 std::unique_ptr<GrpcServer> start_grpc(const ListenAddress& /*address*/, const TlsFiles& /*tls*/,
                                        Guard /*guard*/, const EnvoyService& /*envoy*/) {
   throw ConfigError("--grpc-listen", "--grpc-listen needs a build with SLUICE_GRPC=ON");
 }
+// NOLINTEND(performance-unnecessary-value-param)
 
 }  // namespace sluice::server
