@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "store/redis/resp.h"
+#include "store/redis/protocol/resp.h"
 #include "tests/support/timed_store.h"
 
 namespace sluice::bench {

@@ -1,6 +1,6 @@
 #include "bench/contenders.h"
 #include "bench/section.h"
-#include "store/redis/resp.h"
+#include "store/redis/protocol/resp.h"
 #include "tests/support/steady_load.h"
 #include "tests/support/timed_store.h"
 

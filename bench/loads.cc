@@ -3,7 +3,7 @@
 #include <atomic>
 #include <latch>
 
-#include "store/redis/resp.h"
+#include "store/redis/protocol/resp.h"
 
 namespace sluice::bench {
 namespace {

@@ -1,4 +1,4 @@
-# The sluice program.
+# The sluice program. All but its command line is a library, so that tests can call its parts.
 
 find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
 find_package(CLI11 CONFIG REQUIRED)
@@ -20,20 +20,26 @@ foreach(asset IN LISTS assets)
 endforeach()
 file(CONFIGURE OUTPUT assets.cc CONTENT "@assets_text@" @ONLY)
 
-file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS
-     src/wire/*.cc src/server/*.cc src/replay/*.cc src/cli/*.cc)
+file(GLOB_RECURSE server_sources CONFIGURE_DEPENDS src/wire/*.cc src/server/*.cc src/replay/*.cc)
 if(SLUICE_GRPC)
-  list(FILTER program_sources EXCLUDE REGEX "/grpc/absent\\.cc$")
+  list(FILTER server_sources EXCLUDE REGEX "/grpc/absent\\.cc$")
 else()
-  list(FILTER program_sources EXCLUDE REGEX "/grpc/grpc_server\\.cc$")
+  list(FILTER server_sources EXCLUDE REGEX "/grpc/grpc_server\\.cc$")
 endif()
-add_executable(sluice_program ${program_sources} ${PROJECT_BINARY_DIR}/assets.cc)
+add_library(sluice_server STATIC ${server_sources} ${PROJECT_BINARY_DIR}/assets.cc)
+sluice_build_by_folder(sluice_server)
+target_compile_definitions(sluice_server PUBLIC SLUICE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(sluice_server PUBLIC sluice_internal Boost::json
+                                    PRIVATE spdlog::spdlog PkgConfig::prometheus ZLIB::ZLIB)
+
+file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cc)
+add_executable(sluice_program ${command_sources})
 sluice_build_by_folder(sluice_program)
 set_target_properties(sluice_program PROPERTIES OUTPUT_NAME sluice)
-target_compile_definitions(sluice_program PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(sluice_program PRIVATE sluice_internal Boost::json CLI11::CLI11
-                      spdlog::spdlog PkgConfig::prometheus ZLIB::ZLIB)
+target_link_libraries(sluice_program PRIVATE sluice_server CLI11::CLI11)
+
 if(SLUICE_GRPC)
   include(cmake/grpc.cmake)
+  target_link_libraries(sluice_server PRIVATE sluice_rls)
   target_link_libraries(sluice_program PRIVATE sluice_rls)
 endif()

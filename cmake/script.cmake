@@ -1,7 +1,7 @@
 # Joins the Lua files into the one script that Redis runs, and embeds it in a C++ source.
 # The joined text is also written to sluice.lua in the build folder, for luacheck.
 
-set(lua_folder ${PROJECT_SOURCE_DIR}/src/store/redis/lua)
+set(lua_folder ${PROJECT_SOURCE_DIR}/src/store/redis/protocol/lua)
 set(lua_parts common fixed_window weighted_window bucket token_bucket leaky_bucket sliding_window
               sliding_log concurrency decide verbs batch)
 
@@ -26,7 +26,7 @@ endforeach()
 
 set(sluice_embedded_script ${PROJECT_BINARY_DIR}/embedded_script.cc)
 file(CONFIGURE OUTPUT ${sluice_embedded_script} @ONLY CONTENT [[
-#include "store/redis/script.h"
+#include "store/redis/protocol/script.h"
 
 const std::string_view sluice::detail::kClockLua = R"lua(@clock_lua@)lua";
 const std::string_view sluice::detail::kBatchLua = R"lua(@batch_lua@)lua";

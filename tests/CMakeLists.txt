@@ -6,9 +6,9 @@ target_link_libraries(sluice_worker PRIVATE sluice)
 
 file(GLOB sources CONFIGURE_DEPENDS compat/*.cc conformance/*.cc limiter/*.cc program/*.cc
      redis/*.cc rules/*.cc)
-add_executable(sluice_tests ${sources} ${PROJECT_SOURCE_DIR}/src/server/limit_headers.cc)
+add_executable(sluice_tests ${sources})
 sluice_build_by_folder(sluice_tests)
-target_link_libraries(sluice_tests PRIVATE sluice_test_support GTest::gmock_main)
+target_link_libraries(sluice_tests PRIVATE sluice_test_support sluice_server GTest::gmock_main)
 # Optimising the tests' own code would only slow the build.
 target_compile_options(sluice_tests PRIVATE -O0)
 target_compile_definitions(sluice_tests PRIVATE SLUICE_WORKER="$<TARGET_FILE:sluice_worker>")

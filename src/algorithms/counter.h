@@ -22,7 +22,7 @@ namespace sluice::detail {
 ///   charge(c)     adds cost, with or without room, and marks where
 ///   correct(m, d) changes the charge at a mark
 ///
-/// Only the last two change anything. src/store/redis/lua has a twin of each algorithm.
+/// Only the last two change anything. Each algorithm has a twin in Lua.
 using Counter = std::variant<FixedWindow, SlidingLog, SlidingWindow, WeightedWindow, TokenBucket,
                              LeakyBucket, Concurrency, Summary>;
 

@@ -5,7 +5,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "limiter/settings.h"
-#include "server/serve.h"
+#include "server/app/serve.h"
 #include "support/text.h"
 
 namespace sluice::cli {

@@ -4,7 +4,7 @@
 
 #include "algorithms/sliding_window.h"
 #include "rules/bounds.h"
-#include "store/redis/format/values.h"
+#include "store/redis/protocol/values.h"
 
 namespace sluice::module {
 namespace {

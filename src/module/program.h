@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "algorithms/decide.h"
-#include "store/redis/format/protocol.h"
+#include "store/redis/protocol/wire.h"
 
 namespace sluice::module {
 

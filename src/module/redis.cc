@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "store/redis/format/protocol.h"
+#include "store/redis/protocol/wire.h"
 
 namespace sluice::module {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "module/stored_set.h"
-#include "store/redis/format/values.h"
+#include "store/redis/protocol/values.h"
 #include "support/bytes.h"
 
 namespace sluice::module {

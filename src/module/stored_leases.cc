@@ -3,8 +3,8 @@
 
 #include "algorithms/concurrency.h"
 #include "module/stored_set.h"
-#include "store/redis/format/protocol.h"
-#include "store/redis/format/values.h"
+#include "store/redis/protocol/values.h"
+#include "store/redis/protocol/wire.h"
 #include "support/bytes.h"
 
 namespace sluice::module {

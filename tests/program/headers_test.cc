@@ -1,4 +1,4 @@
-#include "server/limit_headers.h"
+#include "server/common/limit_headers.h"
 #include "tests/conformance/fixture.h"
 
 namespace sluice::test {

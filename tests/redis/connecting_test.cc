@@ -1,7 +1,7 @@
 #include <absl/strings/str_split.h>
 #include <re2/re2.h>
 
-#include "store/redis/settings.h"
+#include "store/redis/net/settings.h"
 #include "tests/redis/helpers.h"
 #include "tests/support/sluice_server.h"
 

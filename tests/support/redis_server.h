@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "store/redis/resp.h"
+#include "store/redis/protocol/resp.h"
 #include "tests/support/process.h"
 #include "tests/support/socket.h"
 

@@ -6,10 +6,10 @@
 #include <cstring>
 
 #include "store/receipt.h"
-#include "store/redis/batch_reply.h"
-#include "store/redis/format/protocol.h"
-#include "store/redis/format/values.h"
-#include "store/redis/stored_state.h"
+#include "store/redis/protocol/batch_reply.h"
+#include "store/redis/protocol/stored_state.h"
+#include "store/redis/protocol/values.h"
+#include "store/redis/protocol/wire.h"
 #include "support/bytes.h"
 
 namespace sluice::test {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "store/redis/batch.h"
+#include "store/redis/protocol/batch.h"
 
 namespace sluice::test {
 

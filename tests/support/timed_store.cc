@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "store/redis/settings.h"
+#include "store/redis/net/settings.h"
 #include "support/access.h"
 
 namespace sluice::test {

@@ -2,8 +2,8 @@
 
 #include "limiter/decisions.h"
 #include "limiter/entry.h"
+#include "server/common/limit_headers.h"
 #include "server/envoy/plan.h"
-#include "server/limit_headers.h"
 #include "support/access.h"
 
 namespace sluice::server {

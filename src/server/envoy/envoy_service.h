@@ -3,8 +3,8 @@
 #include <functional>
 #include <stop_token>
 
+#include "server/common/service.h"
 #include "server/envoy/domains.h"
-#include "server/service.h"
 
 namespace sluice::server {
 

@@ -5,10 +5,10 @@
 #include "limiter/entry.h"
 #include "rules/bounds.h"
 #include "rules/keys.h"
+#include "server/common/one_way.h"
+#include "server/common/readings.h"
 #include "server/http/message.h"
 #include "server/identity/identify.h"
-#include "server/identity/readings.h"
-#include "server/one_way.h"
 
 namespace sluice::server {
 namespace {

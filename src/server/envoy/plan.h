@@ -1,7 +1,7 @@
 #pragma once
 
+#include "server/common/service.h"
 #include "server/envoy/domains.h"
-#include "server/service.h"
 #include "store/operation.h"
 
 namespace sluice::server {

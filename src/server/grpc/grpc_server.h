@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "server/common/guard.h"
 #include "server/envoy/envoy_service.h"
-#include "server/guard.h"
 #include "server/http/tls.h"
 
 namespace sluice::server {

@@ -11,7 +11,7 @@
 
 #include "server/http/serialise.h"
 #include "server/http/session.h"
-#include "server/log.h"
+#include "server/log/log.h"
 #include "sluice/error.h"
 #include "support/scheduler.h"
 #include "support/text.h"

@@ -8,7 +8,7 @@
 
 #include "server/http/parser.h"
 #include "server/http/serialise.h"
-#include "server/log.h"
+#include "server/log/log.h"
 #include "support/scheduler.h"
 
 namespace sluice::server {

@@ -11,9 +11,9 @@
 #include <string>
 
 #include "limiter/observer.h"
-#include "server/log.h"
+#include "server/common/service.h"
+#include "server/log/log.h"
 #include "server/monitor/denied_keys.h"
-#include "server/service.h"
 
 namespace sluice::server {
 

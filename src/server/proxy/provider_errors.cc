@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "server/common/limit_headers.h"
 #include "server/identity/targets.h"
-#include "server/limit_headers.h"
 #include "server/proxy/model_request.h"
 #include "support/text.h"
 #include "wire/replies.h"

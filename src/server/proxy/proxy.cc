@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "limiter/entry.h"
-#include "server/denials.h"
+#include "server/common/denials.h"
+#include "server/common/limit_headers.h"
+#include "server/common/readings.h"
 #include "server/identity/identify.h"
-#include "server/identity/readings.h"
 #include "server/identity/targets.h"
-#include "server/limit_headers.h"
 #include "server/proxy/headers.h"
 #include "server/proxy/provider_errors.h"
 #include "server/proxy/relay.h"

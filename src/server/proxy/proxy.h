@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "server/guard.h"
+#include "server/common/guard.h"
+#include "server/common/service.h"
 #include "server/proxy/relay.h"
-#include "server/service.h"
 
 namespace sluice::server {
 

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "limiter/ticket_keeper.h"
-#include "server/log.h"
+#include "server/log/log.h"
 #include "server/proxy/headers.h"
 #include "server/proxy/meter.h"
 #include "server/proxy/provider_errors.h"

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "store/redis/settlement_backlog.h"
-#include "store/redis/topology.h"
+#include "store/redis/topology/topology.h"
 
 namespace sluice::detail {
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "store/backend.h"
-#include "store/redis/settings.h"
+#include "store/redis/net/settings.h"
 
 namespace sluice::detail {
 

@@ -3,8 +3,8 @@
 #include <deque>
 #include <functional>
 
-#include "store/redis/call.h"
-#include "store/redis/event_loop.h"
+#include "store/redis/net/event_loop.h"
+#include "store/redis/protocol/call.h"
 
 namespace sluice::detail {
 

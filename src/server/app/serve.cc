@@ -1,0 +1,210 @@
+#include "server/app/serve.h"
+
+#include <fmt/format.h>
+
+#include <csignal>
+#include <list>
+
+#include "limiter/settings.h"
+#include "server/app/reloader.h"
+#include "server/grpc/grpc_server.h"
+#include "server/proxy/proxy.h"
+#include "server/routes/api.h"
+#include "server/routes/auth_hook.h"
+#include "server/routes/envoy_json.h"
+#include "server/routes/operator_routes.h"
+#include "store/redis/net/settings.h"
+#include "support/access.h"
+#include "wire/requests.h"
+
+namespace sluice::server {
+namespace {
+
+using namespace std::chrono_literals;
+using Instant = std::chrono::steady_clock::time_point;
+
+/// SIGTERM, SIGINT and SIGHUP, kept pending until they are asked for.
+class Signals {
+ public:
+  Signals() {
+    sigemptyset(&signals_);
+    for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals_, number);
+    pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+    std::ignore = std::signal(SIGPIPE, SIG_IGN);
+  }
+
+  /// The signal's number, or -1.
+  [[nodiscard]] int await(std::chrono::milliseconds span) const {
+    const timespec timeout{.tv_sec = span / 1s, .tv_nsec = span % 1s / 1ns};
+    return sigtimedwait(&signals_, nullptr, &timeout);
+  }
+
+  static bool means_stop(int number) { return number == SIGTERM || number == SIGINT; }
+
+  /// Returns false if a signal to stop came first.
+  bool wait(std::chrono::milliseconds longest, const std::function<bool()>& done) const {
+    const Instant end = std::chrono::steady_clock::now() + longest;
+    while (!done() && std::chrono::steady_clock::now() < end) {
+      if (means_stop(await(5ms))) return false;
+    }
+    return true;
+  }
+
+ private:
+  sigset_t signals_{};
+};
+
+EnvoyDomainsPtr read_domains(const std::string& path) {
+  if (path.empty()) return std::make_shared<EnvoyDomains>();
+  EnvoyDomainsPtr domains = load_envoy_domains(path);
+  for (const std::string& warning : domains->warnings) log(LogLevel::warning, warning);
+  return domains;
+}
+
+HttpSettings api_settings(const ServeSettings& settings) {
+  HttpSettings http = settings.http;
+  http.max_body_bytes = wire::kMaxBodyBytes;
+  http.tls = tls_for_server(settings.tls);
+  return http;
+}
+
+Service open_service(const ServeSettings& settings, const ConfigPtr& config,
+                     const std::shared_ptr<Monitor>& monitor) {
+  RedisOptions redis = settings.redis;
+  redis.log([](LogLevel level, std::string_view message) { log(level, message); });
+  detail::edit(detail::Access::impl(redis)).on_batch = [monitor](std::size_t calls) {
+    monitor->on_batch(calls);
+  };
+  LimiterOptions options = settings.limiter;
+  detail::edit(detail::Access::impl(options)).observer = monitor;
+  const Store store = settings.redis_url.empty() ? Store::memory(settings.memory)
+                                                 : Store::redis(settings.redis_url, redis);
+  return {.store = store,
+          .limiter = Limiter(store, config->rules, options),
+          .config = detail::Replaceable(config),
+          .trusted_proxies = settings.guard.trusted_proxies,
+          .legacy_headers = settings.legacy_headers};
+}
+
+/// The parts of a running server. The listeners outlive the limiter, which may still answer them.
+class Server {
+ public:
+  explicit Server(const ServeSettings& settings) : settings_(settings) {
+    add_api_routes(router_, service_);
+    add_auth_route(router_, service_);
+    add_operator_routes(router_, service_, *monitor_);
+    add_envoy_routes(router_, envoy_);
+    if (proxy_http_)
+      proxy_.emplace(service_, settings.upstream, settings.guard, proxy_http_->address());
+    if (!settings.grpc_listen.empty()) start_envoy_listener();
+    if (!settings.rules_file.empty())
+      reloaders_.emplace_back("--rules", rules_watch_, [this] { reload_rules(); }, *monitor_);
+    if (!settings.envoy_config.empty()) {
+      reloaders_.emplace_back(
+          "--envoy-config", envoy_watch_,
+          [this] { envoy_.domains.replace(read_domains(settings_.envoy_config)); }, *monitor_);
+    }
+    if (reloaders_.empty())
+      log(LogLevel::warning, "no --rules were given, so every request is allowed");
+    if (proxy_) {
+      proxy_http_->start([this](const ExchangePtr& exchange) { proxy_->handle(exchange); });
+      log(LogLevel::info,
+          fmt::format("proxying {} to {}", proxy_http_->url(), settings.upstream.url));
+    }
+    http_.start([this](const ExchangePtr& exchange) { router_.handle(exchange); });
+    log(LogLevel::info,
+        fmt::format("listening on {} with {} rules; counters are in {}", http_.url(),
+                    config_->rules.size(), settings.redis_url.empty() ? "this process" : "Redis"));
+  }
+
+  ~Server() {
+    service_.limiter.stop_waiting();
+    grpc_.reset();
+    if (proxy_http_) proxy_http_->stop();
+    http_.stop();
+  }
+
+  void tend(bool reload) {
+    for (Reloader& reloader : reloaders_) reloader.poll(reload);
+    if (grpc_) grpc_->set_serving(service_.store.ready());
+  }
+
+  void drain(const Signals& signals) {
+    service_.leaving = true;
+    if (grpc_) grpc_->set_serving(false);
+    if (!signals.wait(settings_.drain_delay, [] { return false; })) return;
+    http_.drain();
+    if (proxy_http_) proxy_http_->drain();
+    service_.limiter.stop_waiting();
+    signals.wait(settings_.drain_timeout,
+                 [this] { return http_.idle() && (!proxy_http_ || proxy_http_->idle()); });
+  }
+
+ private:
+  std::unique_ptr<HttpServer> proxy_listener() {
+    if (settings_.proxy_listen.empty()) return nullptr;
+    HttpSettings http = api_settings(settings_);
+    http.listen = settings_.proxy_listen;
+    http.flag = "--proxy-listen";
+    http.max_body_bytes = settings_.proxy_max_body;
+    http.refusal_style = [this](const Refusal& refusal, const Head& head) {
+      return proxy_->word(refusal, head);
+    };
+    http.screen = [this](const ExchangePtr& exchange) { proxy_->screen(*exchange); };
+    return std::make_unique<HttpServer>(http);
+  }
+
+  void start_envoy_listener() {
+    const ListenAddress address = resolve_listen_address(settings_.grpc_listen, "--grpc-listen");
+    grpc_ = start_grpc(address, settings_.tls, Guard(settings_.guard, address), envoy_);
+    log(LogLevel::info, fmt::format("serving gRPC on {}:{}", address.host, grpc_->port()));
+  }
+
+  void reload_rules() {
+    const ConfigPtr config = load_config(settings_.rules_file);
+    if (proxy_) proxy_->check_exposure(*config);
+    service_.limiter.reload(config->rules);
+    service_.config.replace(config_ = config);
+  }
+
+  [[nodiscard]] std::vector<std::filesystem::path> rule_files() const {
+    std::vector<std::filesystem::path> files = config_->key_files;
+    files.emplace_back(settings_.rules_file);
+    return files;
+  }
+
+  const ServeSettings& settings_;
+  ConfigPtr config_ =
+      settings_.rules_file.empty() ? std::make_shared<Config>() : load_config(settings_.rules_file);
+  FileWatch rules_watch_{[this] { return rule_files(); }};
+  FileWatch envoy_watch_{[this] { return envoy_files(settings_.envoy_config); }};
+  std::shared_ptr<Monitor> monitor_ = std::make_shared<Monitor>();
+  HttpServer http_{api_settings(settings_)};
+  std::unique_ptr<HttpServer> proxy_http_ = proxy_listener();
+  Guard guard_{settings_.guard, http_.address()};
+  Service service_ = open_service(settings_, config_, monitor_);
+  EnvoyService envoy_{.service = service_,
+                      .domains = detail::Replaceable(read_domains(settings_.envoy_config)),
+                      .counts_denied = settings_.envoy_counts_denied};
+  Router router_{guard_};
+  std::optional<Proxy> proxy_;
+  std::unique_ptr<GrpcServer> grpc_;
+  std::list<Reloader> reloaders_;
+};
+
+}  // namespace
+
+void serve(const ServeSettings& settings) {
+  const Signals signals;
+  const LogWriter writer(settings.log_format);
+  {
+    Server server(settings);
+    for (int number = 0; !Signals::means_stop(number); number = signals.await(250ms))
+      server.tend(number == SIGHUP);
+    log(LogLevel::info, "draining; signal again to stop at once");
+    server.drain(signals);
+  }
+  log(LogLevel::info, "stopped");
+}
+
+}  // namespace sluice::server

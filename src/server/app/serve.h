@@ -1,0 +1,41 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "server/common/guard.h"
+#include "server/http/http_server.h"
+#include "server/log/log.h"
+#include "server/proxy/upstream.h"
+#include "sluice/limiter.h"
+
+namespace sluice::server {
+
+/// An empty address, file or URL turns its part off.
+struct ServeSettings {
+  std::string rules_file;
+  std::string redis_url;
+  RedisOptions redis;
+  MemoryOptions memory;
+  LimiterOptions limiter;
+  HttpSettings http;
+  TlsFiles tls;
+  GuardSettings guard;
+  bool legacy_headers = false;
+  LogFormat log_format = LogFormat::text;
+  std::chrono::milliseconds drain_delay{0};
+  std::chrono::milliseconds drain_timeout = std::chrono::seconds(15);
+
+  std::string grpc_listen;
+  std::string envoy_config;
+  bool envoy_counts_denied = false;
+
+  std::string proxy_listen;
+  std::size_t proxy_max_body = std::size_t{64} << 20;
+  UpstreamSettings upstream;
+};
+
+/// Serves until SIGTERM or SIGINT, then drains. Throws ConfigError if it cannot start.
+void serve(const ServeSettings& settings);
+
+}  // namespace sluice::server

@@ -1,0 +1,31 @@
+#include "server/common/one_way.h"
+
+#include <fmt/format.h>
+
+#include "rules/spec.h"
+#include "server/log/log.h"
+#include "support/text.h"
+
+namespace sluice::server {
+
+std::optional<std::string> find_unsettled(detail::Checks& checks, std::string_view via,
+                                          bool knows_costs) {
+  for (auto* check = checks.begin(); check != checks.end();) {
+    if (!check->is_lease() && !check->label.counts_successes &&
+        (knows_costs || check->label.unit == detail::kRequests)) {
+      ++check;
+    } else if (check->claim.shadow) {
+      check = checks.erase(check);
+    } else {
+      std::string complaint = fmt::format(
+          "rule {} needs settling when a call ends, which this hook is never told; use the proxy "
+          "or /v1/acquire, or give the rule when: {{via: {{not: {}}}}}",
+          detail::in_quotes(check->label.name), via);
+      if (static LogSampler sampler; sampler.count() > 0) log(LogLevel::error, complaint);
+      return complaint;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace sluice::server

@@ -1,0 +1,99 @@
+#include "server/routes/auth_hook.h"
+
+#include <absl/strings/numbers.h>
+#include <fmt/format.h>
+
+#include "limiter/entry.h"
+#include "server/common/denials.h"
+#include "server/common/limit_headers.h"
+#include "server/common/one_way.h"
+#include "server/common/readings.h"
+#include "server/identity/identify.h"
+#include "server/identity/targets.h"
+#include "server/log/log.h"
+
+namespace sluice::server {
+namespace {
+
+/// A gateway sets one of the names and passes the other on from its client, so they must agree.
+std::optional<std::string_view> relayed(const Head& head, std::string_view name,
+                                        std::string_view other_name) {
+  auto values = head.all(name);
+  for (const std::string_view value : head.all(other_name)) values.push_back(value);
+  if (values.empty()) return std::nullopt;
+  if (std::ranges::count(values, values.front()) == std::ssize(values)) return values.front();
+  throw Refusal(400, fmt::format("{} and {} must have one value between them", name, other_name),
+                std::string(name));
+}
+
+/// 0 if it is not asked for.
+int read_deny_status(std::string_view target) {
+  const std::vector<std::string> given = query_values(target, "deny_status");
+  int status = 0;
+  // Caddy may add its client's query, which must not change anything.
+  return !given.empty() && absl::SimpleAtoi(given.front(), &status) && status >= 400 &&
+                 status <= 599
+             ? status
+             : 0;
+}
+
+/// nginx passes on only 401 and 403, and closes the connection after a reply with a body.
+Response for_gateway(Response response, int deny_status) {
+  if (deny_status == 0 || response.status == 200) return response;
+  response.add_header("Sluice-Status", fmt::to_string(response.status));
+  response.body.clear();
+  if (response.status != 401) response.status = deny_status;
+  return response;
+}
+
+detail::Matched match_relayed(const Service& service, const Exchange& exchange) {
+  const Head& head = exchange.head();
+  if (static std::atomic_flag warned; head.find("X-Forwarded-For") &&
+                                      !is_trusted(service.trusted_proxies, exchange.peer()) &&
+                                      !warned.test_and_set()) {
+    log(LogLevel::warning,
+        "X-Forwarded-For is ignored, because its sender is not a --trusted-proxy");
+  }
+  const ClientRequest request{
+      .via = "auth",
+      .method = relayed(head, "X-Forwarded-Method", "X-Original-Method").value_or(head.method()),
+      .host = relayed(head, "X-Forwarded-Host", "X-Original-Host")
+                  .value_or(head.find("Host").value_or("")),
+      .target = relayed(head, "X-Forwarded-Uri", "X-Original-URI").value_or("/"),
+      .address = client_address(exchange.peer(), head, service.trusted_proxies),
+      .head = head};
+  const ConfigPtr config = service.config.get();
+  detail::Matched matched =
+      match_request(service.limiter, identify(request, *config), request.target, *config);
+  matched.ticketless = true;
+  if (const auto complaint = find_unsettled(matched.operation.checks, request.via, false))
+    throw Refusal(500, *complaint);
+  return matched;
+}
+
+void answer_gateway(const Service& service, const ExchangePtr& exchange) {
+  const int deny_status = read_deny_status(exchange->head().target());
+  const auto answer = [&service, exchange, deny_status](Decision made) {
+    exchange->respond_with([&service, deny_status, decision = std::move(made)] {
+      Response response =
+          decision.allowed() ? Response() : denial_to(decision, service.config.get()->denial);
+      add_limit_headers(response, decision, service.legacy_headers);
+      return for_gateway(std::move(response), deny_status);
+    });
+  };
+  try {
+    decide_async(detail::core_of(service.limiter), match_relayed(service, *exchange),
+                 AcquireOptions().stop_token(exchange->hung_up()), answer);
+  } catch (const Refusal& refusal) {
+    exchange->respond(for_gateway(as_problem(refusal, exchange->head()), deny_status));
+  }
+}
+
+}  // namespace
+
+void add_auth_route(Router& router, const Service& service) {
+  router.add("", "/v1/auth", Audience::gateways,
+             [&](const ExchangePtr& exchange) { answer_gateway(service, exchange); });
+}
+
+}  // namespace sluice::server

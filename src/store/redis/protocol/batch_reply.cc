@@ -1,0 +1,124 @@
+#include "store/redis/protocol/batch_reply.h"
+
+#include <fmt/format.h>
+
+#include "store/redis/protocol/stored_state.h"
+#include "store/redis/protocol/wire.h"
+#include "support/text.h"
+
+namespace sluice::detail {
+namespace {
+
+using Deliver = absl::FunctionRef<void(const CallPtr&, std::optional<Result>)>;
+
+bool mentions(std::string_view text, std::string_view word) {
+  return text.find(word) != std::string_view::npos;
+}
+
+class EntryReader {
+ public:
+  EntryReader(Reply reply, Micros now, Deliver deliver)
+      : reply_(reply), now_(now), deliver_(deliver) {}
+
+  void read(const Batch::Entry& entry) {
+    const Reply head = reply_[next_++];
+    const std::optional<std::int64_t> verdict = head.integer();
+    const Verb verb = entry.operation().verb;
+    if (!verdict) {
+      read_failure(entry, head.text().value_or("the reply is cut short"));
+    } else if (*verdict == kLate) {
+      tell_all(entry, std::nullopt);
+    } else if (*verdict == kRepeated) {
+      read_repeat(entry);
+    } else if (verb == Verb::acquire || verb == Verb::peek) {
+      read_decisions(entry, *verdict);
+    } else {
+      tell_all(entry, Result{.status = status_of(*verdict), .now = now_, .instances = *verdict});
+    }
+  }
+
+ private:
+  static Status status_of(std::int64_t verdict) {
+    if (verdict == kLeaseLost) return Status::lease_lost;
+    if (verdict == kAlreadySettled) return Status::already_settled;
+    return verdict == kUnknownTicket ? Status::unknown_ticket : Status::ok;
+  }
+
+  void tell_all(const Batch::Entry& entry, const std::optional<Result>& result) {
+    for (const CallPtr& call : entry.calls) deliver_(call, result);
+  }
+
+  void refuse(const Batch::Entry& entry) {
+    std::string rules;
+    for (const Check& check : entry.operation().checks) {
+      rules += (rules.empty() ? " of rule " : " or ") + in_quotes(check.label.name);
+    }
+    tell_all(entry, Result{.status = Status::refused,
+                           .error = fmt::format("a Redis key{} has the wrong type or an unknown "
+                                                "format; reset it, or upgrade this instance",
+                                                rules)});
+  }
+
+  void read_failure(const Batch::Entry& entry, std::string_view error) {
+    if (mentions(error, kAgain)) {
+      tell_all(entry, std::nullopt);
+    } else if (mentions(error, kForeign) || mentions(error, "WRONGTYPE")) {
+      refuse(entry);
+    } else {
+      tell_all(entry, Result{.status = Status::unavailable,
+                             .error = fmt::format("the script failed: {}", error)});
+    }
+  }
+
+  void read_repeat(const Batch::Entry& entry) {
+    auto earlier = read_admission(reply_[next_++].text().value_or(""));
+    if (!earlier) {
+      refuse(entry);
+      return;
+    }
+    tell_all(entry, Result{.status = Status::repeated, .now = now_, .earlier = std::move(earlier)});
+  }
+
+  void read_decisions(const Batch::Entry& entry, std::int64_t admitted) {
+    const Operation& operation = entry.operation();
+    const Checks& checks = operation.checks;
+    absl::InlinedVector<std::string_view, 4> views(checks.size());
+    for (std::string_view& view : views) view = reply_[next_++].text().value_or("");
+    std::optional<Replica> replica = Replica::of(checks, views);
+    if (!replica) {
+      refuse(entry);
+      return;
+    }
+    const Intent intent = operation.verb == Verb::acquire ? Intent::acquire : Intent::peek;
+    for (const CallPtr& call : entry.calls) {
+      Result result{.now = now_};
+      result.admitted = replica->decide(checks, intent, now_, result.outcomes);
+      if (result.admitted != (admitted-- > 0)) {
+        result = {.status = Status::unavailable, .error = "the script and the client disagree"};
+      } else if (operation.provisional) {
+        std::optional<Replica> untouched = Replica::of(checks, views);
+        if (untouched) untouched->decide(checks, Intent::refuse, now_, result.if_refused);
+      }
+      deliver_(call, std::move(result));
+    }
+  }
+
+  Reply reply_;
+  Micros now_;
+  Deliver deliver_;
+  std::size_t next_ = 1;
+};
+
+}  // namespace
+
+std::optional<Micros> time_of(Reply reply) {
+  const std::optional<std::int64_t> time = reply[0].integer();
+  return time && *time >= 0 && *time < (Micros{1} << 52) ? time : std::nullopt;
+}
+
+void read_batch_reply(const Batch& batch, Reply reply, Micros now, Deliver deliver) {
+  EntryReader reader(reply, now, deliver);
+  for (const Batch::Entry& entry : batch.entries()) reader.read(entry);
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,115 @@
+#include "store/redis/protocol/values.h"
+
+#include "store/redis/protocol/wire.h"
+#include "support/bytes.h"
+
+namespace sluice::detail {
+namespace {
+
+constexpr std::int64_t kShortIndexes = 65'536;
+
+Micros read_time(ByteReader& in) { return in.integer(7, kLatestTime); }
+Amount read_amount(ByteReader& in) { return in.integer(7, kMaxUsed); }
+
+Bucket read_bucket(ByteReader& in, const Quota& quota) {
+  return {.used = read_amount(in),
+          .credit = in.integer(6, quota.window - 1),
+          .time = read_time(in),
+          .since = read_time(in)};
+}
+
+WeightedWindow read_weighted(ByteReader& in, const Quota& quota) {
+  const WeightedWindow state{
+      .start = read_time(in), .previous = read_amount(in), .current = read_amount(in)};
+  in.require(state.start % quota.window == 0);
+  return state;
+}
+
+SlidingWindow read_sub_windows(ByteReader& in, const Quota& quota) {
+  SlidingWindow state;
+  const std::int64_t newest = read_time(in);
+  in.require(Wide{newest} * quota.window <= Wide{kLatestTime} * quota.buckets);
+  state.total = read_amount(in);
+  Amount unseen = state.total;
+  while (in.more()) {
+    const std::int64_t age = (newest + kShortIndexes - in.integer(2)) % kShortIndexes;
+    in.require(age <= newest);
+    const Amount used = in.integer(7, unseen);
+    state.parts.push_back({.index = newest - age, .used = used});
+    unseen -= used;
+  }
+  in.require(unseen == 0);
+  return state;
+}
+
+Counter read_value(ByteReader& in, const Quota& quota) {
+  in.require(in.integer(1) == tag_for(quota.algorithm));
+  switch (quota.algorithm) {
+    case Algorithm::weighted_window:
+      return read_weighted(in, quota);
+    case Algorithm::sliding_window:
+      return read_sub_windows(in, quota);
+    case Algorithm::token_bucket:
+      return TokenBucket{read_bucket(in, quota)};
+    case Algorithm::leaky_bucket:
+      return LeakyBucket{read_bucket(in, quota)};
+    default:
+      return FixedWindow{.end = read_time(in), .used = read_amount(in)};
+  }
+}
+
+Counter read_summary(ByteReader& in) {
+  return Summary{.live = read_amount(in),
+                 .fits_at = read_time(in),
+                 .ends_at = read_time(in),
+                 .next = {.at = read_time(in), .serial = in.integer(6)}};
+}
+
+void write(ByteWriter& out, const FixedWindow& state) {
+  out.integer(state.end, 7).integer(state.used, 7);
+}
+
+void write(ByteWriter& out, const WeightedWindow& state) {
+  out.integer(state.start, 7).integer(state.previous, 7).integer(state.current, 7);
+}
+
+void write(ByteWriter& out, const Bucket& state) {
+  out.integer(state.used, 7)
+      .integer(state.credit, 6)
+      .integer(state.time, 7)
+      .integer(state.since, 7);
+}
+
+void write(ByteWriter& out, const SlidingWindow& state) {
+  out.integer(state.parts.back().index, 7).integer(state.total, 7);
+  for (const auto& [index, used] : state.parts) out.integer(index, 2).integer(used, 7);
+}
+
+void write(ByteWriter& out, const Summary& state) {
+  out.integer(state.live, 7).integer(state.fits_at, 7).integer(state.ends_at, 7);
+  out.integer(state.next.at, 7).integer(state.next.serial, 6);
+}
+
+}  // namespace
+
+std::optional<Counter> read_view(const Quota& quota, std::string_view view) {
+  const bool summary = is_sorted_set(quota.algorithm);
+  if (view.empty() && !summary) return unused_counter(quota.algorithm);
+  ByteReader in(view);
+  Counter counter = summary ? read_summary(in) : read_value(in, quota);
+  if (!in.finished()) return std::nullopt;
+  return counter;
+}
+
+std::string write_view(const Counter& counter) {
+  ByteWriter out;
+  if (!std::holds_alternative<Summary>(counter)) out.integer(tag_for(algorithm_of(counter)), 1);
+  std::visit(
+      [&](const auto& state) {
+        if constexpr (requires { write(out, state); }) write(out, state);
+      },
+      counter);
+  return out.take();
+}
+
+}  // namespace sluice::detail

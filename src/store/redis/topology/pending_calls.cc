@@ -1,0 +1,49 @@
+#include "store/redis/topology/pending_calls.h"
+
+namespace sluice::detail {
+
+void PendingCalls::track(const CallPtr& call) {
+  forget_answered();
+  by_deadline_.push({.deadline = call->deadline, .call = call});
+  ++unanswered_;
+  if (!alarm_.is_set() || call->deadline < alarm_due_) set_alarm(call->deadline);
+}
+
+void PendingCalls::answer(const CallPtr& call, Result result) {
+  if (call->answered()) {
+    hooks_.on_late_result(*call, result);
+    return;
+  }
+  Completion done = std::exchange(call->done, nullptr);
+  --unanswered_;
+  hooks_.on_answer(*call, result);
+  done(std::move(result));
+}
+
+void PendingCalls::fail(const CallPtr& call, std::string_view why) {
+  if (!call->answered()) answer(call, {.status = Status::unavailable, .error = std::string(why)});
+}
+
+void PendingCalls::forget_answered() {
+  if (unanswered_ == 0) by_deadline_ = {};
+  while (!by_deadline_.empty() && by_deadline_.top().call->answered()) by_deadline_.pop();
+}
+
+void PendingCalls::set_alarm(Micros due) {
+  alarm_due_ = due;
+  alarm_.after(due - steady_micros(), [this] { expire(); });
+}
+
+void PendingCalls::expire() {
+  const Micros now = steady_micros();
+  for (forget_answered(); !by_deadline_.empty(); forget_answered()) {
+    const CallPtr call = by_deadline_.top().call;
+    if (call->deadline > now) {
+      set_alarm(call->deadline);
+      return;
+    }
+    fail(call, "Redis did not answer in time");
+  }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <queue>
+#include <string_view>
+#include <vector>
+
+#include "store/redis/net/event_loop.h"
+#include "store/redis/protocol/call.h"
+
+namespace sluice::detail {
+
+/// Sees to it that every call is answered once, by its deadline.
+class PendingCalls {
+ public:
+  struct Hooks {
+    /// May change the result. Runs just before the caller's completion.
+    std::function<void(const Call&, Result&)> on_answer;
+    /// Redis's result for a call that was already answered.
+    std::function<void(const Call&, const Result&)> on_late_result;
+  };
+
+  PendingCalls(EventLoop& loop, Hooks hooks) : alarm_(loop), hooks_(std::move(hooks)) {}
+
+  void track(const CallPtr& call);
+  void answer(const CallPtr& call, Result result);
+  /// Does nothing to a call that has its answer.
+  void fail(const CallPtr& call, std::string_view why);
+  [[nodiscard]] bool empty() const { return unanswered_ == 0; }
+
+ private:
+  /// Has its own copy of the deadline, so that ordering the heap touches no call.
+  struct Due {
+    Micros deadline = 0;
+    CallPtr call;
+
+    bool operator<(const Due& other) const { return deadline > other.deadline; }
+  };
+
+  void forget_answered();
+  void set_alarm(Micros due);
+  void expire();
+
+  std::priority_queue<Due> by_deadline_;
+  std::size_t unanswered_ = 0;
+  Alarm alarm_;
+  Micros alarm_due_ = 0;
+  Hooks hooks_;
+};
+
+}  // namespace sluice::detail

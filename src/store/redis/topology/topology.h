@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "store/redis/topology/site.h"
+
+namespace sluice::detail {
+
+/// Knows which server each call belongs to.
+class Topology {
+ public:
+  struct Health {
+    /// Whether every first attempt to connect has ended.
+    bool tried = false;
+    /// Set unless every key has a server.
+    std::optional<Trouble> trouble;
+  };
+
+  virtual ~Topology() = default;
+  virtual void route(CallPtr call) = 0;
+  /// Whether a call for this slot would be sent, rather than fail at once.
+  [[nodiscard]] virtual bool serves(int slot) const = 0;
+  [[nodiscard]] virtual Health health() const = 0;
+};
+
+// `on_change` is called whenever the health may have changed.
+
+/// One primary, named in the URL or by sentinels.
+std::unique_ptr<Topology> make_single_primary(const Site& site, std::function<void()> on_change);
+std::unique_ptr<Topology> make_cluster(const Site& site, std::function<void()> on_change);
+
+inline constexpr int kClusterSlots = 16'384;
+/// The slot of a key that starts with its hash tag.
+int cluster_slot(std::string_view key);
+
+}  // namespace sluice::detail
