@@ -144,7 +144,7 @@ class Acquisition final : public WaitingRoom::Waiter,
     bool again = false;
     if (shards_->is_lost(verdict)) {
       give_back(core_, verdict.parts);
-      const bool in_time = steady_micros() < operation_->deadline;
+      const bool in_time = now() < operation_->deadline;
       again = in_time && shards_->skip_lost(verdict);
       if (!again && shards_->fall_back_on_denial(result)) return false;
     } else if (result.status == Status::ok && !result.admitted) {

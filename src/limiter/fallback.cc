@@ -49,7 +49,7 @@ std::shared_ptr<Operation> Fallback::localised(const Operation& operation) const
 
 bool Fallback::take_allowances(const Checks& checks, std::int64_t count) {
   const std::scoped_lock lock(mutex_);
-  const Micros now = steady_micros();
+  const Micros now = store_.scheduler()->now();
   for (const Check& check : checks) {
     if (!is_let_through(check)) continue;
     Allowance& allowance = allowances_[check.label.name];
@@ -139,7 +139,7 @@ void Fallback::use_ticket(Part& part) {
 
 void Fallback::note_twin(const Record& ticket) {
   const std::scoped_lock lock(mutex_);
-  const Micros now = steady_micros();
+  const Micros now = store_.scheduler()->now();
   while (twins_.review_one(twins_.size() < 100'000 ? now : INT64_MAX)) {
   }
   twins_.put(ticket.key, true, now + ticket.lifetime);

@@ -46,7 +46,7 @@ class Fallback {
 
   const Backend& store_;
   const LimiterSettings& settings_;
-  MemoryBackend memory_{1'000'000, nullptr};
+  MemoryBackend memory_{1'000'000, store_.scheduler()};
   std::mutex mutex_;
   std::map<std::string, Allowance> allowances_;
   ExpiringMap<bool> twins_;

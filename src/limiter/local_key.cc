@@ -6,8 +6,8 @@
 
 namespace sluice::detail {
 
-Micros LocalKey::least_deadline(Micros timeout) const {
-  return steady_micros() + std::max(timeout / 2, 3 * refill_time) + 1;
+Micros LocalKey::least_deadline(Micros timeout, Micros now) const {
+  return now + std::max(timeout / 2, 3 * refill_time) + 1;
 }
 
 void LocalKey::see(const Outcome& outcome, Micros now) {

@@ -32,7 +32,7 @@ struct LocalKey {
   Micros refill_time = 0;
 
   /// The earliest deadline that leaves time for another refill, and then for a call of one's own.
-  [[nodiscard]] Micros least_deadline(Micros timeout) const;
+  [[nodiscard]] Micros least_deadline(Micros timeout, Micros now) const;
 
   /// Takes note of the store's answer to a request of this cost.
   void learn(const Outcome& outcome, Amount cost, Micros now);

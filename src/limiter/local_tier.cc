@@ -123,7 +123,7 @@ void LocalTier::attempt(const CorePtr& core, const OperationPtr& whole, VerdictD
     const Micros deadline = deadline_of(*whole, *core->store);
     // Those whom one block did not reach wait for the next if they have time. Sent singly, they
     // would delay that block, so that still more miss it.
-    if (!fresh && deadline < key->least_deadline(core->store->timeout())) continue;
+    if (!fresh && deadline < key->least_deadline(core->store->timeout(), now)) continue;
     if (!plan_refill(core, key, now, errands, deadline) || key->waiting.size() >= kMostWaiting ||
         key->refill_deadline > deadline)
       continue;
@@ -215,9 +215,9 @@ bool LocalTier::plan_refill(const CorePtr& core, const KeyPtr& key, Micros now, 
     return false;
   key->refilling = true;
   const Micros timeout = core->store->timeout();
-  const auto oldest = key->waiting.lower_bound(key->least_deadline(timeout));
-  key->refill_deadline = std::min({steady_micros() + timeout, wanted_by,
-                                   oldest == key->waiting.end() ? wanted_by : oldest->first});
+  const auto oldest = key->waiting.lower_bound(key->least_deadline(timeout, now));
+  key->refill_deadline = std::min(
+      {now + timeout, wanted_by, oldest == key->waiting.end() ? wanted_by : oldest->first});
   errands.emplace_back([this, core, key, size, generation = key->generation] {
     refill(core, key, size, generation);
   });
@@ -265,7 +265,8 @@ void LocalTier::release_waiters(const Core& core, LocalKey& key) {
   for (std::unique_lock lock(mutex_); !key.waiting.empty(); lock.lock()) {
     auto& [deadline, first] = *key.waiting.begin();
     if (key.refilling &&
-        deadline >= std::max(key.refill_deadline, key.least_deadline(core.store->timeout())) &&
+        deadline >= std::max(key.refill_deadline,
+                             key.least_deadline(core.store->timeout(), core.scheduler().now())) &&
         key.stock.available(core.scheduler().now()) < first.cost)
       return;
     auto go_on = std::move(first.go_on);

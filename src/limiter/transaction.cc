@@ -125,7 +125,8 @@ class IdApart : public std::enable_shared_from_this<IdApart> {
     auto admission = std::make_shared<Admission>(*whole_->admission);
     admission->outcomes = verdict_.result.outcomes;
     // A part that timed out has used up the deadline; the record is worth a little more.
-    const Micros deadline = std::max(deadline_, steady_micros() + (core_->store->timeout() / 10));
+    const Micros deadline =
+        std::max(deadline_, core_->scheduler().now() + (core_->store->timeout() / 10));
     ask({.id = whole_->id, .admission = std::move(admission), .deadline = deadline},
         &IdApart::finish);
   }

@@ -38,7 +38,7 @@ class Backend {
 
 /// When the operation's time is up, if it starts now.
 inline Micros deadline_of(const Operation& operation, const Backend& store) {
-  return operation.deadline != 0 ? operation.deadline : steady_micros() + store.timeout();
+  return operation.deadline != 0 ? operation.deadline : store.scheduler()->now() + store.timeout();
 }
 
 }  // namespace sluice::detail

@@ -70,7 +70,7 @@ Store::Store(std::shared_ptr<detail::Backend> backend) : impl_(std::move(backend
 Store Store::memory(const MemoryOptions& options) {
   const auto& given = Access::data(options);
   return Store(std::make_shared<detail::MemoryBackend>(
-      given.max_keys, given.clock ? Access::impl(*given.clock) : nullptr));
+      given.max_keys, given.clock ? Access::impl(*given.clock) : detail::make_steady_scheduler()));
 }
 
 Store Store::redis(std::string_view url, const RedisOptions& options) {

@@ -33,6 +33,11 @@ class SteadyScheduler final : public Scheduler {
 
   [[nodiscard]] std::int64_t now() const override { return steady_micros(); }
 
+  [[nodiscard]] std::int64_t unix_time() const override {
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
+  }
+
   Timer at(std::int64_t due, std::function<void()> action) override {
     const std::scoped_lock lock(state_->mutex);
     if (!thread_) {

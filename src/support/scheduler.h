@@ -28,6 +28,8 @@ class Scheduler {
 
   virtual ~Scheduler() = default;
   [[nodiscard]] virtual std::int64_t now() const = 0;
+  /// The time of day, in microseconds since the Unix epoch. Unlike `now`, it may jump.
+  [[nodiscard]] virtual std::int64_t unix_time() const = 0;
   /// Never runs the action before it returns.
   virtual Timer at(std::int64_t due, std::function<void()> action) = 0;
   /// Does nothing if the action has started.
@@ -43,6 +45,7 @@ std::shared_ptr<Scheduler> make_steady_scheduler();
 class ManualScheduler final : public Scheduler {
  public:
   [[nodiscard]] std::int64_t now() const override { return now_; }
+  [[nodiscard]] std::int64_t unix_time() const override { return now_; }
   Timer at(std::int64_t due, std::function<void()> action) override;
   void cancel(Timer timer) override;
   void run_due() override;

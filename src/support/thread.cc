@@ -8,7 +8,13 @@
 namespace sluice::detail {
 namespace {
 thread_local ThreadRole current_role = ThreadRole::user;
+
+std::minstd_rand& jitter_source() {
+  thread_local std::minstd_rand random{std::random_device()()};
+  return random;
 }
+
+}  // namespace
 
 ThreadRole this_thread_role() { return current_role; }
 
@@ -31,8 +37,9 @@ Thread::~Thread() {
 }
 
 std::int64_t jitter(std::int64_t bound) {
-  thread_local std::minstd_rand random{std::random_device()()};
-  return std::uniform_int_distribution<std::int64_t>(0, bound)(random);
+  return std::uniform_int_distribution<std::int64_t>(0, bound)(jitter_source());
 }
+
+void seed_jitter(std::uint32_t seed) { jitter_source().seed(seed); }
 
 }  // namespace sluice::detail

@@ -33,5 +33,7 @@ class Thread {
 
 /// A random number in [0, bound], for spreading retries.
 std::int64_t jitter(std::int64_t bound);
+/// Makes this thread's jitter repeatable, for simulations.
+void seed_jitter(std::uint32_t seed);
 
 }  // namespace sluice::detail

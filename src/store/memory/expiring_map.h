@@ -53,9 +53,10 @@ class ExpiringMap {
     entries_.erase(found);
   }
 
+  /// In an order that does not depend on hashing, so that a simulated run can be repeated.
   template <typename Visit>
   void for_each(Visit visit) {
-    for (auto& [key, entry] : entries_) visit(entry.value);
+    for (const auto& [due, key] : schedule_) visit(entries_.at(*key).value);
   }
 
   /// Looks at one entry that may have expired by `time`, and frees it if so. False if none may

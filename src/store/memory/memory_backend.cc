@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <chrono>
-
 #include "sluice/error.h"
 
 namespace sluice::detail {
@@ -14,17 +12,9 @@ constexpr Micros kGrace = kSecond;
 
 }  // namespace
 
-MemoryBackend::MemoryBackend(std::size_t max_keys, std::shared_ptr<ManualScheduler> manual_clock)
-    : max_keys_(max_keys),
-      manual_clock_(std::move(manual_clock)),
-      scheduler_(manual_clock_ ? manual_clock_ : make_steady_scheduler()) {
+MemoryBackend::MemoryBackend(std::size_t max_keys, std::shared_ptr<Scheduler> clock)
+    : max_keys_(max_keys), scheduler_(std::move(clock)) {
   if (max_keys == 0) throw ConfigError("max_keys", "max_keys must be at least 1");
-}
-
-Micros MemoryBackend::read_clock() const {
-  if (manual_clock_) return manual_clock_->now();
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
 }
 
 std::size_t MemoryBackend::key_count() const {
@@ -34,7 +24,7 @@ std::size_t MemoryBackend::key_count() const {
 
 Result MemoryBackend::execute(const Operation& operation) {
   const std::scoped_lock lock(mutex_);
-  Result result{.now = read_clock()};
+  Result result{.now = scheduler_->unix_time()};
   free_some_expired(2 * (operation.checks.size() + 2), result.now);
   if (operation.verb == Verb::settle || operation.verb == Verb::renew) {
     result.status = use_ticket(operation, result.now);

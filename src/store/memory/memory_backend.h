@@ -12,8 +12,7 @@ namespace sluice::detail {
 
 class MemoryBackend final : public Backend {
  public:
-  /// Without a manual clock it reads the system's.
-  MemoryBackend(std::size_t max_keys, std::shared_ptr<ManualScheduler> manual_clock);
+  MemoryBackend(std::size_t max_keys, std::shared_ptr<Scheduler> clock);
 
   void submit(OperationPtr operation, Completion done) override { done(execute(*operation)); }
   [[nodiscard]] const std::shared_ptr<Scheduler>& scheduler() const override { return scheduler_; }
@@ -27,7 +26,6 @@ class MemoryBackend final : public Backend {
   using RecordValue = std::variant<Marks, Settled, std::shared_ptr<const Admission>>;
   using CounterEntry = ExpiringMap<Counter>::Entry;
 
-  [[nodiscard]] Micros read_clock() const;
   void free_some_expired(std::size_t count, Micros now);
   [[nodiscard]] bool make_room(const Checks& checks, Micros now);
   CounterEntry* open(const Check& check, Micros now);
@@ -41,7 +39,6 @@ class MemoryBackend final : public Backend {
   bool renew_lease(const Check& check, Mark mark, Micros now);
 
   std::size_t max_keys_;
-  std::shared_ptr<ManualScheduler> manual_clock_;
   std::shared_ptr<Scheduler> scheduler_;
   mutable std::mutex mutex_;
   ExpiringMap<Counter> counters_;

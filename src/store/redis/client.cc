@@ -22,17 +22,22 @@ Client::Client(RedisSettings settings)
     : settings_(std::move(settings)),
       calls_(loop_,
              {.on_answer = [this](const Call& call, Result& result) { on_answer(call, result); },
-              .on_late_result = [this](const Call& call,
-                                       const Result& result) { on_late_result(call, result); }}),
+              .on_late_result =
+                  [this](const Call& call, const Result& result) {
+                    recovery_.on_late_result(*call.operation, result);
+                  }}),
       site_{.loop = loop_,
             .settings = settings_,
             .calls = calls_,
             .take_inbox = [this] { take_inbox(); }},
-      backlog_(loop_, {.reachable = [this](int slot) { return topology_->serves(slot); },
-                       .send =
-                           [this](OperationPtr operation, Completion done) {
-                             start_own(std::move(operation), std::move(done));
-                           }}),
+      recovery_(
+          {.now = steady_micros,
+           .retry_after =
+               [this](Micros delay) { next_recovery_.after(delay, [this] { recovery_.retry(); }); },
+           .reachable = [this](int slot) { return topology_->serves(slot); },
+           .send = [this](OperationPtr operation,
+                          Completion done) { start_own(std::move(operation), std::move(done)); }}),
+      next_recovery_(loop_),
       next_attendance_(loop_),
       next_idle_check_(loop_),
       instance_name_(to_base64url(random_bytes(9))) {}
@@ -48,7 +53,7 @@ void Client::stop() {
   loop_.post([this] {
     next_attendance_ = Alarm(loop_);
     if (ready_) attend(0);
-    backlog_.retry();
+    recovery_.retry();
     finish_when_idle(steady_micros() + (2 * timeout()));
   });
 }
@@ -59,11 +64,11 @@ void Client::finish_when_idle(Micros at_the_latest) {
                            [this, at_the_latest] { finish_when_idle(at_the_latest); });
     return;
   }
-  if (backlog_.size() > 0) {
+  if (recovery_.backlog() > 0) {
     settings_.log(LogLevel::warning,
                   fmt::format("{} settlements never reached Redis: their estimates stand, and "
                               "their leases will run out",
-                              backlog_.size()));
+                              recovery_.backlog()));
   }
   loop_.stop();
 }
@@ -74,7 +79,9 @@ int Client::slot_of(std::string_view key) const {
 
 CallPtr Client::make_call(OperationPtr operation, Completion done) const {
   auto call = std::make_shared<Call>();
-  call->deadline = operation->deadline != 0 ? operation->deadline : steady_micros() + timeout();
+  call->deadline =
+      steady_micros() +
+      (operation->deadline != 0 ? operation->deadline - settings_.scheduler->now() : timeout());
   call->slot = slot_of(first_key(*operation));
   call->operation = std::move(operation);
   call->done = std::move(done);
@@ -123,31 +130,14 @@ void Client::on_answer(const Call& call, Result& result) {
   --pending_;
   const Operation& operation = *call.operation;
   result.in_doubt = result.status == Status::unavailable && call.in_doubt;
-  if (operation.verb == Verb::settle) {
-    // Most likely it was this call's own first sending that settled the ticket.
-    if (call.resent && result.status == Status::already_settled) result.status = Status::ok;
-    if (result.status == Status::unavailable && backlog_.add(call.operation, call.slot)) {
-      result.status = Status::queued;
-    }
-  }
-  // Nobody will hear of this ticket, so if Redis did issue it, its slots should not stay held.
-  if (operation.verb == Verb::acquire && result.in_doubt && !operation.ticket.key.empty() &&
-      operation.id.key.empty()) {
-    backlog_.add(undoing(operation, {}), call.slot);
-  }
+  // Most likely it was this call's own first sending that settled the ticket.
+  if (operation.verb == Verb::settle && call.resent && result.status == Status::already_settled)
+    result.status = Status::ok;
+  recovery_.on_answer(call.operation, call.slot, result);
   // The counters are alive and well, so a local share on top of them would break the limit.
   if (operation.verb == Verb::acquire && result.status == Status::unavailable &&
       call.slot_is_moving && topology_->serves(call.slot)) {
     result = {.status = Status::refused, .error = "its Cluster slot is being moved"};
-  }
-}
-
-void Client::on_late_result(const Call& call, const Result& result) {
-  const Operation& operation = *call.operation;
-  // An id keeps its charge, for the caller's retry to find. A ticket is already in the backlog.
-  if (operation.verb == Verb::acquire && result.admitted && operation.id.key.empty() &&
-      operation.ticket.key.empty()) {
-    start_own(undoing(operation, result.outcomes), [](Result&& /*result*/) {});
   }
 }
 

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-#include "store/redis/settlement_backlog.h"
+#include "store/recovery.h"
 #include "store/redis/topology/topology.h"
 
 namespace sluice::detail {
@@ -38,7 +38,6 @@ class Client {
   /// For the client's own calls, whose results need no follow-up.
   void start_own(OperationPtr operation, Completion done);
   void on_answer(const Call& call, Result& result);
-  void on_late_result(const Call& call, const Result& result);
   void on_health_change();
   void log_failure(const std::string& error);
   void attend(Micros lifetime, std::function<void()> then = nullptr);
@@ -49,7 +48,8 @@ class Client {
   EventLoop loop_;
   PendingCalls calls_;
   Site site_;
-  SettlementBacklog backlog_;
+  Recovery recovery_;
+  Alarm next_recovery_;
   Alarm next_attendance_;
   Alarm next_idle_check_;
   std::unique_ptr<Topology> topology_;
