@@ -5,13 +5,14 @@ add_executable(sluice_worker worker/worker.cc)
 target_link_libraries(sluice_worker PRIVATE sluice)
 
 file(GLOB sources CONFIGURE_DEPENDS compat/*.cc conformance/*.cc limiter/*.cc program/*.cc
-     redis/*.cc rules/*.cc)
+     redis/*.cc rules/*.cc server/*.cc simulation/*.cc)
 add_executable(sluice_tests ${sources})
 sluice_build_by_folder(sluice_tests)
 target_link_libraries(sluice_tests PRIVATE sluice_test_support sluice_server GTest::gmock_main)
 # Optimising the tests' own code would only slow the build.
 target_compile_options(sluice_tests PRIVATE -O0)
-target_compile_definitions(sluice_tests PRIVATE SLUICE_WORKER="$<TARGET_FILE:sluice_worker>")
+target_compile_definitions(sluice_tests PRIVATE SLUICE_WORKER="$<TARGET_FILE:sluice_worker>"
+                           SLUICE_SIMULATED_SEEDS=$<IF:$<CONFIG:Sanitize>,150,1500>)
 add_dependencies(sluice_tests sluice_worker)
 gtest_discover_tests(sluice_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
                      TEST_FILTER -*DISABLED_*)

@@ -1,0 +1,227 @@
+#include <map>
+
+#include "rules/keys.h"
+#include "store/memory/memory_backend.h"
+#include "store/recovery.h"
+#include "store/redis/topology/topology.h"
+#include "support/access.h"
+#include "tests/simulation/dice.h"
+#include "tests/simulation/world.h"
+
+namespace sluice::simulation {
+namespace {
+
+using detail::Completion;
+using detail::OperationPtr;
+using detail::Result;
+using detail::Status;
+
+constexpr Micros kStart = 1'767'571'200 * kSecond;
+constexpr Micros kTimeout = 100 * kMillisecond;
+
+/// What the links of all instances share.
+struct Network {
+  const Scenario& scenario;
+  std::shared_ptr<detail::ManualScheduler> clock;
+  Dice dice{scenario.seed};
+  detail::MemoryBackend memory{1'000'000, clock};
+  /// The instance of each call that failed, by time.
+  std::multimap<Micros, std::size_t> failures;
+};
+
+/// One instance's connections. Like the Redis client, it keeps the order of the calls to a node,
+/// answers each by its deadline, and leaves repairs to Recovery.
+class Link final : public detail::Backend, public std::enable_shared_from_this<Link> {
+ public:
+  Link(Network& network, std::size_t instance) : network_(network), instance_(instance) {}
+
+  void submit(OperationPtr operation, Completion done) override {
+    const Micros deadline = detail::deadline_of(*operation, *this);
+    const int slot = slot_of(*operation);
+    start(operation, deadline,
+          [this, operation, slot, done = std::move(done)](Result&& result) mutable {
+            recovery_.on_answer(operation, slot, result);
+            done(std::move(result));
+          });
+  }
+  [[nodiscard]] const std::shared_ptr<detail::Scheduler>& scheduler() const override {
+    return clock_;
+  }
+  [[nodiscard]] Micros timeout() const override { return kTimeout; }
+  [[nodiscard]] int partition(std::string_view key) const override {
+    // Few slots, so that keys with different tags now and then share one.
+    return network_.scenario.nodes > 1 ? detail::cluster_slot(key) % 12 : 0;
+  }
+  [[nodiscard]] std::int64_t instances() const override {
+    return static_cast<std::int64_t>(network_.scenario.instances);
+  }
+  void log(LogLevel /*level*/, std::string_view /*message*/) const override {}
+
+ private:
+  struct Call {
+    OperationPtr operation;
+    Micros deadline = 0;
+    Completion done;
+    int slot = 0;
+    bool in_doubt = false;
+  };
+  using CallPtr = std::shared_ptr<Call>;
+
+  static std::vector<std::string> keys_of(const detail::Operation& operation) {
+    std::vector<std::string> keys;
+    for (const auto& check : operation.checks) keys.push_back(check.key);
+    if (!operation.ticket.key.empty()) keys.push_back(operation.ticket.key);
+    if (!operation.id.key.empty()) keys.push_back(operation.id.key);
+    return keys;
+  }
+
+  [[nodiscard]] int slot_of(const detail::Operation& operation) const {
+    const std::vector<std::string> keys = keys_of(operation);
+    for (const std::string& key : keys) {
+      if (partition(key) != partition(keys.front()))
+        throw std::logic_error("one operation has keys in two partitions");
+    }
+    return partition(keys.at(0));
+  }
+
+  [[nodiscard]] std::size_t node_of(int slot) const {
+    return static_cast<std::size_t>(slot) % network_.scenario.nodes;
+  }
+
+  [[nodiscard]] bool suffers(Fault::Kind kind, int slot) const {
+    const Micros time = clock_->now() - kStart;
+    return instance_ < network_.scenario.instances &&
+           std::ranges::any_of(
+               network_.scenario.faults,
+               [&](const Fault& fault) {
+                 return fault.kind == kind && fault.node == node_of(slot) && fault.from <= time &&
+                        time < fault.until && fault.instance.value_or(instance_) == instance_;
+               });
+  }
+
+  void at(Micros time, std::function<void()> action) {
+    clock_->at(time, [self = shared_from_this(), action = std::move(action)] { action(); });
+  }
+
+  /// When something that is sent now arrives, which is never before what was sent earlier.
+  Micros arrival(Micros& previous, bool delayed) {
+    const Micros usual = instance_ < network_.scenario.instances ? network_.scenario.latency : 100;
+    const Micros most = delayed ? 2 * kTimeout : usual;
+    return previous = std::max(previous, clock_->now() + network_.dice.between(most / 4, most));
+  }
+
+  void start(OperationPtr operation, Micros deadline, Completion done) {
+    const int slot = slot_of(*operation);
+    const auto call = std::make_shared<Call>(std::move(operation), deadline, std::move(done), slot);
+    const bool down = suffers(Fault::Kind::down, slot);
+    at(down ? clock_->now() : deadline, [this, call] {
+      answer(call,
+             {.status = Status::unavailable, .in_doubt = call->in_doubt, .error = "no answer"});
+    });
+    if (!down) send(call);
+  }
+
+  void send(const CallPtr& call) {
+    call->in_doubt = true;
+    if (suffers(Fault::Kind::loses_requests, call->slot)) return;
+    at(arrival(last_request_[node_of(call->slot)],
+               suffers(Fault::Kind::delays_requests, call->slot)),
+       [this, call] { serve(call); });
+  }
+
+  void serve(const CallPtr& call) {
+    if (clock_->now() > call->deadline) return;
+    const Result result = execute(*call->operation, call->slot);
+    if (suffers(Fault::Kind::loses_replies, call->slot)) {
+      // The connection is cut, and the client sends again what cannot take effect twice.
+      if (call->done && is_repeatable(*call->operation) && network_.dice.percent(50)) send(call);
+      return;
+    }
+    at(arrival(last_reply_[node_of(call->slot)], suffers(Fault::Kind::delays_replies, call->slot)),
+       [this, call, result] {
+         if (!call->done) recovery_.on_late_result(*call->operation, result);
+         answer(call, result);
+       });
+  }
+
+  static bool is_repeatable(const detail::Operation& operation) {
+    if (operation.verb != detail::Verb::acquire) return operation.verb != detail::Verb::refund;
+    return !operation.id.key.empty() &&
+           std::ranges::none_of(operation.checks,
+                                [](const auto& check) { return check.claim.counts_attempts; });
+  }
+
+  Result execute(const detail::Operation& operation, int slot) {
+    const bool deciding = operation.verb == detail::Verb::acquire;
+    if (deciding && !operation.checks.empty() && suffers(Fault::Kind::refuses, slot) &&
+        network_.dice.percent(50))
+      return {.status = Status::refused, .error = "a key holds something else"};
+    if (suffers(Fault::Kind::moves_slots, slot) && keys_of(operation).size() > 1) {
+      if (operation.ticket.key.empty() && operation.id.key.empty() &&
+          operation.verb != detail::Verb::refund)
+        return {.status = Status::scattered};
+      return {.status = deciding ? Status::refused : Status::unavailable, .error = "moving"};
+    }
+    detail::Outcomes untouched;
+    if (operation.provisional)
+      untouched = network_.memory.execute({.verb = detail::Verb::peek, .checks = operation.checks})
+                      .outcomes;
+    Result result = network_.memory.execute(operation);
+    result.if_refused = std::move(untouched);
+    return result;
+  }
+
+  void answer(const CallPtr& call, Result result) {
+    if (!call->done) return;
+    if (!result.error.empty()) network_.failures.emplace(clock_->now(), instance_);
+    std::exchange(call->done, nullptr)(std::move(result));
+  }
+
+  Network& network_;
+  std::size_t instance_;
+  std::shared_ptr<detail::Scheduler> clock_ = network_.clock;
+  std::map<std::size_t, Micros> last_request_;
+  std::map<std::size_t, Micros> last_reply_;
+  detail::Recovery recovery_{
+      {.now = [this] { return clock_->now(); },
+       .retry_after =
+           [this](Micros delay) { at(clock_->now() + delay, [this] { recovery_.retry(); }); },
+       .reachable = [this](int slot) { return !suffers(Fault::Kind::down, slot); },
+       .send =
+           [this](OperationPtr operation, Completion done) {
+             start(std::move(operation), clock_->now() + kTimeout, std::move(done));
+           }}};
+};
+
+class SimulatedWorld final : public World {
+ public:
+  explicit SimulatedWorld(const Scenario& scenario)
+      : network_{.scenario = scenario, .clock = agenda} {
+    agenda->move_to(kStart);
+    detail::seed_jitter(scenario.seed);
+  }
+
+  Store connect(std::size_t instance) override {
+    return detail::Access::make<Store>(
+        std::shared_ptr<detail::Backend>(std::make_shared<Link>(network_, instance)));
+  }
+  [[nodiscard]] Micros now() const override { return agenda->now(); }
+  void pass(Micros span) override { agenda->move_to(now() + span); }
+  [[nodiscard]] Micros timeout() const override { return kTimeout; }
+  [[nodiscard]] bool is_simulated() const override { return true; }
+  [[nodiscard]] Amount failures(std::size_t instance, Micros from, Micros until) const override {
+    return std::count_if(network_.failures.lower_bound(from), network_.failures.upper_bound(until),
+                         [&](const auto& failure) { return failure.second == instance; });
+  }
+
+ private:
+  Network network_;
+};
+
+}  // namespace
+
+std::unique_ptr<World> simulated_world(const Scenario& scenario) {
+  return std::make_unique<SimulatedWorld>(scenario);
+}
+
+}  // namespace sluice::simulation

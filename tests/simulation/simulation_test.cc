@@ -1,0 +1,75 @@
+// The real limiter, as several instances, under rules, calls and faults that one seed draws.
+// SLUICE_SEED and SLUICE_SEEDS choose the first seed and how many to run.
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "tests/simulation/promises.h"
+
+namespace sluice::simulation {
+namespace {
+
+std::uint32_t number_from_environment(const char* name, std::uint32_t otherwise) {
+  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no other thread yet
+  return text != nullptr ? static_cast<std::uint32_t>(std::stoul(text)) : otherwise;
+}
+
+/// While one lives, a crash prints the seed before it takes its usual course.
+class CrashNote {
+ public:
+  explicit CrashNote(std::uint32_t seed) {
+    text() = "crashed on seed " + std::to_string(seed) + "\n";
+    struct sigaction action = {};
+    action.sa_handler = [](int number) {
+      std::ignore = write(STDERR_FILENO, text().data(), text().size());
+      sigaction(number, &earlier(number), nullptr);
+    };
+    for (const int number : {SIGSEGV, SIGABRT}) sigaction(number, &action, &earlier(number));
+  }
+  ~CrashNote() {
+    for (const int number : {SIGSEGV, SIGABRT}) sigaction(number, &earlier(number), nullptr);
+  }
+
+ private:
+  static std::string& text() {
+    static std::string line;
+    return line;
+  }
+  static struct sigaction& earlier(int number) {
+    static std::array<struct sigaction, 2> actions;
+    return actions.at(number == SIGSEGV ? 0 : 1);
+  }
+};
+
+std::string transcript(const History& history) {
+  std::string text;
+  for (const Call& call : history.calls) text += history.describe(call) + '\n';
+  return text;
+}
+
+TEST(Simulation, KeepsItsPromises) {
+  const std::uint32_t first = number_from_environment("SLUICE_SEED", 1);
+  const std::uint32_t count = number_from_environment("SLUICE_SEEDS", SLUICE_SIMULATED_SEEDS);
+  int failures = 0;
+  for (std::uint32_t seed = first; seed != first + count && failures < 30000; ++seed) {
+    const CrashNote note(seed);
+    const Scenario scenario = draw_scenario(seed, 3 * kSecond);
+    if (const auto broken = find_broken_promise(play(scenario, *simulated_world(scenario)))) {
+      ADD_FAILURE() << *broken;
+      ++failures;
+    }
+  }
+}
+
+TEST(Simulation, SeedRepeatsItsRun) {
+  for (std::uint32_t seed = 1; seed <= 10; ++seed) {
+    const Scenario scenario = draw_scenario(seed, 3 * kSecond);
+    const std::string first = transcript(play(scenario, *simulated_world(scenario)));
+    EXPECT_EQ(transcript(play(scenario, *simulated_world(scenario))), first) << seed;
+  }
+}
+
+}  // namespace
+}  // namespace sluice::simulation
