@@ -42,4 +42,9 @@ void correct(Counter& counter, const Quota& quota, Micros now, Mark mark, Amount
       counter);
 }
 
+bool keeps_turn(const Counter& counter, const Quota& quota, Micros now, Mark mark) {
+  const auto* queue = std::get_if<LeakyBucket>(&counter);
+  return queue != nullptr && mark.at > now && queue->expires_at(quota) > mark.at;
+}
+
 }  // namespace sluice::detail

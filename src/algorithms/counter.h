@@ -34,5 +34,8 @@ inline Algorithm algorithm_of(const Counter& counter) {
 Counter unused_counter(Algorithm algorithm);
 Micros expires_at(const Counter& counter, const Quota& quota);
 void correct(Counter& counter, const Quota& quota, Micros now, Mark mark, Amount delta);
+/// Whether a refund at this mark would do nothing because it is a leaky bucket's turn that has yet
+/// to end, and others have queued behind it.
+bool keeps_turn(const Counter& counter, const Quota& quota, Micros now, Mark mark);
 
 }  // namespace sluice::detail

@@ -19,7 +19,9 @@ void validate(const std::string& file, bool envoy) {
     for (const std::string& warning : domains->warnings) std::cerr << warning << '\n';
     count = domains->by_name.size();
   } else {
-    count = server::load_config(file)->rules.size();
+    const server::ConfigPtr config = server::load_config(file);
+    for (const std::string& warning : config->warnings) std::cerr << warning << '\n';
+    count = config->rules.size();
   }
   std::cout << fmt::format("{}: ok, {} {}{}\n", file, count, envoy ? "domain" : "rule",
                            count == 1 ? "" : "s");

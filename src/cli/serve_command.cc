@@ -4,7 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "limiter/settings.h"
+#include "limiter/server_api.h"
 #include "server/app/serve.h"
 #include "support/text.h"
 
@@ -26,11 +26,11 @@ class ServeCommand {
   }
 
   void run() {
-    settings_.redis.password(redis_password_)
+    settings_.limiter.redis.password(redis_password_)
         .sentinel_credentials(sentinel_username_, sentinel_password_)
         .tls_client_certificate(certificate_, certificate_key_);
-    settings_.limiter.allow_on_failure(allow_for_, allow_count_);
-    if (local_share_) settings_.limiter.local_share(*local_share_);
+    settings_.limiter.options.allow_on_failure(allow_for_, allow_count_);
+    if (local_share_) settings_.limiter.options.local_share(*local_share_);
     for (const std::string& text : trusted_proxies_) {
       const std::optional<detail::Network> network = detail::Network::parse(server::trimmed(text));
       if (!network)
@@ -64,7 +64,7 @@ class ServeCommand {
     flags.flag("--x-ratelimit-headers", settings_.legacy_headers,
                "Also sends X-RateLimit-Limit, -Remaining and -Reset");
     flags.count("--max-keys", "The most counters in memory, without --redis. Default: 1000000",
-                [this](std::size_t keys) { settings_.memory.max_keys(keys); });
+                [this](std::size_t keys) { settings_.limiter.memory.max_keys(keys); });
   }
 
   void add_access_flags() {
@@ -94,9 +94,9 @@ class ServeCommand {
 
   void add_redis_flags() {
     Flags flags(*command_, "Redis");
-    RedisOptions& redis = settings_.redis;
+    RedisOptions& redis = settings_.limiter.redis;
     flags.option(
-        "--redis", settings_.redis_url, "URL",
+        "--redis", settings_.limiter.redis_url, "URL",
         "redis://, rediss://, unix://, redis+cluster://H:P,H:P or redis+sentinel://H:P,H:P/NAME. "
         "Without it, counters live in this process");
     flags.duration("--redis-timeout", "The deadline of each call. Default: 100ms",
@@ -120,7 +120,7 @@ class ServeCommand {
 
   void add_limiter_flags() {
     Flags flags(*command_, "Accounting and outages");
-    LimiterOptions& limiter = settings_.limiter;
+    LimiterOptions& limiter = settings_.limiter.options;
     flags.count("--max-waiters", "The most callers held at once. Default: 100000",
                 [&limiter](std::size_t waiters) { limiter.max_waiters(waiters); });
     flags.duration("--id-lifetime", "How long an admitted id is remembered. Default: 5m",

@@ -1,48 +1,76 @@
 #pragma once
 
+#include <array>
 #include <memory>
 
-#include "limiter/fallback.h"
-#include "limiter/local_tier.h"
-#include "limiter/settings.h"
-#include "limiter/waiting_room.h"
-#include "rules/rule_set.h"
-#include "store/backend.h"
-#include "support/replaceable.h"
+#include "limiter/decide/attempts.h"
+#include "limiter/decide/ids.h"
+#include "limiter/decide/local/local_tier.h"
+#include "limiter/decide/partitions.h"
+#include "limiter/decide/shadows.h"
+#include "limiter/decide/shard_search.h"
+#include "limiter/observer.h"
+#include "limiter/tickets/issuer.h"
+#include "limiter/waiting/waiting.h"
+#include "rules/request_checks.h"
+#include "sluice/limiter.h"
 
 namespace sluice::detail {
 
-/// What the calls of one limiter share. Tickets keep it alive after the limiter is gone.
-struct Core {
-  Core(std::shared_ptr<Backend> backend, const std::vector<Rule>& given_rules,
-       const LimiterSettings& given_settings)
-      : store(std::move(backend)),
-        rules(RuleSet(given_rules)),
-        settings(checked(given_settings)),
-        fallback(*store, settings),
-        room(*store->scheduler(), settings.max_waiters) {}
+/// One limiter: its rules, and its stages joined in order. Thread-safe.
+class Core {
+ public:
+  /// `observer` may be null.
+  Core(std::shared_ptr<Backend> store, RuleSetPtr rules, const LimiterSettings& settings,
+       std::shared_ptr<Observer> observer)
+      : context_(std::move(store), settings),
+        rules_(std::move(rules)),
+        observer_(std::move(observer)) {}
 
-  [[nodiscard]] Scheduler& scheduler() const { return *store->scheduler(); }
+  [[nodiscard]] Context& context() { return context_; }
+  [[nodiscard]] const Tickets& tickets() const { return tickets_; }
+  [[nodiscard]] Waiting& waiting() { return waiting_; }
 
-  void on_refund(const std::string& key) {
-    tier.forget_denial(key);
-    room.nudge(key);
-  }
+  /// Gives the request its checks and its id, or says why it is invalid.
+  std::optional<Fault> match(const Attributes& attributes, const Cost& cost,
+                             const AcquireOptions& options, Request& request) const;
+  /// These two take a request that has its checks. The options must be valid.
+  void decide_async(Request&& request, const AcquireOptions& options,
+                    Limiter::DecisionCallback done);
+  Decision decide(Request&& request, const AcquireOptions& options);
 
-  const std::shared_ptr<Backend> store;
-  /// The store, if it answers in place.
-  MemoryBackend* const memory = dynamic_cast<MemoryBackend*>(store.get());
-  Replaceable<RuleSet> rules;
-  const LimiterSettings settings;
-  Fallback fallback;
-  WaitingRoom room;
-  LocalTier tier;
+  void reset(const Attributes& attributes, const std::vector<std::string>& only,
+             Limiter::DecisionCallback done);
+  /// Takes each check's cost off its counter's latest charge.
+  void refund(Checks checks, std::function<void()> done);
+  void reload(RuleSetPtr rules);
+  void shut_down();
 
-  std::weak_ptr<Core> for_tickets;
-  /// The same object under a second count, which tells the limiter when its calls have ended.
-  std::weak_ptr<Core> for_calls;
+ private:
+  /// Sets the request's times and options.
+  void prepare(Request& request, const AcquireOptions& options) const;
+  [[nodiscard]] Decision conclude(Verdict& verdict, Intent intent, Micros began) const;
+  void announce_refund(const std::string& key);
+
+  Context context_;
+  Replaceable<RuleSetPtr> rules_;
+  const std::shared_ptr<Observer> observer_;
+  Fallback fallback_{context_};
+  Tickets tickets_{context_, rules_, fallback_,
+                   [this](const std::string& key) { announce_refund(key); }};
+
+  // A request enters at the last of these, and each hands it to the one before.
+  Partitions partitions_{context_, fallback_};
+  LocalTier local_tier_{context_, partitions_};
+  ShardSearch shards_{context_, local_tier_};
+  Shadows shadows_{shards_};
+  Ids ids_{context_, shadows_};
+  TicketIssuer issuer_{context_, tickets_, ids_};
+  Waiting waiting_{context_, issuer_};
+  Attempts attempts_{context_, waiting_};
+  /// News goes from the store upwards, so that a waiter that asks again meets no stale denial.
+  const std::array<Stage*, 8> stages_{&partitions_, &local_tier_, &shards_,  &shadows_,
+                                      &ids_,        &issuer_,     &waiting_, &attempts_};
 };
-
-using CorePtr = std::shared_ptr<Core>;
 
 }  // namespace sluice::detail

@@ -23,13 +23,13 @@ using std::chrono::microseconds;
 // When to come back after a failure whose end nobody knows.
 constexpr std::chrono::seconds kRetryAfterFailure{1};
 
-void describe(LimitStatus& status, const Check& check, const Outcome& outcome) {
+void describe(LimitStatus& status, const Check& check, const Outcome& outcome, Origin origin) {
   auto& data = Access::data(status);
   data.name = check.label.name;
   data.unit = check.label.unit;
   data.allowed = outcome.fits;
   data.shadow = check.claim.shadow;
-  data.limit = check.claim.quota.limit;
+  data.limit = origin.kind == Origin::Kind::failure_policy ? origin.limit : check.claim.quota.limit;
   data.remaining = outcome.remaining;
   data.window = microseconds(check.is_lease() ? 0 : check.claim.quota.window);
   data.reset_after = microseconds(outcome.reset_after);
@@ -38,39 +38,35 @@ void describe(LimitStatus& status, const Check& check, const Outcome& outcome) {
 
 }  // namespace
 
-Decision decision_from(const Checks& checks, const Outcomes& outcomes, bool admitted) {
+Decision decision_from(Verdict& verdict) {
+  if (verdict.reason == Reason::id_conflict) {
+    return rejection(
+        Reason::id_conflict,
+        {.field = "id", .message = "id was already used with other attributes or another cost"});
+  }
+  const Checks& checks = *verdict.checks;
   Decision decision;
   auto& data = Access::data(decision);
+  data.reason = verdict.reason;
+  data.degraded = verdict.degraded;
+  data.repeated = verdict.repeated && verdict.admitted();
+  if (verdict.ticket) data.ticket = std::move(verdict.ticket);
   data.limits.resize(checks.size());
   bool never = false;
   for (std::size_t i = 0; i < checks.size(); ++i) {
-    const Outcome outcome = i < outcomes.size() ? outcomes[i] : Outcome{.fits = admitted};
-    describe(data.limits[i], checks[i], outcome);
+    const Outcome& outcome = verdict.outcomes[i];
+    describe(data.limits[i], checks[i], outcome, verdict.origin_of(i));
     if (checks[i].claim.shadow) continue;
     never = never || outcome.retry_after == Outcome::kNever;
     data.retry_after = std::max(data.retry_after, microseconds(outcome.retry_after));
-    if (admitted) data.wait = std::max(data.wait, microseconds(outcome.wait));
+    if (verdict.admitted()) data.wait = std::max(data.wait, microseconds(outcome.wait));
   }
-  data.reason = never ? Reason::exceeds_capacity : Reason::over_limit;
-  if (admitted) data.reason = Reason::ok;
-  if (never) data.retry_after = {};
-  return decision;
-}
-
-Decision decision_from(const Checks& checks, const Verdict& verdict) {
-  const Result& result = verdict.result;
-  Decision decision = decision_from(checks, result.outcomes, result.admitted);
-  auto& data = Access::data(decision);
-  data.degraded = verdict.degraded;
-  for (const Part& part : verdict.parts) {
-    for (std::size_t i = 0; part.local && i < part.places.size(); ++i) {
-      Access::data(data.limits[part.places[i]]).limit = part.operation->checks[i].claim.quota.limit;
-    }
-  }
-  if (result.status != Status::ok) {
-    overrule(decision, Reason::store_unavailable);
-    data.degraded = true;
-    data.message = result.error;
+  if (verdict.reason == Reason::over_limit && never) {
+    data.reason = Reason::exceeds_capacity;
+    data.retry_after = {};
+  } else if (verdict.reason != Reason::over_limit && !verdict.admitted()) {
+    overrule(decision, verdict.reason);
+    data.message = verdict.error;
   }
   return decision;
 }

@@ -1,16 +1,14 @@
 #pragma once
 
-#include <string>
-
-#include "limiter/transaction.h"
+#include "limiter/decide/verdict.h"
 #include "rules/request_checks.h"
 #include "sluice/decision.h"
 
-// Turns the store's results into the public Decision.
+// Builds the public Decision.
 namespace sluice::detail {
 
-Decision decision_from(const Checks& checks, const Outcomes& outcomes, bool admitted);
-Decision decision_from(const Checks& checks, const Verdict& verdict);
+/// Takes the verdict's ticket.
+Decision decision_from(Verdict& verdict);
 Decision rejection(Reason reason, Fault fault);
 
 /// Makes a decision a denial for a reason other than a rule's. Its ticket must be gone.

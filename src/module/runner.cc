@@ -195,6 +195,9 @@ class Runner {
     for (std::size_t i = 0; i < checks.size(); ++i) {
       const Check& check = checks[i];
       if (!wanted(check)) continue;
+      if (verdict == detail::kDone &&
+          keeps_turn(opened_[i].counter, check.claim.quota, now(), check.mark))
+        verdict = detail::kTurnKept;
       const bool held = renewing ? opened_[i].set->renew(check.mark, check.claim.cost)
                                  : correct(check, opened_[i]);
       if (!held && !check.claim.shadow) verdict = detail::kLeaseLost;
@@ -213,7 +216,7 @@ class Runner {
     const bool renewing = entry.verb == WireVerb::renew;
     const std::int64_t verdict = revisit(checks, renewing);
     save(*entry.ticket, renewing ? record : settled);
-    return verdict;
+    return verdict == detail::kTurnKept ? std::int64_t{detail::kDone} : verdict;
   }
 
   [[nodiscard]] std::int64_t attend(const Record& list, std::string_view instance) const {

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "limiter/matching.h"
 #include "rules/keys.h"
+#include "rules/matching.h"
 #include "rules/request_checks.h"
+#include "rules/resolve.h"
 
 namespace sluice::replay {
 namespace {
@@ -44,7 +45,7 @@ Arrival arrival_of(const Event& event, std::int64_t line, const detail::RuleSet&
     if (spec.algorithm == detail::Algorithm::concurrency || !rule.applies_to(attributes)) continue;
     Hit& hit = arrival.hits.emplace_back(
         Hit{.rule = place,
-            .variant = static_cast<std::uint32_t>(rule.variant_for(attributes)),
+            .variant = static_cast<std::uint32_t>(resolve_variant(rule, attributes)),
             .cost = cost.find(spec.unit).value_or(spec.unit == detail::kRequests ? 1 : 0)});
     if (build_key(spec, attributes, hit.key)) continue;
     arrival.hits.pop_back();

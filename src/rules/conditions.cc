@@ -100,4 +100,14 @@ bool Conditions::hold_for(const Attributes& attributes) const {
       tests_, [&](const auto& test) { return test.second(attributes.find(test.first)); });
 }
 
+std::optional<bool> Conditions::hold_given(const Attributes& known) const {
+  std::optional<bool> holds = true;
+  for (const auto& [attribute, test] : tests_) {
+    const Value value = known.find(attribute);
+    if (value && !test(value)) return false;
+    if (!value) holds.reset();
+  }
+  return holds;
+}
+
 }  // namespace sluice::detail

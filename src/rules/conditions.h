@@ -20,6 +20,8 @@ class Conditions {
   Conditions(const std::vector<ConditionSpec>& specs, const std::string& field);
 
   [[nodiscard]] bool hold_for(const Attributes& attributes) const;
+  /// The same when only some attributes are known. Nothing if those do not settle it.
+  [[nodiscard]] std::optional<bool> hold_given(const Attributes& known) const;
 
  private:
   std::vector<std::pair<std::string, Test>> tests_;

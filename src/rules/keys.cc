@@ -97,6 +97,25 @@ std::string shard_key(std::string_view key, std::int64_t shard) {
   return hash_tag(rest) + rest;
 }
 
+std::string_view counter_name(std::string_view key) {
+  // A digest also follows a #, but is longer than any shard's number.
+  const std::size_t mark = key.rfind('#');
+  if (mark != std::string_view::npos && key.size() - mark <= 3) key = key.substr(0, mark);
+  return key.substr(kTagBytes);
+}
+
+Attributes attributes_in_key(const RuleSpec& rule, std::string_view key) {
+  const std::vector<std::string> values =
+      absl::StrSplit(std::string(values_of(counter_name(key))), ':');
+  Attributes attributes;
+  for (std::size_t i = 0; values.size() == rule.key.size() && i < values.size(); ++i) {
+    // The key may have a digest in place of a value, and a network in place of an address.
+    if (!values[i].starts_with('#') && rule.key[i] != "ip")
+      attributes.set(rule.key[i], percent_decoded(values[i]));
+  }
+  return attributes;
+}
+
 std::string_view values_of(std::string_view key) {
   const std::size_t start = key.find(':', key.find(':') + 1);
   return start == std::string_view::npos ? "" : key.substr(start + 1);

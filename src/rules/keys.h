@@ -42,6 +42,12 @@ std::optional<std::string> counter_key(const RuleSpec& rule, std::string_view st
 /// One part of a sharded counter: the key with another tag, and "#shard" at its end.
 std::string shard_key(std::string_view key, std::int64_t shard);
 
+/// The key without its tag and its shard's number: the same for all the shards of a counter.
+std::string_view counter_name(std::string_view key);
+
+/// The rule's key attributes, as far as a counter's key shows them.
+Attributes attributes_in_key(const RuleSpec& rule, std::string_view key);
+
 /// The escaped values in a counter's key.
 std::string_view values_of(std::string_view key);
 

@@ -10,6 +10,7 @@ using detail::Access;
 using detail::Algorithm;
 using detail::edit;
 using detail::MatchSpec;
+using detail::Policy;
 using detail::WindowSpec;
 using std::chrono::milliseconds;
 
@@ -31,6 +32,8 @@ Builder& with(Builder& builder, Field Owner::* field, Value value) {
   auto& spec = edit(Access::impl(builder));
   if constexpr (std::is_same_v<decltype(spec), Owner&>) {
     spec.*field = std::move(value);
+  } else if constexpr (std::is_same_v<Owner, Policy>) {
+    spec.policy.*field = std::move(value);
   } else {
     spec.base.*field = std::move(value);
   }
@@ -124,7 +127,7 @@ Rule& Rule::unit(std::string name) { return with(*this, &Spec::unit, std::move(n
 Rule& Rule::count(Count value) { return with(*this, &Spec::count, value); }
 Rule& Rule::missing(Missing value) { return with(*this, &Spec::missing, value); }
 Rule& Rule::shadow(bool value) { return with(*this, &Spec::shadow, value); }
-Rule& Rule::on_failure(OnFailure value) { return with(*this, &Spec::on_failure, value); }
+Rule& Rule::on_failure(OnFailure value) { return with(*this, &Policy::on_failure, value); }
 Rule& Rule::align(Align value) { return with(*this, &Spec::align, value); }
 Rule& Rule::timezone(std::string name) { return with(*this, &Spec::timezone, std::move(name)); }
 Rule& Rule::buckets(std::int64_t value) { return with(*this, &Spec::buckets, value); }

@@ -10,6 +10,8 @@
 #include "rules/quotas.h"
 #include "sluice/error.h"
 #include "support/access.h"
+#include "support/bytes.h"
+#include "support/crypto.h"
 #include "support/text.h"
 
 namespace sluice::detail {
@@ -35,7 +37,40 @@ void check_key(const std::vector<std::string>& key) {
   }
 }
 
+// An identity is a 1, then 36 bits for the variant's own conditions, then these for the earlier
+// ones. The 1 keeps it apart from the small numbers that tickets of release 0.1 hold instead.
+constexpr int kEarlierBits = 25;
+constexpr int kOwnBits = 36;
+
+void write_match(ByteWriter& out, const MatchSpec& match) {
+  out.varint(static_cast<int>(match.kind)).text(match.text).varint(std::ssize(match.parts));
+  for (const MatchSpec& part : match.parts) write_match(out, part);
+}
+
+/// A sum, so that the order of the conditions does not matter.
+std::uint64_t hash_of(const std::vector<ConditionSpec>& conditions) {
+  std::uint64_t sum = 0;
+  for (const ConditionSpec& condition : conditions) {
+    ByteWriter out;
+    write_match(out.text(condition.attribute), condition.match);
+    sum += static_cast<std::uint64_t>(ByteReader(sha256(out.take())).integer(7));
+  }
+  return sum;
+}
+
+std::int64_t identity_of(std::uint64_t own, std::uint64_t earlier) {
+  const auto low_bits = [](std::uint64_t hash, int bits) {
+    return static_cast<std::int64_t>(hash % (std::uint64_t{1} << bits));
+  };
+  return (((std::int64_t{1} << kOwnBits) + low_bits(own, kOwnBits)) << kEarlierBits) +
+         low_bits(earlier, kEarlierBits);
+}
+
 }  // namespace
+
+bool CompiledRule::Variant::has_conditions_of(std::int64_t other_identity) const {
+  return identity >> kEarlierBits == other_identity >> kEarlierBits;
+}
 
 CompiledRule::CompiledRule(RuleSpec spec) : spec_(std::move(spec)) {
   check_name(spec_.name, "name");
@@ -59,17 +94,28 @@ CompiledRule::CompiledRule(RuleSpec spec) : spec_(std::move(spec)) {
     }
     add_variant(numbers, path);
   }
+  identify_variants();
+}
+
+void CompiledRule::identify_variants() {
+  std::uint64_t earlier = 0;
+  // The rule's own numbers apply only after every override has been tried.
+  for (std::size_t step = 1; step <= variants_.size(); ++step) {
+    const std::size_t place = step % variants_.size();
+    const std::uint64_t own = place == 0 ? 0 : hash_of(spec_.overrides[place - 1].when);
+    variants_[place].identity = identity_of(own, earlier);
+    places_by_identity_.emplace(variants_[place].identity, place);
+    earlier += own;
+  }
 }
 
 bool CompiledRule::applies_to(const Attributes& attributes) const {
   return variants_.front().when.hold_for(attributes);
 }
 
-std::size_t CompiledRule::variant_for(const Attributes& attributes) const {
-  for (std::size_t i = 1; i < variants_.size(); ++i) {
-    if (variants_[i].when.hold_for(attributes)) return i;
-  }
-  return 0;
+const CompiledRule::Variant* CompiledRule::find_variant(std::int64_t identity) const {
+  const auto found = places_by_identity_.find(identity);
+  return found == places_by_identity_.end() ? nullptr : &variants_[found->second];
 }
 
 RuleSet::RuleSet(const std::vector<Rule>& rules) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
+#include <memory>
 #include <set>
 #include <string>
 #include <string_view>
@@ -20,6 +23,12 @@ class CompiledRule {
     Quota quota;
     std::string stem;
     Shortcuts shortcuts;
+    /// A hash of its own conditions, and of those that are tried before them. Tickets store it.
+    /// While it stays the same, so do the requests that get these numbers.
+    std::int64_t identity = 0;
+
+    /// Whether that identity was an override's with the same conditions, wherever it stood.
+    [[nodiscard]] bool has_conditions_of(std::int64_t other_identity) const;
   };
 
   /// Throws ConfigError, whose message is to follow the name of its field.
@@ -29,11 +38,15 @@ class CompiledRule {
   /// The rule's own numbers come first.
   [[nodiscard]] const std::vector<Variant>& variants() const { return variants_; }
   [[nodiscard]] bool applies_to(const Attributes& attributes) const;
-  [[nodiscard]] std::size_t variant_for(const Attributes& attributes) const;
+  /// Null if no variant has this identity.
+  [[nodiscard]] const Variant* find_variant(std::int64_t identity) const;
 
  private:
+  void identify_variants();
+
   RuleSpec spec_;
   std::vector<Variant> variants_;
+  absl::flat_hash_map<std::int64_t, std::size_t> places_by_identity_;
 };
 
 class RuleSet {
@@ -51,6 +64,8 @@ class RuleSet {
  private:
   std::vector<CompiledRule> rules_;
 };
+
+using RuleSetPtr = std::shared_ptr<const RuleSet>;
 
 /// Those that the rule has in its key or in a condition.
 std::set<std::string> attributes_of(const RuleSpec& rule);

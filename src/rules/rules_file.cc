@@ -11,6 +11,7 @@
 #include "rules/names.h"
 #include "rules/rule_set.h"
 #include "rules/scalars.h"
+#include "rules/warnings.h"
 #include "rules/yaml_field.h"
 #include "rules/yaml_file.h"
 #include "sluice/error.h"
@@ -150,7 +151,8 @@ void read_option(RuleSpec& spec, std::string_view name, const YamlField& value) 
     spec.count = static_cast<Count>(value.choice(Words<3>{"admitted", "attempts", "successes"}));
   }
   if (name == "on_failure") {
-    spec.on_failure = static_cast<OnFailure>(value.choice(Words<3>{"local", "deny", "allow"}));
+    spec.policy.on_failure =
+        static_cast<OnFailure>(value.choice(Words<3>{"local", "deny", "allow"}));
   }
 }
 
@@ -172,24 +174,28 @@ RuleSpec read_rule(const YamlField& field) {
 
 }  // namespace
 
-std::vector<Rule> read_rules(const YamlField& root) {
+RulesSection read_rules(const YamlField& root) {
   const YamlField::Named top = root.is_map() ? root.fields(kSections) : YamlField::Named();
   const auto section = std::ranges::find(top, "rules", &YamlField::Named::value_type::first);
   if (section == top.end() || section->second.is_null()) {
     root.fail("there are no rules; start the file with \"rules:\" and list them below it");
   }
-  std::vector<Rule> rules;
-  RuleSet checked;
-  for (const YamlField& item : section->second.items()) {
+  RulesSection read;
+  const auto compiled = std::make_shared<RuleSet>();
+  const std::vector<YamlField> items = section->second.items();
+  for (const YamlField& item : items) {
     RuleSpec spec = read_rule(item);
     try {
-      checked.add(spec);
+      compiled->add(spec);
     } catch (const ConfigError& error) {
       item.fail_below(error.field(), error.what());
     }
-    rules.push_back(Access::make<Rule>(std::move(spec)));
+    read.rules.push_back(Access::make<Rule>(std::move(spec)));
   }
-  return rules;
+  for (const RuleWarning& warning : find_warnings(*compiled))
+    read.warnings.push_back(items[warning.rule].place() + ": " + warning.message);
+  read.compiled = compiled;
+  return read;
 }
 
 }  // namespace sluice::detail
@@ -198,7 +204,7 @@ namespace sluice {
 
 std::vector<Rule> parse_rules(std::string_view yaml, std::string_view source) {
   detail::YamlSource origin{.name = std::string(source)};
-  return detail::read_rules({origin, detail::only_document(yaml, source)});
+  return detail::read_rules({origin, detail::only_document(yaml, source)}).rules;
 }
 
 std::vector<Rule> load_rules(const std::filesystem::path& file) {

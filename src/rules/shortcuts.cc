@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "rules/shards.h"
 #include "rules/spec.h"
 #include "sluice/error.h"
 
@@ -28,15 +29,14 @@ Amount most_prefetched(const RuleSpec& rule, const Quota& quota) {
   return most;
 }
 
-std::int64_t shard_count(const RuleSpec& rule, const Quota& quota) {
+std::int32_t shard_count(const RuleSpec& rule, const Quota& quota) {
   demand(rule.shards >= 1 && rule.shards <= kMaxShards, "shards", "must be from 1 to 64");
   if (rule.shards == 1) return 1;
   demand(rule.algorithm != Algorithm::leaky_bucket, "shards",
          "cannot keep a leaky bucket's spacing; use token_bucket");
   demand(rule.count != Count::attempts, "shards",
          "would count an attempt once per shard; remove one");
-  // A part of nothing could never admit.
-  return std::clamp(std::min(quota.limit, quota.capacity()), Amount{1}, rule.shards);
+  return usable_shards(quota, rule.shards);
 }
 
 }  // namespace

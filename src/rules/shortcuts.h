@@ -14,9 +14,11 @@ struct Shortcuts {
   Micros denials = 0;
   /// The most quota that an instance holds for one key.
   Amount prefetch = 0;
-  std::int64_t shards = 1;
+  std::int32_t shards = 1;
 
-  [[nodiscard]] bool local() const { return guard_limit > 0 || denials > 0 || prefetch > 0; }
+  /// Prefetch repeats denials for a moment too, so that quota can gather into a block.
+  [[nodiscard]] bool remembers_denials() const { return denials > 0 || prefetch > 0; }
+  [[nodiscard]] bool local() const { return guard_limit > 0 || remembers_denials(); }
 };
 
 /// Throws ConfigError, also for a combination whose error has no bound.

@@ -57,6 +57,12 @@ struct LocalSpec {
   std::optional<Amount> most_prefetched;
 };
 
+/// The options that stores never see. They reach the limiter's stages as Check::label.policy, so a
+/// new one needs only its field here, its setter, its word in the rules file and its use.
+struct Policy {
+  OnFailure on_failure = OnFailure::local;
+};
+
 struct RuleSpec {
   std::string name;
   Algorithm algorithm = Algorithm::fixed_window;
@@ -67,7 +73,7 @@ struct RuleSpec {
   Count count = Count::admitted;
   Missing missing = Missing::skip;
   bool shadow = false;
-  OnFailure on_failure = OnFailure::local;
+  Policy policy;
   std::optional<Align> align;
   std::optional<std::string> timezone;
   std::optional<std::int64_t> buckets;

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "rules/rule_set.h"
 #include "rules/yaml_field.h"
 #include "sluice/rule.h"
 
@@ -11,6 +12,13 @@ namespace sluice::detail {
 inline constexpr Words<7> kSections = {"rules",       "attributes", "api_keys", "jwt",
                                        "ipv6_prefix", "denial",     "proxy"};
 
+struct RulesSection {
+  std::vector<Rule> rules;
+  RuleSetPtr compiled;
+  /// Each starts with its file and line.
+  std::vector<std::string> warnings;
+};
+
 // Each throws ConfigError.
 
 /// The bytes of a file of up to 4 MiB.
@@ -18,6 +26,6 @@ std::string read_small_file(const std::filesystem::path& file);
 /// The same, without the byte order mark and the white space that editors put around a secret.
 std::string read_secret_file(const std::filesystem::path& file);
 YAML::Node only_document(std::string_view yaml, std::string_view source);
-std::vector<Rule> read_rules(const YamlField& root);
+RulesSection read_rules(const YamlField& root);
 
 }  // namespace sluice::detail

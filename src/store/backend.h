@@ -13,32 +13,43 @@ namespace sluice::detail {
 
 using Completion = absl::AnyInvocable<void(Result&&)>;
 
+/// The default log, which leaves out LogLevel::info.
+void log_to_standard_error(LogLevel level, std::string_view message);
+
 /// The inside of a Store. Thread-safe.
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// Calls `done` exactly once, by the operation's deadline: before returning, or on the store's
-  /// own thread. No lock is held during the call.
-  virtual void submit(OperationPtr operation, Completion done) = 0;
+  /// Calls `done` exactly once, by the deadline, which is on the scheduler's clock: before
+  /// returning, or on the store's own thread. No lock is held during the call. Operations on one
+  /// partition run in the order in which they were submitted.
+  virtual void submit(OperationPtr operation, Micros deadline, Completion done) = 0;
 
-  /// The clock that callers wait on.
+  /// The same, for work that no caller waits for. It gets a whole timeout.
+  void submit_in_background(OperationPtr operation, Completion done) {
+    submit(std::move(operation), next_deadline(), std::move(done));
+  }
+
+  /// The clock of deadlines and waits.
   [[nodiscard]] virtual const std::shared_ptr<Scheduler>& scheduler() const = 0;
+  /// 0 for a store that answers before `submit` returns, and so ignores deadlines.
+  [[nodiscard]] virtual Micros timeout() const { return 0; }
+  /// The deadline of a call that starts now.
+  [[nodiscard]] Micros next_deadline() const { return scheduler()->now() + timeout(); }
 
   [[nodiscard]] virtual bool ready() const { return true; }
-  [[nodiscard]] virtual Micros timeout() const { return 0; }
+  /// Whether keys can be in different partitions.
+  [[nodiscard]] virtual bool is_partitioned() const { return false; }
   /// Keys with the same number can be in one operation.
   [[nodiscard]] virtual int partition(std::string_view /*key*/) const { return 0; }
   /// How many instances were last seen sharing this store.
   [[nodiscard]] virtual std::int64_t instances() const { return 1; }
   /// Changes each time the store becomes ready again.
   [[nodiscard]] virtual std::uint64_t recoveries() const { return 0; }
-  virtual void log(LogLevel /*level*/, std::string_view /*message*/) const {}
+  virtual void log(LogLevel level, std::string_view message) const {
+    log_to_standard_error(level, message);
+  }
 };
-
-/// When the operation's time is up, if it starts now.
-inline Micros deadline_of(const Operation& operation, const Backend& store) {
-  return operation.deadline != 0 ? operation.deadline : store.scheduler()->now() + store.timeout();
-}
 
 }  // namespace sluice::detail

@@ -1,86 +1,118 @@
 #pragma once
 
-#include <absl/container/inlined_vector.h>
+#include <absl/functional/function_ref.h>
 
-#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <variant>
+#include <vector>
 
-#include "algorithms/decide.h"
-#include "rules/shortcuts.h"
-#include "sluice/rule.h"
+#include "rules/check.h"
 
-// What the limiter asks of a store, and what it gets back.
+// What the limiter asks of a store, and what it gets back. Each verb is one atomic step, so all its
+// keys must be in one partition.
 namespace sluice::detail {
 
-enum class Verb : std::uint8_t {
-  acquire,
-  peek,
-  reset,
-  /// Corrects each check from its cost to its `actual`, at the marks in the ticket's record, once.
-  settle,
-  /// The same correction at each check's own `mark`, with no ticket. Not safe to repeat.
-  refund,
-  renew,
-  /// Says that this instance is alive, and counts those that are. Redis stores alone take it.
-  attend,
-};
-
-/// The rule that a check came from. Stores only carry it.
-struct Label {
-  std::string name;
-  std::string unit;
-  std::int64_t variant = 0;
-  bool counts_successes = false;
-  OnFailure on_failure = OnFailure::local;
-  Shortcuts shortcuts;
-};
-
-struct Check {
+/// A small key that describes a request rather than counting it.
+struct Record {
   std::string key;
-  Claim claim;
-  Label label;
-  Amount actual = 0;
-  Mark mark;
-
-  [[nodiscard]] bool is_lease() const { return claim.quota.algorithm == Algorithm::concurrency; }
+  Micros lifetime = 0;
 };
-
-using Checks = absl::InlinedVector<Check, 1>;
-using Outcomes = absl::InlinedVector<Outcome, 1>;
 
 /// What is remembered of an admitted id.
 struct Admission {
   std::string request_digest;
   std::string receipt;
   bool ticketed = false;
-  /// Left empty, these are the outcomes of the operation that records the id.
+  /// The outcomes that the caller was told. If they are left empty, the store fills in those of
+  /// the Acquire that records the id, and sets `from_counters`.
   Outcomes outcomes;
+  bool from_counters = false;
   Micros time = 0;
 };
 
-/// A small key that describes a request rather than counting it. Unused while `key` is empty.
-struct Record {
-  std::string key;
-  Micros lifetime = 0;
-};
-
-/// One atomic step. All its keys are in one partition of the store.
-struct Operation {
-  Verb verb = Verb::acquire;
+/// Charges all the checks or none. Answers ok, or repeated if the id is already recorded.
+struct Acquire {
   Checks checks;
-  Record ticket;
-  Record id;
+  /// Written on admission, with where each charge went.
+  std::optional<Record> ticket;
+  /// Written on admission, with `admission` as its value.
+  std::optional<Record> id;
   std::shared_ptr<const Admission> admission;
-  /// For `attend`, whose key and lifetime are in `id`.
-  std::string instance;
   /// Other partitions may yet deny the request, so Result::if_refused is wanted.
   bool provisional = false;
-  /// On the steady clock; 0 gives the store's whole timeout.
-  Micros deadline = 0;
 };
 
+/// Answers as Acquire would, and changes nothing.
+struct Peek {
+  Checks checks;
+  std::optional<Record> id;
+};
+
+/// Deletes the counters.
+struct Reset {
+  Checks checks;
+};
+
+/// Corrects each charge from the check's cost to its actual one, once, and closes the ticket.
+/// Answers ok, lease_lost, already_settled or unknown_ticket.
+struct Settle {
+  Checks checks;
+  absl::InlinedVector<Amount, 2> actual;
+  Record ticket;
+};
+
+/// Takes each check's cost back from where its mark says that it went. Not safe to repeat.
+/// Answers ok, or turn_kept.
+struct Refund {
+  Checks checks;
+  absl::InlinedVector<Mark, 1> marks;
+};
+
+/// Extends the ticket and its leases. Answers as Settle does.
+struct Renew {
+  Checks checks;
+  Record ticket;
+};
+
+/// Adds this instance to the list of live ones, and counts them. A lifetime of 0 removes it.
+struct Attend {
+  Record list;
+  std::string instance;
+};
+
+using Operation = std::variant<Acquire, Peek, Reset, Settle, Refund, Renew, Attend>;
 using OperationPtr = std::shared_ptr<const Operation>;
+
+template <typename Verb>
+OperationPtr make_operation(Verb verb) {
+  return std::make_shared<const Operation>(std::move(verb));
+}
+
+template <typename... Handlers>
+struct VerbHandlers : Handlers... {
+  using Handlers::operator()...;
+};
+
+/// Calls the handler that takes the operation's verb. It does not compile unless every verb has a
+/// handler of its own, so adding a verb shows each place that has to deal with it.
+template <typename... Handlers>
+decltype(auto) for_verb(const Operation& operation, Handlers... handlers) {
+  static_assert(sizeof...(Handlers) == std::variant_size_v<Operation>, "one handler for each verb");
+  static_assert(!(std::is_invocable_v<Handlers, const Record&> || ...),
+                "no handler for any verb at all");
+  return std::visit(VerbHandlers<Handlers...>{std::move(handlers)...}, operation);
+}
+
+/// Empty for Attend.
+const Checks& checks_of(const Operation& operation);
+/// The key that decides the operation's partition.
+const std::string& first_key(const Operation& operation);
+/// Whether running it twice has the effect of running it once.
+bool is_repeatable(const Operation& operation);
+/// Whether it may be sent as one operation for each check.
+bool is_divisible(const Operation& operation);
 
 enum class Status : std::uint8_t {
   ok,
@@ -89,9 +121,11 @@ enum class Status : std::uint8_t {
   lease_lost,
   already_settled,
   unknown_ticket,
+  /// A leaky bucket's turn was not taken back, because others have queued behind it.
+  turn_kept,
   /// A settlement that will be retried.
   queued,
-  /// Nothing happened, and the keys must be sent one by one: their slot is moving.
+  /// Nothing happened, and the keys must be sent one by one: their Cluster slot is moving.
   scattered,
   /// A key holds something else, or there is no room for it. Nothing happened.
   refused,
@@ -106,16 +140,17 @@ struct Result {
   /// The store's clock.
   Micros now = 0;
   Outcomes outcomes;
-  Outcomes if_refused;
+  /// For a provisional Acquire: the outcomes if the request is denied after all.
+  std::vector<Outcome> if_refused;
   std::shared_ptr<const Admission> earlier;
+  /// For Attend.
   std::int64_t instances = 0;
   std::string error;
 };
 
-enum class Attempts : std::uint8_t { keep, give_back };
-
-/// The operation that takes back an admission. `outcomes` is not needed when that has a ticket.
-OperationPtr undoing(const Operation& acquire, const Outcomes& outcomes,
-                     Attempts attempts = Attempts::keep);
+/// The operation that takes back the charges of an admission for which `wanted` holds; null if
+/// there is nothing to do. `outcomes` is not needed if the admission has a ticket.
+OperationPtr undoing(const Acquire& acquire, const Outcomes& outcomes,
+                     absl::FunctionRef<bool(const Check&)> wanted);
 
 }  // namespace sluice::detail

@@ -18,10 +18,38 @@ enum Flag : std::uint8_t {
   kStrict = 16,
 };
 
+// A shard's place in its limit follows the flags, in bits that release 0.1 ignores.
+constexpr int kFlagBits = 8;
+constexpr int kShardFieldBits = 7;
+
+std::int64_t pack_shard(const Shard& shard) {
+  if (shard.count == 0) return 0;
+  std::int64_t packed = 0;
+  for (const Amount field : {shard.whole_depth % shard.count, shard.whole_limit % shard.count,
+                             Amount{shard.passed}, Amount{shard.number}, Amount{shard.count}})
+    packed = (packed << kShardFieldBits) | field;
+  return packed;
+}
+
+Shard unpack_shard(std::int64_t packed, const Quota& part) {
+  const auto next_field = [&] {
+    return static_cast<std::int32_t>(std::exchange(packed, packed >> kShardFieldBits) %
+                                     (1 << kShardFieldBits));
+  };
+  Shard shard{.count = next_field(), .number = next_field(), .passed = next_field()};
+  const auto whole_of = [&](Amount amount, Amount remainder) {
+    const Amount whole = ((amount - (shard.number < remainder ? 1 : 0)) * shard.count) + remainder;
+    return std::clamp<Amount>(whole, 0, kMaxAmount);
+  };
+  shard.whole_limit = whole_of(part.limit, next_field());
+  shard.whole_depth = whole_of(part.depth, next_field());
+  return shard;
+}
+
 int flags_of(const Check& check) {
   const Claim& claim = check.claim;
   return (claim.shadow ? kShadow : 0) | (claim.counts_attempts ? kAttempts : 0) |
-         (check.label.counts_successes ? kSuccesses : 0) |
+         (check.label.count == Count::successes ? kSuccesses : 0) |
          (claim.quota.from_first_request ? kFromFirstRequest : 0) |
          (claim.quota.strict ? kStrict : 0);
 }
@@ -71,9 +99,10 @@ Check read_check(ByteReader& in) {
   const std::int64_t flags = in.varint();
   check.claim.shadow = (flags & kShadow) != 0;
   check.claim.counts_attempts = (flags & kAttempts) != 0;
-  check.label.counts_successes = (flags & kSuccesses) != 0;
+  if ((flags & kSuccesses) != 0) check.label.count = Count::successes;
   check.claim.quota.from_first_request = (flags & kFromFirstRequest) != 0;
   check.claim.quota.strict = (flags & kStrict) != 0;
+  check.shard = unpack_shard(flags >> kFlagBits, check.claim.quota);
   return check;
 }
 
@@ -86,7 +115,7 @@ std::string write_receipt(const Checks& checks) {
     out.text(check.key).text(check.label.name).text(check.label.unit);
     out.varint(check.label.variant).varint(check.claim.cost);
     write_quota(out, check.claim.quota);
-    out.varint(flags_of(check));
+    out.varint(flags_of(check) | (pack_shard(check.shard) << kFlagBits));
   }
   return out.take();
 }

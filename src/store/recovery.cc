@@ -7,23 +7,32 @@ constexpr Micros kInterval = 50 * kMillisecond;
 // So that a long backlog does not crowd out new requests when the store returns.
 constexpr std::size_t kMostAtOnce = 512;
 
+/// Null unless it is an Acquire without an id. With one, the caller's retry will find the charge.
+const Acquire* unclaimed(const Operation& operation) {
+  const auto* acquire = std::get_if<Acquire>(&operation);
+  return acquire != nullptr && !acquire->id ? acquire : nullptr;
+}
+
+bool is_not_an_attempt(const Check& check) { return !check.claim.counts_attempts; }
+
 }  // namespace
 
 void Recovery::on_answer(const OperationPtr& operation, int partition, Result& result) {
   if (result.status != Status::unavailable) return;
-  if (operation->verb == Verb::settle && enqueue(operation, partition))
+  if (std::holds_alternative<Settle>(*operation) && enqueue(operation, partition))
     result.status = Status::queued;
-  if (operation->verb == Verb::acquire && result.in_doubt && !operation->ticket.key.empty() &&
-      operation->id.key.empty()) {
-    enqueue(undoing(*operation, {}), partition);
-  }
+  // Nobody will hear of this ticket, so if the store did issue it, its leases must not stay held.
+  if (const Acquire* acquire = unclaimed(*operation);
+      acquire != nullptr && acquire->ticket && result.in_doubt)
+    enqueue(undoing(*acquire, {}, is_not_an_attempt), partition);
 }
 
 void Recovery::on_late_result(const Operation& operation, const Result& result) const {
-  if (operation.verb == Verb::acquire && result.admitted && operation.id.key.empty() &&
-      operation.ticket.key.empty()) {
-    hooks_.send(undoing(operation, result.outcomes), [](Result&& /*result*/) {});
-  }
+  // One with a ticket was already queued to be cancelled, when it got no answer.
+  const Acquire* acquire = unclaimed(operation);
+  if (acquire == nullptr || acquire->ticket || !result.admitted) return;
+  if (OperationPtr refund = undoing(*acquire, result.outcomes, is_not_an_attempt))
+    hooks_.send(std::move(refund), [](Result&& /*result*/) {});
 }
 
 bool Recovery::enqueue(OperationPtr settlement, int partition) {

@@ -3,8 +3,8 @@
 #include <future>
 #include <random>
 
-#include "limiter/core.h"
-#include "limiter/entry.h"
+#include "limiter/server_api.h"
+#include "rules/matching.h"
 #include "tests/conformance/fixture.h"
 #include "tests/support/counted_store.h"
 
@@ -235,15 +235,17 @@ TEST_P(Conformance, ReloadKeepsUsageAndTickets) {
 }
 
 TEST_P(Conformance, RefundWithoutATicketStopsAtZero) {
-  const auto refund = [this](std::int64_t cost) {
-    detail::Matched request;
-    ASSERT_FALSE(match(*detail::core_of(limiter), {}, cost, {}, request));
+  detail::RuleSet rules;
+  const auto refund = [&](std::int64_t cost) {
+    detail::Checks checks;
+    ASSERT_FALSE(match_rules(rules, {}, cost, checks));
     std::promise<void> done;
-    detail::refund(detail::core_of(limiter), request.operation.checks, [&] { done.set_value(); });
+    detail::ServerApi(limiter).refund(checks, [&] { done.set_value(); });
     done.get_future().wait();
   };
   for (const Rule& rule : each_algorithm(10, 1h)) {
     use_alone(rule);
+    rules = detail::RuleSet({rule});
     for (int i = 0; i < 9; ++i) {
       ASSERT_TRUE(passes());
       refund(1);

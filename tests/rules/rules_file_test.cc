@@ -174,7 +174,8 @@ TEST(RulesFile, ShortcutsAreReadAndThoseWithoutABoundRefused) {
     const detail::RuleSet rules(
         parse_rules(file("algorithm: token_bucket, window: 1s, " + fields)));
     const detail::Shortcuts& found = rules.rules().front().variants().front().shortcuts;
-    return std::vector{found.guard_limit, found.denials, found.prefetch, found.shards};
+    return std::vector<std::int64_t>{found.guard_limit, found.denials, found.prefetch,
+                                     found.shards};
   };
   using testing::ElementsAre;
   EXPECT_THAT(shortcuts("local: true"), ElementsAre(0, 1'000'000, 10, 1));

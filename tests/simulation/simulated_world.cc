@@ -35,8 +35,7 @@ class Link final : public detail::Backend, public std::enable_shared_from_this<L
  public:
   Link(Network& network, std::size_t instance) : network_(network), instance_(instance) {}
 
-  void submit(OperationPtr operation, Completion done) override {
-    const Micros deadline = detail::deadline_of(*operation, *this);
+  void submit(OperationPtr operation, Micros deadline, Completion done) override {
     const int slot = slot_of(*operation);
     start(operation, deadline,
           [this, operation, slot, done = std::move(done)](Result&& result) mutable {
@@ -48,6 +47,7 @@ class Link final : public detail::Backend, public std::enable_shared_from_this<L
     return clock_;
   }
   [[nodiscard]] Micros timeout() const override { return kTimeout; }
+  [[nodiscard]] bool is_partitioned() const override { return network_.scenario.nodes > 1; }
   [[nodiscard]] int partition(std::string_view key) const override {
     // Few slots, so that keys with different tags now and then share one.
     return network_.scenario.nodes > 1 ? detail::cluster_slot(key) % 12 : 0;
@@ -69,9 +69,20 @@ class Link final : public detail::Backend, public std::enable_shared_from_this<L
 
   static std::vector<std::string> keys_of(const detail::Operation& operation) {
     std::vector<std::string> keys;
-    for (const auto& check : operation.checks) keys.push_back(check.key);
-    if (!operation.ticket.key.empty()) keys.push_back(operation.ticket.key);
-    if (!operation.id.key.empty()) keys.push_back(operation.id.key);
+    for (const auto& check : checks_of(operation)) keys.push_back(check.key);
+    const auto add = [&](const std::optional<detail::Record>& record) {
+      if (record) keys.push_back(record->key);
+    };
+    for_verb(
+        operation,
+        [&](const detail::Acquire& acquire) {
+          add(acquire.ticket);
+          add(acquire.id);
+        },
+        [&](const detail::Peek& peek) { add(peek.id); }, [](const detail::Reset&) {},
+        [&](const detail::Settle& settle) { add(settle.ticket); }, [](const detail::Refund&) {},
+        [&](const detail::Renew& renew) { add(renew.ticket); },
+        [&](const detail::Attend& attend) { add(attend.list); });
     return keys;
   }
 
@@ -113,7 +124,7 @@ class Link final : public detail::Backend, public std::enable_shared_from_this<L
   void start(OperationPtr operation, Micros deadline, Completion done) {
     const int slot = slot_of(*operation);
     const auto call = std::make_shared<Call>(std::move(operation), deadline, std::move(done), slot);
-    const bool down = suffers(Fault::Kind::down, slot);
+    const bool down = suffers(Fault::Kind::down, slot) || deadline <= clock_->now();
     at(down ? clock_->now() : deadline, [this, call] {
       answer(call,
              {.status = Status::unavailable, .in_doubt = call->in_doubt, .error = "no answer"});
@@ -144,30 +155,21 @@ class Link final : public detail::Backend, public std::enable_shared_from_this<L
        });
   }
 
-  static bool is_repeatable(const detail::Operation& operation) {
-    if (operation.verb != detail::Verb::acquire) return operation.verb != detail::Verb::refund;
-    return !operation.id.key.empty() &&
-           std::ranges::none_of(operation.checks,
-                                [](const auto& check) { return check.claim.counts_attempts; });
-  }
-
   Result execute(const detail::Operation& operation, int slot) {
-    const bool deciding = operation.verb == detail::Verb::acquire;
-    if (deciding && !operation.checks.empty() && suffers(Fault::Kind::refuses, slot) &&
+    const auto* acquire = std::get_if<detail::Acquire>(&operation);
+    if (acquire != nullptr && !acquire->checks.empty() && suffers(Fault::Kind::refuses, slot) &&
         network_.dice.percent(50))
       return {.status = Status::refused, .error = "a key holds something else"};
     if (suffers(Fault::Kind::moves_slots, slot) && keys_of(operation).size() > 1) {
-      if (operation.ticket.key.empty() && operation.id.key.empty() &&
-          operation.verb != detail::Verb::refund)
-        return {.status = Status::scattered};
-      return {.status = deciding ? Status::refused : Status::unavailable, .error = "moving"};
+      if (is_divisible(operation)) return {.status = Status::scattered};
+      return {.status = acquire != nullptr ? Status::refused : Status::unavailable,
+              .error = "moving"};
     }
     detail::Outcomes untouched;
-    if (operation.provisional)
-      untouched = network_.memory.execute({.verb = detail::Verb::peek, .checks = operation.checks})
-                      .outcomes;
+    if (acquire != nullptr && acquire->provisional)
+      untouched = network_.memory.execute(detail::Peek{.checks = acquire->checks}).outcomes;
     Result result = network_.memory.execute(operation);
-    result.if_refused = std::move(untouched);
+    result.if_refused.assign(untouched.begin(), untouched.end());
     return result;
   }
 

@@ -24,9 +24,10 @@ class CountedStore {
   struct Counting final : detail::Backend {
     explicit Counting(std::shared_ptr<Backend> backend) : inner(std::move(backend)) {}
 
-    void submit(detail::OperationPtr operation, detail::Completion done) override {
+    void submit(detail::OperationPtr operation, detail::Micros deadline,
+                detail::Completion done) override {
       ++calls;
-      inner->submit(std::move(operation), std::move(done));
+      inner->submit(std::move(operation), deadline, std::move(done));
     }
     [[nodiscard]] const std::shared_ptr<detail::Scheduler>& scheduler() const override {
       return inner->scheduler();

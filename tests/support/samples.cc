@@ -16,7 +16,6 @@ namespace sluice::test {
 namespace {
 
 using detail::Algorithm;
-using detail::Verb;
 
 constexpr detail::Micros kSampleTime = 1'767'225'600'000'000;
 
@@ -27,8 +26,7 @@ detail::Check sample_check(Algorithm algorithm) {
                               .limit = 5000,
                               .window = detail::kSecond,
                               .depth = algorithm >= Algorithm::token_bucket ? 5000 : 0},
-                    .cost = 2},
-          .actual = 1};
+                    .cost = 2}};
 }
 
 std::string sample_view(const detail::Claim& claim) {
@@ -60,25 +58,28 @@ SampleExchange::SampleExchange() {
                           detail::ByteWriter().integer(kSampleTime, 7).raw(stored_views).take());
 
   const auto add = [&](detail::Operation operation, const std::string& answer) {
-    batch.add(std::make_shared<detail::Call>(
-        detail::Call{.operation = std::make_shared<detail::Operation>(std::move(operation)),
-                     .deadline = 2 * kSampleTime}));
+    batch.add(std::make_shared<detail::Call>(detail::Call{
+        .operation = make_operation(std::move(operation)), .deadline = 2 * kSampleTime}));
     reply += answer;
   };
   const detail::Record ticket{.key = "{tag}#ticket", .lifetime = detail::kSecond};
   const detail::Record id{.key = "{tag}#id", .lifetime = detail::kMillisecond};
   reply = fmt::format("*{}\r\n:{}\r\n", 1 + (3 * (1 + checks.size())) + 2 + 5 + 4, kSampleTime);
-  add({.verb = Verb::reset, .checks = {checks.front()}}, ":0\r\n");
-  add({.checks = checks}, ":1\r\n" + views);
-  add({.verb = Verb::peek, .checks = checks}, ":1\r\n" + views);
-  add({.checks = checks, .ticket = ticket}, ":1\r\n" + views);
-  add({.checks = checks, .id = id, .admission = admission}, repeat);
-  add({.verb = Verb::renew, .checks = checks, .ticket = ticket}, ":0\r\n");
-  add({.verb = Verb::settle, .checks = checks, .ticket = ticket}, ":0\r\n");
-  add({.verb = Verb::refund, .checks = checks}, ":0\r\n");
-  add({.verb = Verb::attend, .id = {.key = "{tag}all", .lifetime = 9}, .instance = "i"}, ":1\r\n");
+  add(detail::Reset{.checks = {checks.front()}}, ":0\r\n");
+  add(detail::Acquire{.checks = checks}, ":1\r\n" + views);
+  add(detail::Peek{.checks = checks}, ":1\r\n" + views);
+  add(detail::Acquire{.checks = checks, .ticket = ticket}, ":1\r\n" + views);
+  add(detail::Acquire{.checks = checks, .id = id, .admission = admission}, repeat);
+  add(detail::Renew{.checks = checks, .ticket = ticket}, ":0\r\n");
+  detail::Settle settle{.checks = checks, .ticket = ticket};
+  settle.actual.assign(checks.size(), 1);
+  add(std::move(settle), ":0\r\n");
+  detail::Refund refund{.checks = checks};
+  refund.marks.resize(checks.size());
+  add(std::move(refund), ":0\r\n");
+  add(detail::Attend{.list = {.key = "{tag}all", .lifetime = 9}, .instance = "i"}, ":1\r\n");
   for (const char* key : {"{tag}run1", "{tag}run2"})
-    add({.checks = {{.key = key, .claim = checks.front().claim}}}, ":1\r\n$-1\r\n");
+    add(detail::Acquire{.checks = {{.key = key, .claim = checks.front().claim}}}, ":1\r\n$-1\r\n");
 
   detail::ReplyReader reader;
   reader.feed(batch.to_command(detail::kModuleCommand, detail::kProtocolVersion, "sample:", {}));

@@ -5,7 +5,6 @@
 #include <csignal>
 #include <list>
 
-#include "limiter/settings.h"
 #include "server/app/reloader.h"
 #include "server/grpc/grpc_server.h"
 #include "server/proxy/proxy.h"
@@ -13,8 +12,6 @@
 #include "server/routes/auth_hook.h"
 #include "server/routes/envoy_json.h"
 #include "server/routes/operator_routes.h"
-#include "store/redis/net/settings.h"
-#include "support/access.h"
 #include "wire/requests.h"
 
 namespace sluice::server {
@@ -61,6 +58,13 @@ EnvoyDomainsPtr read_domains(const std::string& path) {
   return domains;
 }
 
+ConfigPtr read_config(const std::string& path) {
+  if (path.empty()) return std::make_shared<Config>();
+  ConfigPtr config = load_config(path);
+  for (const std::string& warning : config->warnings) log(LogLevel::warning, warning);
+  return config;
+}
+
 HttpSettings api_settings(const ServeSettings& settings) {
   HttpSettings http = settings.http;
   http.max_body_bytes = wire::kMaxBodyBytes;
@@ -70,17 +74,9 @@ HttpSettings api_settings(const ServeSettings& settings) {
 
 Service open_service(const ServeSettings& settings, const ConfigPtr& config,
                      const std::shared_ptr<Monitor>& monitor) {
-  RedisOptions redis = settings.redis;
-  redis.log([](LogLevel level, std::string_view message) { log(level, message); });
-  detail::edit(detail::Access::impl(redis)).on_batch = [monitor](std::size_t calls) {
-    monitor->on_batch(calls);
-  };
-  LimiterOptions options = settings.limiter;
-  detail::edit(detail::Access::impl(options)).observer = monitor;
-  const Store store = settings.redis_url.empty() ? Store::memory(settings.memory)
-                                                 : Store::redis(settings.redis_url, redis);
-  return {.store = store,
-          .limiter = Limiter(store, config->rules, options),
+  detail::LimiterSetup setup = settings.limiter;
+  setup.redis.log([](LogLevel level, std::string_view message) { log(level, message); });
+  return {.api = detail::ServerApi(setup, config->compiled, monitor),
           .config = detail::Replaceable(config),
           .trusted_proxies = settings.guard.trusted_proxies,
           .legacy_headers = settings.legacy_headers};
@@ -112,9 +108,9 @@ class Server {
           fmt::format("proxying {} to {}", proxy_http_->url(), settings.upstream.url));
     }
     http_.start([this](const ExchangePtr& exchange) { router_.handle(exchange); });
-    log(LogLevel::info,
-        fmt::format("listening on {} with {} rules; counters are in {}", http_.url(),
-                    config_->rules.size(), settings.redis_url.empty() ? "this process" : "Redis"));
+    log(LogLevel::info, fmt::format("listening on {} with {} rules; counters are in {}",
+                                    http_.url(), config_->rules.size(),
+                                    settings.limiter.redis_url.empty() ? "this process" : "Redis"));
   }
 
   ~Server() {
@@ -126,7 +122,7 @@ class Server {
 
   void tend(bool reload) {
     for (Reloader& reloader : reloaders_) reloader.poll(reload);
-    if (grpc_) grpc_->set_serving(service_.store.ready());
+    if (grpc_) grpc_->set_serving(service_.api.is_ready());
   }
 
   void drain(const Signals& signals) {
@@ -161,9 +157,9 @@ class Server {
   }
 
   void reload_rules() {
-    const ConfigPtr config = load_config(settings_.rules_file);
+    const ConfigPtr config = read_config(settings_.rules_file);
     if (proxy_) proxy_->check_exposure(*config);
-    service_.limiter.reload(config->rules);
+    service_.api.reload(config->compiled);
     service_.config.replace(config_ = config);
   }
 
@@ -174,8 +170,7 @@ class Server {
   }
 
   const ServeSettings& settings_;
-  ConfigPtr config_ =
-      settings_.rules_file.empty() ? std::make_shared<Config>() : load_config(settings_.rules_file);
+  ConfigPtr config_ = read_config(settings_.rules_file);
   FileWatch rules_watch_{[this] { return rule_files(); }};
   FileWatch envoy_watch_{[this] { return envoy_files(settings_.envoy_config); }};
   std::shared_ptr<Monitor> monitor_ = std::make_shared<Monitor>();

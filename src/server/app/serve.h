@@ -3,21 +3,18 @@
 #include <chrono>
 #include <string>
 
+#include "limiter/server_api.h"
 #include "server/common/guard.h"
 #include "server/http/http_server.h"
 #include "server/log/log.h"
 #include "server/proxy/upstream.h"
-#include "sluice/limiter.h"
 
 namespace sluice::server {
 
 /// An empty address, file or URL turns its part off.
 struct ServeSettings {
   std::string rules_file;
-  std::string redis_url;
-  RedisOptions redis;
-  MemoryOptions memory;
-  LimiterOptions limiter;
+  detail::LimiterSetup limiter;
   HttpSettings http;
   TlsFiles tls;
   GuardSettings guard;

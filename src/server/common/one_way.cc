@@ -11,7 +11,7 @@ namespace sluice::server {
 std::optional<std::string> find_unsettled(detail::Checks& checks, std::string_view via,
                                           bool knows_costs) {
   for (auto* check = checks.begin(); check != checks.end();) {
-    if (!check->is_lease() && !check->label.counts_successes &&
+    if (!check->is_lease() && check->label.count != Count::successes &&
         (knows_costs || check->label.unit == detail::kRequests)) {
       ++check;
     } else if (check->claim.shadow) {

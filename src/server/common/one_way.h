@@ -1,6 +1,6 @@
 #pragma once
 
-#include "store/operation.h"
+#include "rules/check.h"
 
 namespace sluice::server {
 

@@ -3,37 +3,41 @@
 #include <algorithm>
 
 #include "rules/bounds.h"
+#include "rules/matching.h"
 #include "server/http/message.h"
 #include "server/identity/identify.h"
 #include "server/identity/targets.h"
 
 namespace sluice::server {
+namespace {
 
-detail::Matched match_request(const Limiter& limiter, const Attributes& attributes,
-                              std::string_view target, const Config& config) {
-  const detail::Core& core = *detail::core_of(limiter);
-  detail::Matched matched;
-  if (const auto fault = match(core, attributes, {}, {}, matched))
+detail::Checks checks_for(const Attributes& attributes, const Config& config) {
+  detail::Checks checks;
+  if (const auto fault = match_rules(*config.compiled, attributes, {}, checks))
     throw Refusal(400, fault->message, fault->field);
+  return checks;
+}
+
+}  // namespace
+
+detail::Checks match_request(const Attributes& attributes, std::string_view target,
+                             const Config& config) {
+  detail::Checks checks = checks_for(attributes, config);
   if (std::ranges::none_of(target,
                            [](char byte) { return byte == '.' || byte == '%' || byte == '\\'; }))
-    return matched;
+    return checks;
   const std::string literal = literal_path(target);
-  if (literal == attributes.find("path")) return matched;
+  if (literal == attributes.find("path")) return checks;
 
   Attributes other = attributes;
   set_path(other, literal, config);
-  detail::Matched more;
-  if (const auto fault = match(core, other, {}, {}, more))
-    throw Refusal(400, fault->message, fault->field);
-  detail::Checks& checks = matched.operation.checks;
-  for (detail::Check& check : more.operation.checks) {
+  for (detail::Check& check : checks_for(other, config)) {
     if (std::ranges::count(checks, check.key, &detail::Check::key) == 0)
       checks.push_back(std::move(check));
   }
   if (checks.size() > detail::kMaxMatchingRules)
     throw Refusal(400, "the path matches more than 64 rules");
-  return matched;
+  return checks;
 }
 
 }  // namespace sluice::server

@@ -2,17 +2,18 @@
 
 #include <atomic>
 
+#include "limiter/server_api.h"
 #include "server/config/config.h"
 #include "server/identity/addresses.h"
-#include "sluice/limiter.h"
 #include "support/replaceable.h"
 
 namespace sluice::server {
 
 /// What every way into the server shares. Thread-safe.
 struct Service {
-  const Store store;
-  const Limiter limiter;
+  const detail::ServerApi api;
+  const Limiter& limiter = api.limiter();
+  /// A request reads this once, so a reload never gives it old identities with new rules.
   detail::Replaceable<ConfigPtr> config;
   const TrustedProxies trusted_proxies;
   const bool legacy_headers = false;

@@ -4,11 +4,9 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
-#include "rules/rule_set.h"
 #include "rules/scalars.h"
 #include "rules/yaml_file.h"
 #include "server/config/jwt.h"
-#include "support/access.h"
 
 namespace sluice::server {
 namespace {
@@ -94,9 +92,12 @@ ConfigPtr parse_config(std::string_view yaml, const std::filesystem::path& file,
   detail::YamlSource source{.name = file.string()};
   const YamlField root(source, detail::only_document(yaml, source.name));
   auto config = std::make_shared<Config>();
-  config->rules = detail::read_rules(root);
-  for (const Rule& rule : config->rules)
-    config->attributes_used.merge(attributes_of(*detail::Access::impl(rule)));
+  detail::RulesSection rules = detail::read_rules(root);
+  config->rules = std::move(rules.rules);
+  config->compiled = std::move(rules.compiled);
+  config->warnings = std::move(rules.warnings);
+  for (const detail::CompiledRule& rule : config->compiled->rules())
+    config->attributes_used.merge(attributes_of(rule.spec()));
   for (const auto& [name, section] : root.fields(detail::kSections)) {
     // An empty list of keys must not open the door.
     if (name == "api_keys" || name == "jwt" ? credentials == Credentials::skip : section.is_null())

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 
+#include "rules/rule_set.h"
 #include "server/config/api_keys.h"
 #include "server/config/sources.h"
 #include "sluice/rule.h"
@@ -36,6 +37,9 @@ struct ProxyPolicy {
 /// A whole rules file, as the server reads it.
 struct Config {
   std::vector<Rule> rules;
+  detail::RuleSetPtr compiled = std::make_shared<const detail::RuleSet>();
+  /// Each starts with its file and line.
+  std::vector<std::string> warnings;
   std::vector<AttributeSource> sources;
   std::optional<ApiKeys> api_keys;
   std::shared_ptr<const JwtPolicy> jwt;

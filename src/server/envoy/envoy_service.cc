@@ -1,7 +1,5 @@
 #include "server/envoy/envoy_service.h"
 
-#include "limiter/decisions.h"
-#include "limiter/entry.h"
 #include "server/common/limit_headers.h"
 #include "server/envoy/plan.h"
 #include "support/access.h"
@@ -58,11 +56,31 @@ DescriptorStatus describe_entry(const EnvoyPlan::Entry& entry, const Decision& d
   return status;
 }
 
+/// The plan finds each limit by its check's place, but a decision leaves out the shadow rules when
+/// a key cannot be used. This puts them back, as unused.
+Decision with_all_limits(Decision decision, const detail::Checks& checks) {
+  std::vector<LimitStatus>& limits = detail::Access::data(decision).limits;
+  for (std::size_t place = 0; limits.size() < checks.size() && place < checks.size(); ++place) {
+    const detail::Check& check = checks[place];
+    if (!check.claim.shadow) continue;
+    detail::Access::data(*limits.emplace(limits.begin() + static_cast<std::ptrdiff_t>(place))) = {
+        .name = check.label.name,
+        .unit = check.label.unit,
+        .allowed = true,
+        .shadow = true,
+        .limit = check.claim.quota.limit,
+        .remaining = check.claim.quota.limit,
+        .window = std::chrono::microseconds(check.claim.quota.window)};
+  }
+  return decision;
+}
+
 /// One request on its way: refunds first, then the charges.
 struct EnvoyCall : std::enable_shared_from_this<EnvoyCall> {
-  EnvoyCall(const Service& shared, EnvoyPlan planned, std::stop_token stopped,
+  EnvoyCall(const Service& shared, ConfigPtr in_force, EnvoyPlan planned, std::stop_token stopped,
             EnvoyService::Done answer)
       : service(shared),
+        config(std::move(in_force)),
         plan(std::move(planned)),
         stop(std::move(stopped)),
         done(std::move(answer)) {}
@@ -72,29 +90,24 @@ struct EnvoyCall : std::enable_shared_from_this<EnvoyCall> {
       charge();
       return;
     }
-    refund(core_of(service), plan.refunds, [self = shared_from_this()] {
-      self->ask(detail::Verb::peek, self->plan.refunds, [self](Decision decision) {
-        self->after_refunds = std::move(decision);
-        self->charge();
-      });
+    service.api.refund(plan.refunds, [self = shared_from_this()] { self->look_at_refunded(); });
+  }
+
+  void look_at_refunded() {
+    detail::Checks checks = plan.refunds;
+    for (detail::Check& check : checks) check.claim.cost = 0;
+    service.api.peek(std::move(checks), [self = shared_from_this()](Decision decision) {
+      self->after_refunds = with_all_limits(std::move(decision), self->plan.refunds);
+      self->charge();
     });
   }
 
-  static const detail::CorePtr& core_of(const Service& owner) {
-    return detail::core_of(owner.limiter);
-  }
-
-  void ask(detail::Verb verb, detail::Checks checks, Limiter::DecisionCallback next) const {
-    for (detail::Check& check : checks)
-      check.claim.cost = verb == detail::Verb::peek ? 0 : check.claim.cost;
-    decide_async(core_of(service),
-                 {.operation = {.verb = verb, .checks = std::move(checks)}, .ticketless = true},
-                 AcquireOptions().stop_token(stop), std::move(next));
-  }
-
   void charge() {
-    ask(detail::Verb::acquire, plan.charges,
-        [self = shared_from_this()](Decision decision) { self->conclude(decision); });
+    service.api.acquire(plan.charges, AcquireOptions().stop_token(stop),
+                        detail::ServerApi::Settles::no, [self = shared_from_this()](Decision made) {
+                          Decision decision = with_all_limits(std::move(made), self->plan.charges);
+                          self->conclude(decision);
+                        });
   }
 
   void conclude(Decision& decision) const {
@@ -112,7 +125,7 @@ struct EnvoyCall : std::enable_shared_from_this<EnvoyCall> {
     reply.status = status_of(decision);
     if (reply.status == 503)
       reply.error = "the rate limit cannot be checked at the moment: " + decision.message();
-    if (reply.status == 429) reply.denial_body = service.config.get()->denial.body.value_or("");
+    if (reply.status == 429) reply.denial_body = config->denial.body.value_or("");
     Response headers;
     add_limit_headers(headers, decision, service.legacy_headers);
     reply.headers = std::move(headers.headers);
@@ -135,11 +148,12 @@ struct EnvoyCall : std::enable_shared_from_this<EnvoyCall> {
     for (std::size_t i = 0; i < decision.limits().size(); ++i) {
       if (decision.limits()[i].allowed()) charged.push_back(plan.charges[i]);
     }
-    refund(core_of(service), charged, [] {});
+    service.api.refund(std::move(charged), [] {});
     detail::Access::data(decision).reason = Reason::over_limit;
   }
 
   const Service& service;
+  ConfigPtr config;
   EnvoyPlan plan;
   std::stop_token stop;
   EnvoyService::Done done;
@@ -150,14 +164,16 @@ struct EnvoyCall : std::enable_shared_from_this<EnvoyCall> {
 
 void EnvoyService::decide(const EnvoyRequest& request, const std::stop_token& stop,
                           Done done) const {
+  ConfigPtr config = service.config.get();
   EnvoyPlan plan;
   try {
-    plan = make_plan(request, *domains.get(), service, counts_denied);
+    plan = make_plan(request, *domains.get(), *config, counts_denied);
   } catch (const Refusal& refusal) {
     done({.status = refusal.status, .error = refusal.what()});
     return;
   }
-  std::make_shared<EnvoyCall>(service, std::move(plan), stop, std::move(done))->start();
+  std::make_shared<EnvoyCall>(service, std::move(config), std::move(plan), stop, std::move(done))
+      ->start();
 }
 
 }  // namespace sluice::server

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "limiter/entry.h"
 #include "rules/bounds.h"
 #include "rules/keys.h"
 #include "server/common/one_way.h"
@@ -50,20 +49,18 @@ Check window_check(const std::string& domain, const Descriptor::Entries& entries
 }
 
 detail::Checks rule_checks(const std::string& domain, const Descriptor& descriptor,
-                           const Service& service) {
-  const ConfigPtr config = service.config.get();
+                           const Config& config) {
   Attributes attributes;
   std::string_view target;
   for (const auto& [key, value] : descriptor.entries) {
-    set_stated(attributes, key, value, *config);
-    if (key == "remote_address") set_stated(attributes, "ip", value, *config);
+    set_stated(attributes, key, value, config);
+    if (key == "remote_address") set_stated(attributes, "ip", value, config);
     if (key == "path") target = value;
   }
-  detail::Matched matched = match_request(
-      service.limiter, attributes.set("domain", domain).set("via", "envoy"), target, *config);
-  if (const auto complaint = find_unsettled(matched.operation.checks, "envoy", true))
-    throw Refusal(500, *complaint);
-  return std::move(matched.operation.checks);
+  detail::Checks checks =
+      match_request(attributes.set("domain", domain).set("via", "envoy"), target, config);
+  if (const auto complaint = find_unsettled(checks, "envoy", true)) throw Refusal(500, *complaint);
+  return checks;
 }
 
 /// One request that meets a rule through two descriptors is charged once; `summed` charges twice.
@@ -123,12 +120,12 @@ void add_tree_limit(EnvoyPlan& plan, const std::string& domain, const TreeMatch&
 
 }  // namespace
 
-EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains,
-                    const Service& service, bool counts_denied) {
+EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains, const Config& config,
+                    bool counts_denied) {
   check_bounds(request);
   const auto domain = domains.by_name.find(request.domain);
   const bool in_tree = domain != domains.by_name.end();
-  const bool known = in_tree || domains.by_name.empty() || !service.config.get()->rules.empty();
+  const bool known = in_tree || domains.by_name.empty() || !config.rules.empty();
   const std::vector<TreeMatch> matches =
       in_tree ? match_tree(request, domain->second) : std::vector<TreeMatch>();
   EnvoyPlan plan;
@@ -144,14 +141,18 @@ EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains,
           window_check(request.domain, descriptor.entries, *descriptor.limit, "envoy-override"),
           cost, true);
     } else if (!in_tree) {
-      for (Check& check : rule_checks(request.domain, descriptor, service))
+      for (Check& check : rule_checks(request.domain, descriptor, config))
         add_check(plan, std::move(check), cost, false);
     } else if (matches[place].node != nullptr) {
       add_tree_limit(plan, request.domain, matches[place], cost);
     }
   }
-  for (Check& check : plan.charges)
-    check.claim.counts_attempts = check.claim.counts_attempts || (counts_denied && in_tree);
+  if (counts_denied && in_tree) {
+    for (Check& check : plan.charges) {
+      check.claim.counts_attempts = true;
+      check.label.count = Count::attempts;
+    }
+  }
   return plan;
 }
 

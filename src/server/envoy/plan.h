@@ -1,8 +1,8 @@
 #pragma once
 
-#include "server/common/service.h"
+#include "rules/check.h"
+#include "server/config/config.h"
 #include "server/envoy/domains.h"
-#include "store/operation.h"
 
 namespace sluice::server {
 
@@ -27,7 +27,7 @@ struct EnvoyPlan {
 };
 
 /// A domain that `domains` lacks is decided by the rules. Throws a Refusal.
-EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains,
-                    const Service& service, bool counts_denied);
+EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains, const Config& config,
+                    bool counts_denied);
 
 }  // namespace sluice::server

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "limiter/entry.h"
 #include "rules/keys.h"
 
 namespace sluice::server {
@@ -141,14 +140,12 @@ std::vector<std::string> Monitor::rule_names() const {
   return names;
 }
 
-std::string Monitor::metrics(const Service& service) {
-  detail::Core& core = *detail::core_of(service.limiter);
+std::string Monitor::metrics(const detail::LimiterState& state, const std::vector<Rule>& rules) {
   // A series that starts at zero lets rate() see its first event.
-  for (const ConfigPtr config = service.config.get(); const Rule& rule : config->rules)
-    counters_of(rule.name());
-  waiters_.Set(static_cast<double>(core.room.size()));
-  breaker_open_.Set(core.store->ready() ? 0 : 1);
-  instances_.Set(static_cast<double>(core.store->instances()));
+  for (const Rule& rule : rules) counters_of(rule.name());
+  waiters_.Set(static_cast<double>(state.waiters));
+  breaker_open_.Set(state.ready ? 0 : 1);
+  instances_.Set(static_cast<double>(state.instances));
   stale_config_.Set(reload_errors().empty() ? 0 : 1);
   return prometheus::TextSerializer().Serialize(registry_.Collect());
 }

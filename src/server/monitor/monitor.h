@@ -10,8 +10,7 @@
 #include <shared_mutex>
 #include <string>
 
-#include "limiter/observer.h"
-#include "server/common/service.h"
+#include "limiter/server_api.h"
 #include "server/log/log.h"
 #include "server/monitor/denied_keys.h"
 
@@ -33,12 +32,12 @@ class Monitor final : public detail::Observer {
 
   void on_decision(const detail::Checks& checks, const Decision& decision,
                    detail::Micros latency) override;
-  void on_batch(std::size_t calls) { batch_size_.Observe(static_cast<double>(calls)); }
+  void on_batch(std::size_t calls) override { batch_size_.Observe(static_cast<double>(calls)); }
   /// `error` is empty if the reload worked.
   void on_reload(const std::string& flag, const std::string& error);
 
   /// In Prometheus's text format.
-  std::string metrics(const Service& service);
+  std::string metrics(const detail::LimiterState& state, const std::vector<Rule>& rules);
   /// Starts them at zero, if they are new.
   RuleCounters& counters_of(const std::string& rule);
   /// The names of the rules that have counters, in order.

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "rules/check.h"
 #include "server/proxy/tokens.h"
-#include "store/operation.h"
 
 namespace sluice::server {
 

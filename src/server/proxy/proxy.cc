@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "limiter/entry.h"
 #include "server/common/denials.h"
 #include "server/common/limit_headers.h"
 #include "server/common/readings.h"
@@ -140,8 +139,7 @@ void Proxy::handle(const ExchangePtr& exchange) const {
   if (model || (config->proxy.models && !attributes.find("model")))
     attributes.set("model", model ? model->model : "");
 
-  detail::Matched matched = match_request(service_.limiter, attributes, head.target(), *config);
-  detail::Checks& checks = matched.operation.checks;
+  detail::Checks checks = match_request(attributes, head.target(), *config);
   if (model) {
     prepare_model_call(call, *model, checks);
   } else {
@@ -153,9 +151,10 @@ void Proxy::handle(const ExchangePtr& exchange) const {
   call.request.head = upstream_head(*exchange, upstream_, *config, model.has_value(),
                                     call.request.body.bytes.size());
 
-  decide_async(
-      detail::core_of(service_.limiter), std::move(matched),
+  service_.api.acquire(
+      std::move(checks),
       AcquireOptions().max_wait(config->proxy.max_wait).stop_token(exchange->hung_up()),
+      detail::ServerApi::Settles::yes,
       [this, exchange, waiting = std::make_shared<ProxiedCall>(std::move(call))](Decision made) {
         exchange->run([this, waiting, decision = std::move(made)]() mutable {
           act_on(std::move(decision), std::move(*waiting));

@@ -2,12 +2,11 @@
 
 #include <functional>
 
-#include "limiter/ticket_keeper.h"
+#include "limiter/server_api.h"
 #include "server/log/log.h"
 #include "server/proxy/headers.h"
 #include "server/proxy/meter.h"
 #include "server/proxy/provider_errors.h"
-#include "support/access.h"
 
 namespace sluice::server {
 namespace {
@@ -113,20 +112,19 @@ class Relay : public std::enable_shared_from_this<Relay> {
     if (std::exchange(ended_, true)) return;
     // First, so that the slot is not free while the upstream still has the call.
     upstream_->cancel();
-    const auto& keeper = detail::Access::impl(call_.ticket);
-    if (!keeper) {
+    if (!call_.ticket) {
       tell_client();
       return;
     }
-    keeper->settle(charge().as_cost(), succeeded(),
-                   [self = shared_from_this(),
-                    tell_client = std::move(tell_client)](TicketStatus /*status*/) mutable {
-                     // Handed over whole, so that the relay ends on its connection's thread.
-                     Exchange& client = self->client_;
-                     client.run([self = std::move(self), tell_client = std::move(tell_client)] {
-                       tell_client();
-                     });
-                   });
+    detail::ServerApi::settle(
+        call_.ticket, charge().as_cost(), succeeded(),
+        [self = shared_from_this(),
+         tell_client = std::move(tell_client)](TicketStatus /*status*/) mutable {
+          // Handed over whole, so that the relay ends on its connection's thread.
+          Exchange& client = self->client_;
+          client.run(
+              [self = std::move(self), tell_client = std::move(tell_client)] { tell_client(); });
+        });
   }
 
   ProxiedCall call_;

@@ -61,7 +61,7 @@ Limiter::DecisionCallback answering(const ExchangePtr& exchange, bool legacy_hea
 
 Response readiness(const Service& service, std::string_view target) {
   if (service.leaving) return status_response(503, "shutting_down");
-  if (service.store.ready()) return status_response(200, "ok");
+  if (service.api.is_ready()) return status_response(200, "ok");
   return status_response(target.ends_with("?degraded=ok") ? 200 : 503, "degraded");
 }
 

@@ -3,7 +3,6 @@
 #include <absl/strings/numbers.h>
 #include <fmt/format.h>
 
-#include "limiter/entry.h"
 #include "server/common/denials.h"
 #include "server/common/limit_headers.h"
 #include "server/common/one_way.h"
@@ -46,7 +45,8 @@ Response for_gateway(Response response, int deny_status) {
   return response;
 }
 
-detail::Matched match_relayed(const Service& service, const Exchange& exchange) {
+detail::Checks match_relayed(const Service& service, const Config& config,
+                             const Exchange& exchange) {
   const Head& head = exchange.head();
   if (static std::atomic_flag warned; head.find("X-Forwarded-For") &&
                                       !is_trusted(service.trusted_proxies, exchange.peer()) &&
@@ -62,28 +62,26 @@ detail::Matched match_relayed(const Service& service, const Exchange& exchange) 
       .target = relayed(head, "X-Forwarded-Uri", "X-Original-URI").value_or("/"),
       .address = client_address(exchange.peer(), head, service.trusted_proxies),
       .head = head};
-  const ConfigPtr config = service.config.get();
-  detail::Matched matched =
-      match_request(service.limiter, identify(request, *config), request.target, *config);
-  matched.ticketless = true;
-  if (const auto complaint = find_unsettled(matched.operation.checks, request.via, false))
+  detail::Checks checks = match_request(identify(request, config), request.target, config);
+  if (const auto complaint = find_unsettled(checks, request.via, false))
     throw Refusal(500, *complaint);
-  return matched;
+  return checks;
 }
 
 void answer_gateway(const Service& service, const ExchangePtr& exchange) {
   const int deny_status = read_deny_status(exchange->head().target());
-  const auto answer = [&service, exchange, deny_status](Decision made) {
-    exchange->respond_with([&service, deny_status, decision = std::move(made)] {
-      Response response =
-          decision.allowed() ? Response() : denial_to(decision, service.config.get()->denial);
+  const ConfigPtr config = service.config.get();
+  const auto answer = [&service, config, exchange, deny_status](Decision made) {
+    exchange->respond_with([&service, config, deny_status, decision = std::move(made)] {
+      Response response = decision.allowed() ? Response() : denial_to(decision, config->denial);
       add_limit_headers(response, decision, service.legacy_headers);
       return for_gateway(std::move(response), deny_status);
     });
   };
   try {
-    decide_async(detail::core_of(service.limiter), match_relayed(service, *exchange),
-                 AcquireOptions().stop_token(exchange->hung_up()), answer);
+    service.api.acquire(match_relayed(service, *config, *exchange),
+                        AcquireOptions().stop_token(exchange->hung_up()),
+                        detail::ServerApi::Settles::no, answer);
   } catch (const Refusal& refusal) {
     exchange->respond(for_gateway(as_problem(refusal, exchange->head()), deny_status));
   }

@@ -148,7 +148,7 @@ void add_envoy_routes(Router& router, const EnvoyService& envoy) {
     }
   });
   router.add("GET", "/healthcheck", Audience::anyone, [&](const ExchangePtr& exchange) {
-    const bool healthy = envoy.service.store.ready() && !envoy.service.leaving;
+    const bool healthy = envoy.service.api.is_ready() && !envoy.service.leaving;
     exchange->respond(
         {.status = healthy ? 200 : 500, .content_type = "text/plain", .body = healthy ? "OK" : ""});
   });

@@ -2,7 +2,6 @@
 
 #include <boost/json.hpp>
 
-#include "limiter/entry.h"
 #include "rules/keys.h"
 #include "rules/names.h"
 #include "wire/assets.h"
@@ -35,27 +34,25 @@ json::object describe_rule(Monitor& monitor, const detail::CompiledRule& rule) {
 }
 
 json::object statistics(const Service& service, Monitor& monitor) {
-  detail::Core& core = *detail::core_of(service.limiter);
+  const detail::LimiterState state = service.api.state();
+  const ConfigPtr config = service.config.get();
   json::array rules;
-  core.rules.read([&](const detail::RuleSet& in_force) {
-    for (const detail::CompiledRule& rule : in_force.rules())
-      rules.emplace_back(describe_rule(monitor, rule));
-    // Envoy's limits, and rules that a reload removed.
-    for (const std::string& name : monitor.rule_names()) {
-      if (in_force.find(name) == nullptr) rules.emplace_back(rule_figures(monitor, name));
-    }
-  });
+  for (const detail::CompiledRule& rule : config->compiled->rules())
+    rules.emplace_back(describe_rule(monitor, rule));
+  // Envoy's limits, and rules that a reload removed.
+  for (const std::string& name : monitor.rule_names()) {
+    if (config->compiled->find(name) == nullptr) rules.emplace_back(rule_figures(monitor, name));
+  }
   json::array denied;
   for (const DeniedKeys::Entry& entry : monitor.denied_keys.top(10)) {
     denied.emplace_back(json::object{{"rule", entry.rule},
                                      {"key", detail::readable_values(entry.key)},
                                      {"denials", entry.denials}});
   }
-  return {
-      {"version", SLUICE_VERSION},    {"store", core.memory != nullptr ? "memory" : "redis"},
-      {"ready", core.store->ready()}, {"instances", core.store->instances()},
-      {"waiters", core.room.size()},  {"reload_errors", json::value_from(monitor.reload_errors())},
-      {"rules", std::move(rules)},    {"most_denied", std::move(denied)}};
+  return {{"version", SLUICE_VERSION}, {"store", state.in_memory ? "memory" : "redis"},
+          {"ready", state.ready},      {"instances", state.instances},
+          {"waiters", state.waiters},  {"reload_errors", json::value_from(monitor.reload_errors())},
+          {"rules", std::move(rules)}, {"most_denied", std::move(denied)}};
 }
 
 void add_asset(Router& router, std::string_view path, const char* type, std::string_view bytes) {
@@ -77,7 +74,7 @@ void add_operator_routes(Router& router, const Service& service, Monitor& monito
   add_asset(router, "/openapi.json", "application/json", assets::openapi_json);
   router.add("GET", "/metrics", Audience::clients, [&](const ExchangePtr& exchange) {
     exchange->respond({.content_type = "text/plain; version=0.0.4; charset=utf-8",
-                       .body = monitor.metrics(service)});
+                       .body = monitor.metrics(service.api.state(), service.config.get()->rules)});
   });
   router.add("GET", "/v1/stats", Audience::clients, [&](const ExchangePtr& exchange) {
     exchange->respond({.body = serialize(statistics(service, monitor))});

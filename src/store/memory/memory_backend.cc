@@ -25,16 +25,30 @@ std::size_t MemoryBackend::key_count() const {
 Result MemoryBackend::execute(const Operation& operation) {
   const std::scoped_lock lock(mutex_);
   Result result{.now = scheduler_->unix_time()};
-  free_some_expired(2 * (operation.checks.size() + 2), result.now);
-  if (operation.verb == Verb::settle || operation.verb == Verb::renew) {
-    result.status = use_ticket(operation, result.now);
-  } else if (operation.verb == Verb::reset) {
-    for (const Check& check : operation.checks) counters_.erase(check.key);
-  } else if (operation.verb == Verb::refund) {
-    for (const Check& check : operation.checks) correct_charge(check, check.mark, result.now);
-  } else {
-    decide_request(operation, result);
-  }
+  const Micros now = result.now;
+  free_some_expired(2 * (checks_of(operation).size() + 2), now);
+  for_verb(
+      operation, [&](const Acquire& verb) { acquire(verb, result); },
+      [&](const Peek& peek) {
+        if (!find_id(peek.id, result)) decide_checks(peek.checks, Intent::peek, result);
+      },
+      [&](const Reset& reset) {
+        for (const Check& check : reset.checks) counters_.erase(check.key);
+      },
+      [&](const Settle& settle) {
+        result.status =
+            use_ticket(settle.ticket, settle.checks, true, now, [&](std::size_t i, Mark mark) {
+              const Check& check = settle.checks[i];
+              return correct_charge(check, mark, settle.actual[i] - check.claim.cost, now);
+            });
+      },
+      [&](const Refund& verb) { result.status = refund(verb, now); },
+      [&](const Renew& renew) {
+        result.status = use_ticket(
+            renew.ticket, renew.checks, false, now,
+            [&](std::size_t i, Mark mark) { return renew_lease(renew.checks[i], mark, now); });
+      },
+      [&](const Attend&) { result.instances = 1; });
   return result;
 }
 
@@ -72,16 +86,16 @@ void MemoryBackend::put_record(const Record& record, RecordValue value, Micros n
   records_.put(record.key, std::move(value), now + record.lifetime);
 }
 
-void MemoryBackend::decide_request(const Operation& operation, Result& result) {
+bool MemoryBackend::find_id(const std::optional<Record>& id, Result& result) {
+  const auto* record = id ? records_.find_live(id->key, result.now) : nullptr;
+  if (record == nullptr) return false;
+  result.status = Status::repeated;
+  result.earlier = std::get<std::shared_ptr<const Admission>>(record->value);
+  return true;
+}
+
+void MemoryBackend::decide_checks(const Checks& checks, Intent intent, Result& result) {
   const Micros now = result.now;
-  if (!operation.id.key.empty()) {
-    if (const auto* record = records_.find_live(operation.id.key, now)) {
-      result.status = Status::repeated;
-      result.earlier = std::get<std::shared_ptr<const Admission>>(record->value);
-      return;
-    }
-  }
-  const Checks& checks = operation.checks;
   if (!make_room(checks, now)) {
     result.status = Status::refused;
     result.error = fmt::format("the memory store is full: it has {} live keys", max_keys_);
@@ -99,7 +113,6 @@ void MemoryBackend::decide_request(const Operation& operation, Result& result) {
         {.claim = &check.claim, .counter = entry != nullptr ? &entry->value : &unused.back()});
   }
   result.outcomes.resize(checks.size());
-  const Intent intent = operation.verb == Verb::acquire ? Intent::acquire : Intent::peek;
   result.admitted = decide(questions, intent, now, result.outcomes);
 
   for (std::size_t i = 0; i < checks.size(); ++i) {
@@ -112,45 +125,56 @@ void MemoryBackend::decide_request(const Operation& operation, Result& result) {
       counters_.put(checks[i].key, std::move(counter), expires);
     }
   }
-  if (result.admitted && operation.verb == Verb::acquire) record_admission(operation, result);
 }
 
-void MemoryBackend::record_admission(const Operation& operation, const Result& result) {
-  if (!operation.ticket.key.empty()) {
+void MemoryBackend::acquire(const Acquire& acquire, Result& result) {
+  if (find_id(acquire.id, result)) return;
+  decide_checks(acquire.checks, Intent::acquire, result);
+  if (!result.admitted) return;
+  if (acquire.ticket) {
     Marks marks;
     for (const Outcome& outcome : result.outcomes) marks.push_back(outcome.mark);
-    put_record(operation.ticket, std::move(marks), result.now);
+    put_record(*acquire.ticket, std::move(marks), result.now);
   }
-  if (!operation.id.key.empty()) {
-    auto admission = std::make_shared<Admission>(*operation.admission);
-    if (admission->outcomes.empty()) admission->outcomes = result.outcomes;
+  if (acquire.id) {
+    auto admission = std::make_shared<Admission>(*acquire.admission);
+    admission->from_counters = admission->outcomes.empty();
+    if (admission->from_counters) admission->outcomes = result.outcomes;
     admission->time = result.now;
-    put_record(operation.id, std::move(admission), result.now);
+    put_record(*acquire.id, std::move(admission), result.now);
   }
 }
 
-Status MemoryBackend::use_ticket(const Operation& operation, Micros now) {
-  auto* record = records_.find_live(operation.ticket.key, now);
-  if (record == nullptr) return Status::unknown_ticket;
-  const Marks* marks = std::get_if<Marks>(&record->value);
-  if (marks == nullptr) return Status::already_settled;
-  if (marks->size() != operation.checks.size()) return Status::unknown_ticket;
-
-  const bool settling = operation.verb == Verb::settle;
+Status MemoryBackend::refund(const Refund& refund, Micros now) {
   Status status = Status::ok;
-  for (std::size_t i = 0; i < marks->size(); ++i) {
-    const Check& check = operation.checks[i];
-    const bool held =
-        settling ? correct_charge(check, (*marks)[i], now) : renew_lease(check, (*marks)[i], now);
-    if (!held && !check.claim.shadow) status = Status::lease_lost;
+  for (std::size_t i = 0; i < refund.checks.size(); ++i) {
+    const Check& check = refund.checks[i];
+    const CounterEntry* entry = counters_.find(check.key);
+    if (entry != nullptr && keeps_turn(entry->value, check.claim.quota, now, refund.marks[i]))
+      status = Status::turn_kept;
+    correct_charge(check, refund.marks[i], -check.claim.cost, now);
   }
-  if (settling) record->value = Settled();
-  records_.set_expiry(*record, now + operation.ticket.lifetime);
   return status;
 }
 
-bool MemoryBackend::correct_charge(const Check& check, Mark mark, Micros now) {
-  const Amount delta = check.actual - check.claim.cost;
+Status MemoryBackend::use_ticket(const Record& ticket, const Checks& checks, bool closing,
+                                 Micros now, absl::FunctionRef<bool(std::size_t, Mark)> revisit) {
+  auto* record = records_.find_live(ticket.key, now);
+  if (record == nullptr) return Status::unknown_ticket;
+  const Marks* marks = std::get_if<Marks>(&record->value);
+  if (marks == nullptr) return Status::already_settled;
+  if (marks->size() != checks.size()) return Status::unknown_ticket;
+
+  Status status = Status::ok;
+  for (std::size_t i = 0; i < marks->size(); ++i) {
+    if (!revisit(i, (*marks)[i]) && !checks[i].claim.shadow) status = Status::lease_lost;
+  }
+  if (closing) record->value = Settled();
+  records_.set_expiry(*record, now + ticket.lifetime);
+  return status;
+}
+
+bool MemoryBackend::correct_charge(const Check& check, Mark mark, Amount delta, Micros now) {
   if (mark.at == Mark::kUncounted || delta == 0) return true;
   const Quota& quota = check.claim.quota;
   CounterEntry* entry = open(check, now);

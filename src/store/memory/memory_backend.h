@@ -14,7 +14,9 @@ class MemoryBackend final : public Backend {
  public:
   MemoryBackend(std::size_t max_keys, std::shared_ptr<Scheduler> clock);
 
-  void submit(OperationPtr operation, Completion done) override { done(execute(*operation)); }
+  void submit(OperationPtr operation, Micros /*deadline*/, Completion done) override {
+    done(execute(*operation));
+  }
   [[nodiscard]] const std::shared_ptr<Scheduler>& scheduler() const override { return scheduler_; }
 
   Result execute(const Operation& operation);
@@ -31,11 +33,16 @@ class MemoryBackend final : public Backend {
   CounterEntry* open(const Check& check, Micros now);
   void put_record(const Record& record, RecordValue value, Micros now);
 
-  void decide_request(const Operation& operation, Result& result);
-  void record_admission(const Operation& operation, const Result& result);
-  Status use_ticket(const Operation& operation, Micros now);
+  /// Returns whether the id is recorded, and then makes that the result.
+  bool find_id(const std::optional<Record>& id, Result& result);
+  void decide_checks(const Checks& checks, Intent intent, Result& result);
+  void acquire(const Acquire& acquire, Result& result);
+  Status refund(const Refund& refund, Micros now);
+  /// Calls `revisit` with the place and mark of each charge. It returns false for a lost lease.
+  Status use_ticket(const Record& ticket, const Checks& checks, bool closing, Micros now,
+                    absl::FunctionRef<bool(std::size_t, Mark)> revisit);
   /// These two return false if a lease was lost.
-  bool correct_charge(const Check& check, Mark mark, Micros now);
+  bool correct_charge(const Check& check, Mark mark, Amount delta, Micros now);
   bool renew_lease(const Check& check, Mark mark, Micros now);
 
   std::size_t max_keys_;

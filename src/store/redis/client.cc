@@ -12,10 +12,6 @@ constexpr Micros kAttendanceInterval = kSecond;
 constexpr Micros kAttendanceLifetime = 5 * kSecond;
 constexpr Micros kQuietTime = 10 * kSecond;
 
-const std::string& first_key(const Operation& operation) {
-  return operation.checks.empty() ? operation.id.key : operation.checks.front().key;
-}
-
 }  // namespace
 
 Client::Client(RedisSettings settings)
@@ -43,8 +39,8 @@ Client::Client(RedisSettings settings)
       instance_name_(to_base64url(random_bytes(9))) {}
 
 void Client::run() {
-  const bool cluster = settings_.mode == RedisSettings::Mode::cluster;
-  topology_ = (cluster ? make_cluster : make_single_primary)(site_, [this] { on_health_change(); });
+  topology_ =
+      (is_cluster() ? make_cluster : make_single_primary)(site_, [this] { on_health_change(); });
   loop_.run();
   topology_.reset();
 }
@@ -73,28 +69,24 @@ void Client::finish_when_idle(Micros at_the_latest) {
   loop_.stop();
 }
 
-int Client::slot_of(std::string_view key) const {
-  return settings_.mode == RedisSettings::Mode::cluster ? cluster_slot(key) : 0;
-}
+int Client::slot_of(std::string_view key) const { return is_cluster() ? cluster_slot(key) : 0; }
 
-CallPtr Client::make_call(OperationPtr operation, Completion done) const {
+CallPtr Client::make_call(OperationPtr operation, Micros deadline, Completion done) const {
   auto call = std::make_shared<Call>();
-  call->deadline =
-      steady_micros() +
-      (operation->deadline != 0 ? operation->deadline - settings_.scheduler->now() : timeout());
+  call->deadline = deadline;
   call->slot = slot_of(first_key(*operation));
   call->operation = std::move(operation);
   call->done = std::move(done);
   return call;
 }
 
-void Client::submit(OperationPtr operation, Completion done) {
+void Client::submit(OperationPtr operation, Micros deadline, Completion done) {
   if (++pending_ > settings_.max_pending) {
     --pending_;
     done({.status = Status::unavailable, .error = "too many calls are waiting for Redis"});
     return;
   }
-  CallPtr call = make_call(std::move(operation), std::move(done));
+  CallPtr call = make_call(std::move(operation), deadline, std::move(done));
   bool first = false;
   {
     const std::scoped_lock lock(inbox_mutex_);
@@ -109,19 +101,24 @@ void Client::take_inbox() {
     const std::scoped_lock lock(inbox_mutex_);
     taken_.swap(inbox_);
   }
-  for (const CallPtr& call : taken_) start(call);
+  const Micros now = steady_micros();
+  for (const CallPtr& call : taken_) {
+    calls_.track(call);
+    if (call->deadline > now) {
+      topology_->route(call);
+    } else {
+      calls_.fail(call, "Redis did not answer in time");
+    }
+  }
   taken_.clear();
 }
 
-void Client::start(const CallPtr& call) {
+void Client::start_own(OperationPtr operation, Completion done) {
+  const CallPtr call =
+      make_call(std::move(operation), steady_micros() + timeout(), std::move(done));
+  call->own = true;
   calls_.track(call);
   topology_->route(call);
-}
-
-void Client::start_own(OperationPtr operation, Completion done) {
-  const CallPtr call = make_call(std::move(operation), std::move(done));
-  call->own = true;
-  start(call);
 }
 
 void Client::on_answer(const Call& call, Result& result) {
@@ -131,11 +128,12 @@ void Client::on_answer(const Call& call, Result& result) {
   const Operation& operation = *call.operation;
   result.in_doubt = result.status == Status::unavailable && call.in_doubt;
   // Most likely it was this call's own first sending that settled the ticket.
-  if (operation.verb == Verb::settle && call.resent && result.status == Status::already_settled)
+  if (std::holds_alternative<Settle>(operation) && call.resent &&
+      result.status == Status::already_settled)
     result.status = Status::ok;
   recovery_.on_answer(call.operation, call.slot, result);
-  // The counters are alive and well, so a local share on top of them would break the limit.
-  if (operation.verb == Verb::acquire && result.status == Status::unavailable &&
+  // Redis still has the counters, so a local share on top of them would break the limit.
+  if (std::holds_alternative<Acquire>(operation) && result.status == Status::unavailable &&
       call.slot_is_moving && topology_->serves(call.slot)) {
     result = {.status = Status::refused, .error = "its Cluster slot is being moved"};
   }
@@ -171,10 +169,9 @@ void Client::keep_attending() {
 }
 
 void Client::attend(Micros lifetime, std::function<void()> then) {
-  auto operation = std::make_shared<Operation>();
-  operation->verb = Verb::attend;
-  operation->id = {.key = std::string(kInstancesKey), .lifetime = lifetime};
-  operation->instance = instance_name_;
+  OperationPtr operation =
+      make_operation(Attend{.list = {.key = std::string(kInstancesKey), .lifetime = lifetime},
+                            .instance = instance_name_});
   start_own(std::move(operation), [this, then = std::move(then)](Result&& result) {
     if (result.status == Status::ok) {
       // The largest recent count, since a Redis that restarted has yet to hear from the others.

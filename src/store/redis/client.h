@@ -22,19 +22,20 @@ class Client {
   /// What the first attempt to connect met. Call it once.
   std::future<std::optional<Trouble>> first_attempt() { return first_attempt_.get_future(); }
 
-  void submit(OperationPtr operation, Completion done);
+  /// The deadline is on the steady clock.
+  void submit(OperationPtr operation, Micros deadline, Completion done);
 
   [[nodiscard]] const RedisSettings& settings() const { return settings_; }
   [[nodiscard]] Micros timeout() const { return site_.timeout(); }
+  [[nodiscard]] bool is_cluster() const { return settings_.mode == RedisSettings::Mode::cluster; }
   [[nodiscard]] int slot_of(std::string_view key) const;
   [[nodiscard]] bool ready() const { return ready_; }
   [[nodiscard]] std::int64_t instances() const { return instances_; }
   [[nodiscard]] std::uint64_t recoveries() const { return recoveries_; }
 
  private:
-  [[nodiscard]] CallPtr make_call(OperationPtr operation, Completion done) const;
+  [[nodiscard]] CallPtr make_call(OperationPtr operation, Micros deadline, Completion done) const;
   void take_inbox();
-  void start(const CallPtr& call);
   /// For the client's own calls, whose results need no follow-up.
   void start_own(OperationPtr operation, Completion done);
   void on_answer(const Call& call, Result& result);

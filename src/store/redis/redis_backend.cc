@@ -1,7 +1,5 @@
 #include "store/redis/redis_backend.h"
 
-#include <iostream>
-
 #include "sluice/error.h"
 #include "store/redis/client.h"
 #include "support/thread.h"
@@ -11,26 +9,26 @@ namespace {
 
 constexpr std::chrono::seconds kLongestStart{5};
 
-void log_to_standard_error(LogLevel level, std::string_view message) {
-  if (level != LogLevel::info) std::cerr << "sluice: " + std::string(message) + '\n';
-}
-
 class RedisBackend final : public Backend {
  public:
-  explicit RedisBackend(std::shared_ptr<Client> client)
+  RedisBackend(std::shared_ptr<Client> client, bool on_steady_clock)
       : client_(std::move(client)),
+        on_steady_clock_(on_steady_clock),
         thread_("sluice-redis", ThreadRole::events, [client = client_] { client->run(); }) {}
   // NOLINTNEXTLINE(bugprone-exception-escape): only if memory has run out
   ~RedisBackend() override { client_->stop(); }
 
-  void submit(OperationPtr operation, Completion done) override {
-    client_->submit(std::move(operation), std::move(done));
+  void submit(OperationPtr operation, Micros deadline, Completion done) override {
+    // The client keeps real time even where a test gives the callers another clock.
+    if (!on_steady_clock_) deadline += steady_micros() - scheduler()->now();
+    client_->submit(std::move(operation), deadline, std::move(done));
   }
   [[nodiscard]] const std::shared_ptr<Scheduler>& scheduler() const override {
     return client_->settings().scheduler;
   }
   [[nodiscard]] bool ready() const override { return client_->ready(); }
   [[nodiscard]] Micros timeout() const override { return client_->timeout(); }
+  [[nodiscard]] bool is_partitioned() const override { return client_->is_cluster(); }
   [[nodiscard]] int partition(std::string_view key) const override { return client_->slot_of(key); }
   [[nodiscard]] std::int64_t instances() const override { return client_->instances(); }
   [[nodiscard]] std::uint64_t recoveries() const override { return client_->recoveries(); }
@@ -40,6 +38,7 @@ class RedisBackend final : public Backend {
 
  private:
   std::shared_ptr<Client> client_;
+  bool on_steady_clock_;
   Thread thread_;
 };
 
@@ -47,10 +46,11 @@ class RedisBackend final : public Backend {
 
 std::shared_ptr<Backend> connect_to_redis(std::string_view url, RedisSettings settings) {
   if (!settings.log) settings.log = log_to_standard_error;
-  if (!settings.scheduler) settings.scheduler = make_steady_scheduler();
+  const bool on_steady_clock = !settings.scheduler;
+  if (on_steady_clock) settings.scheduler = make_steady_scheduler();
   auto client = std::make_shared<Client>(with_url(std::move(settings), url));
   auto first_attempt = client->first_attempt();
-  auto backend = std::make_shared<RedisBackend>(std::move(client));
+  auto backend = std::make_shared<RedisBackend>(std::move(client), on_steady_clock);
   if (first_attempt.wait_for(kLongestStart) == std::future_status::ready) {
     const std::optional<Trouble> trouble = first_attempt.get();
     if (trouble && trouble->kind == Trouble::Kind::misconfigured) {

@@ -11,25 +11,25 @@ namespace {
 
 constexpr int kSortedSetWeight = 4;
 
-bool has_records(const Operation& operation) {
-  return !operation.ticket.key.empty() || !operation.id.key.empty();
+/// The checks of an Acquire that can share an entry with like ones; otherwise null.
+const Checks* countable_checks(const Operation& operation) {
+  const auto* acquire = std::get_if<Acquire>(&operation);
+  const bool countable =
+      acquire != nullptr && !acquire->ticket && !acquire->id && !acquire->provisional &&
+      std::ranges::none_of(acquire->checks,
+                           [](const Check& check) { return check.claim.counts_attempts; });
+  return countable ? &acquire->checks : nullptr;
 }
 
-bool can_be_counted_together(const Operation& operation) {
-  return operation.verb == Verb::acquire && !has_records(operation) && !operation.provisional &&
-         std::ranges::none_of(operation.checks,
-                              [](const Check& check) { return check.claim.counts_attempts; });
-}
-
-/// One request that one string counter either admits and charges, or denies.
-bool is_simple(const Batch::Entry& entry) {
-  const Operation& operation = entry.operation();
-  if (entry.calls.size() != 1 || operation.checks.size() != 1 ||
-      !can_be_counted_together(operation))
-    return false;
-  const Claim& claim = operation.checks.front().claim;
-  return !claim.shadow && !is_sorted_set(claim.quota.algorithm) && claim.cost > 0 &&
-         claim.cost <= claim.quota.capacity();
+/// The check of a lone request that one string counter either admits and charges, or denies.
+/// Null for any other entry.
+const Check* simple_check(const Batch::Entry& entry) {
+  const Checks* checks = countable_checks(entry.operation());
+  if (checks == nullptr || checks->size() != 1 || entry.calls.size() != 1) return nullptr;
+  const Claim& claim = checks->front().claim;
+  const bool simple = !claim.shadow && !is_sorted_set(claim.quota.algorithm) && claim.cost > 0 &&
+                      claim.cost <= claim.quota.capacity();
+  return simple ? &checks->front() : nullptr;
 }
 
 /// The two numbers that the algorithm's Lua takes beside the limit and the window.
@@ -77,8 +77,10 @@ class Batch::Writer {
   }
   void put(std::initializer_list<std::int64_t> values) { put(numbers_, values); }
 
-  [[nodiscard]] int slot(const std::string& key) const {
-    return key.empty() ? 0 : batch_.keys_.at(key).slot;
+  [[nodiscard]] int key_number(const std::string& key) const { return batch_.keys_.at(key).number; }
+
+  void put_record(const std::optional<Record>& record) {
+    put({record ? key_number(record->key) : 0, record ? record->lifetime : 0});
   }
 
   std::int64_t quota_number(const Claim& claim) {
@@ -97,15 +99,16 @@ class Batch::Writer {
     return std::ssize(notes_) + 1;
   }
 
-  /// How many of the first entries make the same simple claim on consecutive slots; at least 1.
+  /// How many of the first entries make the same simple claim on consecutive keys; at least 1.
   [[nodiscard]] std::size_t run_length(std::span<const Entry> entries) const {
-    if (!is_simple(entries.front())) return 1;
-    const Check& first = entries.front().operation().checks.front();
-    int next_slot = slot(first.key);
+    const Check* first = simple_check(entries.front());
+    if (first == nullptr) return 1;
+    int number = key_number(first->key);
     std::size_t length = 1;
-    for (; length < entries.size() && is_simple(entries[length]); ++length) {
-      const Check& check = entries[length].operation().checks.front();
-      if (check.claim != first.claim || slot(check.key) != ++next_slot) break;
+    for (; length < entries.size(); ++length) {
+      const Check* check = simple_check(entries[length]);
+      if (check == nullptr || check->claim != first->claim || key_number(check->key) != ++number)
+        break;
     }
     return length;
   }
@@ -125,54 +128,75 @@ class Batch::Writer {
   }
 
   WireVerb write_run(std::span<const Entry> run) {
-    const Check& check = run.front().operation().checks.front();
-    const int first = slot(check.key);
+    const Check& check = *simple_check(run.front());
+    const int first = key_number(check.key);
     put({quota_number(check.claim), first, check.claim.cost, first + std::ssize(run) - 1});
     return WireVerb::acquire_each;
   }
 
+  /// `count` is the number of like requests that share the entry.
   WireVerb write_body(const Operation& operation, std::int64_t count) {
-    switch (operation.verb) {
-      case Verb::reset:
-        for (const Check& check : operation.checks) put({slot(check.key)});
-        return WireVerb::reset;
-      case Verb::attend:
-        put({slot(operation.id.key), operation.id.lifetime, add_note(operation.instance)});
-        return WireVerb::attend;
-      case Verb::settle:
-      case Verb::renew:
-        put({slot(operation.ticket.key), operation.ticket.lifetime});
-        write_corrections(operation.checks);
-        return operation.verb == Verb::settle ? WireVerb::settle : WireVerb::renew;
-      case Verb::refund:
-        write_corrections(operation.checks);
-        return WireVerb::refund;
-      default:
-        return write_decision(operation, count);
-    }
+    return for_verb(
+        operation, [&](const Acquire& acquire) { return write_acquire(acquire, count); },
+        [&](const Peek& peek) { return write_peek(peek); },
+        [&](const Reset& reset) {
+          for (const Check& check : reset.checks) put({key_number(check.key)});
+          return WireVerb::reset;
+        },
+        [&](const Settle& settle) {
+          put({key_number(settle.ticket.key), settle.ticket.lifetime});
+          for (std::size_t i = 0; i < settle.checks.size(); ++i)
+            put_correction(settle.checks[i], settle.actual[i], {});
+          return WireVerb::settle;
+        },
+        [&](const Refund& refund) {
+          for (std::size_t i = 0; i < refund.checks.size(); ++i)
+            put_correction(refund.checks[i], 0, refund.marks[i]);
+          return WireVerb::refund;
+        },
+        [&](const Renew& renew) {
+          put({key_number(renew.ticket.key), renew.ticket.lifetime});
+          for (const Check& check : renew.checks) put_correction(check, 0, {});
+          return WireVerb::renew;
+        },
+        [&](const Attend& attend) {
+          put({key_number(attend.list.key), attend.list.lifetime, add_note(attend.instance)});
+          return WireVerb::attend;
+        });
   }
 
-  WireVerb write_decision(const Operation& operation, std::int64_t count) {
-    const bool charging = operation.verb == Verb::acquire;
-    if (has_records(operation)) {
-      put({charging ? 1 : 0, slot(operation.ticket.key), operation.ticket.lifetime,
-           slot(operation.id.key), operation.id.lifetime,
-           operation.admission ? add_note(write_admission(*operation.admission)) : 0});
-    } else {
-      put({count});
+  WireVerb write_acquire(const Acquire& acquire, std::int64_t count) {
+    const bool records = acquire.ticket || acquire.id;
+    put({records ? 1 : count});
+    if (records) {
+      put_record(acquire.ticket);
+      put_record(acquire.id);
+      put({acquire.id ? add_note(write_admission(*acquire.admission)) : 0});
     }
-    for (const Check& check : operation.checks) {
-      put({quota_number(check.claim), slot(check.key), check.claim.cost});
-    }
-    if (has_records(operation)) return WireVerb::decide_and_record;
-    return charging ? WireVerb::acquire : WireVerb::peek;
+    put_claims(acquire.checks);
+    return records ? WireVerb::decide_and_record : WireVerb::acquire;
   }
 
-  void write_corrections(const Checks& checks) {
-    for (const Check& check : checks) {
-      put({quota_number(check.claim), slot(check.key), check.claim.cost, check.actual,
-           check.mark.at, check.mark.serial});
+  WireVerb write_peek(const Peek& peek) {
+    // With an id, the first number says that nothing is charged. Without, it counts one request.
+    put({peek.id ? 0 : 1});
+    if (peek.id) {
+      put_record(std::nullopt);
+      put_record(peek.id);
+      put({0});
     }
+    put_claims(peek.checks);
+    return peek.id ? WireVerb::decide_and_record : WireVerb::peek;
+  }
+
+  void put_claims(const Checks& checks) {
+    for (const Check& check : checks)
+      put({quota_number(check.claim), key_number(check.key), check.claim.cost});
+  }
+
+  void put_correction(const Check& check, Amount actual, Mark mark) {
+    put({quota_number(check.claim), key_number(check.key), check.claim.cost, actual, mark.at,
+         mark.serial});
   }
 
   const Batch& batch_;
@@ -183,27 +207,26 @@ class Batch::Writer {
 };
 
 Batch::Entry* Batch::entry_to_join(const Operation& operation) {
-  if (!can_be_counted_together(operation)) return nullptr;
-  const auto first = keys_.find(operation.checks.front().key);
+  const Checks* checks = countable_checks(operation);
+  if (checks == nullptr) return nullptr;
+  const auto first = keys_.find(checks->front().key);
   if (first == keys_.end()) return nullptr;
   const std::size_t index = first->second.last_entry;
-  const Operation& earlier = entries_[index].operation();
+  const Checks* earlier = countable_checks(entries_[index].operation());
   const auto alike = [&](const Check& old_check, const Check& new_check) {
     return old_check.key == new_check.key && old_check.claim == new_check.claim &&
            keys_.at(old_check.key).last_entry == index;
   };
-  const bool joins = can_be_counted_together(earlier) &&
-                     std::ranges::equal(earlier.checks, operation.checks, alike);
+  const bool joins = earlier != nullptr && std::ranges::equal(*earlier, *checks, alike);
   return joins ? &entries_[index] : nullptr;
 }
 
 void Batch::use_key(const std::string& key, bool sorted_set) {
-  if (key.empty()) return;
   const auto [place, added] = keys_.try_emplace(key);
   if (added) {
     auto& keys = sorted_set ? sorted_set_keys_ : string_keys_;
     keys.emplace_back(key);
-    place->second.slot = static_cast<int>(sorted_set ? -std::ssize(keys) : std::ssize(keys));
+    place->second.number = static_cast<int>(sorted_set ? -std::ssize(keys) : std::ssize(keys));
   }
   place->second.last_entry = entries_.size();
   weight_ += sorted_set ? kSortedSetWeight : 1;
@@ -212,19 +235,31 @@ void Batch::use_key(const std::string& key, bool sorted_set) {
 void Batch::add(CallPtr call) {
   ++calls_;
   const Operation& operation = *call->operation;
+  const Checks& checks = checks_of(operation);
   if (Entry* entry = entry_to_join(operation)) {
     // Only a sorted set does more work for more requests: it gains a member for each.
-    for (const Check& check : operation.checks) {
+    for (const Check& check : checks) {
       weight_ += is_sorted_set(check.claim.quota.algorithm) ? 1 : 0;
     }
     entry->calls.push_back(std::move(call));
     return;
   }
-  for (const Check& check : operation.checks) {
+  for (const Check& check : checks) {
     use_key(check.key, is_sorted_set(check.claim.quota.algorithm));
   }
-  use_key(operation.ticket.key, false);
-  use_key(operation.id.key, operation.verb == Verb::attend);
+  const auto use_record = [this](const std::optional<Record>& record) {
+    if (record) use_key(record->key, false);
+  };
+  for_verb(
+      operation,
+      [&](const Acquire& acquire) {
+        use_record(acquire.ticket);
+        use_record(acquire.id);
+      },
+      [&](const Peek& peek) { use_record(peek.id); }, [](const Reset&) {},
+      [&](const Settle& settle) { use_key(settle.ticket.key, false); }, [](const Refund&) {},
+      [&](const Renew& renew) { use_key(renew.ticket.key, false); },
+      [&](const Attend& attend) { use_key(attend.list.key, true); });
   entries_.push_back({.calls = {std::move(call)}});
 }
 

@@ -46,7 +46,8 @@ class Batch {
  private:
   class Writer;
   struct Key {
-    int slot = 0;
+    /// Its place among the strings, counted from 1, or minus its place among the sorted sets.
+    int number = 0;
     std::size_t last_entry = 0;
   };
 

@@ -23,23 +23,32 @@ class EntryReader {
   void read(const Batch::Entry& entry) {
     const Reply head = reply_[next_++];
     const std::optional<std::int64_t> verdict = head.integer();
-    const Verb verb = entry.operation().verb;
     if (!verdict) {
       read_failure(entry, head.text().value_or("the reply is cut short"));
     } else if (*verdict == kLate) {
       tell_all(entry, std::nullopt);
     } else if (*verdict == kRepeated) {
       read_repeat(entry);
-    } else if (verb == Verb::acquire || verb == Verb::peek) {
-      read_decisions(entry, *verdict);
     } else {
-      tell_all(entry, Result{.status = status_of(*verdict), .now = now_, .instances = *verdict});
+      const auto tell_status = [&] {
+        tell_all(entry, Result{.status = status_of(*verdict), .now = now_});
+      };
+      for_verb(
+          entry.operation(),
+          [&](const Acquire& acquire) {
+            read_decisions(entry, Intent::acquire, acquire.provisional, *verdict);
+          },
+          [&](const Peek&) { read_decisions(entry, Intent::peek, false, *verdict); },
+          [&](const Reset&) { tell_status(); }, [&](const Settle&) { tell_status(); },
+          [&](const Refund&) { tell_status(); }, [&](const Renew&) { tell_status(); },
+          [&](const Attend&) { tell_all(entry, Result{.now = now_, .instances = *verdict}); });
     }
   }
 
  private:
   static Status status_of(std::int64_t verdict) {
     if (verdict == kLeaseLost) return Status::lease_lost;
+    if (verdict == kTurnKept) return Status::turn_kept;
     if (verdict == kAlreadySettled) return Status::already_settled;
     return verdict == kUnknownTicket ? Status::unknown_ticket : Status::ok;
   }
@@ -50,7 +59,7 @@ class EntryReader {
 
   void refuse(const Batch::Entry& entry) {
     std::string rules;
-    for (const Check& check : entry.operation().checks) {
+    for (const Check& check : checks_of(entry.operation())) {
       rules += (rules.empty() ? " of rule " : " or ") + in_quotes(check.label.name);
     }
     tell_all(entry, Result{.status = Status::refused,
@@ -79,9 +88,9 @@ class EntryReader {
     tell_all(entry, Result{.status = Status::repeated, .now = now_, .earlier = std::move(earlier)});
   }
 
-  void read_decisions(const Batch::Entry& entry, std::int64_t admitted) {
-    const Operation& operation = entry.operation();
-    const Checks& checks = operation.checks;
+  void read_decisions(const Batch::Entry& entry, Intent intent, bool provisional,
+                      std::int64_t admitted) {
+    const Checks& checks = checks_of(entry.operation());
     absl::InlinedVector<std::string_view, 4> views(checks.size());
     for (std::string_view& view : views) view = reply_[next_++].text().value_or("");
     std::optional<Replica> replica = Replica::of(checks, views);
@@ -89,15 +98,16 @@ class EntryReader {
       refuse(entry);
       return;
     }
-    const Intent intent = operation.verb == Verb::acquire ? Intent::acquire : Intent::peek;
     for (const CallPtr& call : entry.calls) {
       Result result{.now = now_};
       result.admitted = replica->decide(checks, intent, now_, result.outcomes);
       if (result.admitted != (admitted-- > 0)) {
         result = {.status = Status::unavailable, .error = "the script and the client disagree"};
-      } else if (operation.provisional) {
+      } else if (provisional) {
         std::optional<Replica> untouched = Replica::of(checks, views);
-        if (untouched) untouched->decide(checks, Intent::refuse, now_, result.if_refused);
+        Outcomes refused;
+        if (untouched) untouched->decide(checks, Intent::refuse, now_, refused);
+        result.if_refused.assign(refused.begin(), refused.end());
       }
       deliver_(call, std::move(result));
     }

@@ -13,6 +13,7 @@ struct Call {
   Completion done;
   /// On the steady clock.
   Micros deadline = 0;
+  /// The Cluster slot; 0 on other topologies.
   int slot = 0;
   int redirects = 0;
   /// Made by the client itself, not by a caller.
@@ -29,15 +30,6 @@ struct Call {
   bool slot_is_moving = false;
 
   [[nodiscard]] bool answered() const { return !done; }
-
-  /// Whether running twice has the effect of running once.
-  [[nodiscard]] bool repeatable() const {
-    if (operation->verb != Verb::acquire) return operation->verb != Verb::refund;
-    // A denied id leaves no record, so its attempts would count again.
-    return !operation->id.key.empty() &&
-           std::ranges::none_of(operation->checks,
-                                [](const Check& check) { return check.claim.counts_attempts; });
-  }
 };
 
 using CallPtr = std::shared_ptr<Call>;

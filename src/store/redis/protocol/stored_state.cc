@@ -68,6 +68,7 @@ std::shared_ptr<const Admission> read_admission(std::string_view record) {
   if (views.size() != checks->size()) return nullptr;
   std::optional<Replica> replica = Replica::of(*checks, views);
   if (!replica) return nullptr;
+  admission->from_counters = true;
   replica->decide(*checks, Intent::acquire, admission->time, admission->outcomes);
   return admission;
 }

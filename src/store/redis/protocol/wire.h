@@ -38,6 +38,8 @@ enum WireVerdict : std::int8_t {
   kLeaseLost = -3,
   kAlreadySettled = -4,
   kUnknownTicket = -5,
+  /// Only for a refund. The module of release 0.1 answers kDone instead.
+  kTurnKept = -6,
 };
 
 /// An entry's errors: a key holds something else, or the client should send it again.

@@ -177,12 +177,9 @@ class Cluster final : public Topology {
   // While a slot moves, Redis refuses a call whose keys are not all on one side, and a key that
   // does not exist yet is on neither. A call with a single key always works.
   void try_again(const CallPtr& call) {
-    const Operation& operation = *call->operation;
-    const bool divisible = operation.checks.size() > 1 && operation.ticket.key.empty() &&
-                           operation.id.key.empty() && operation.verb != Verb::refund;
     if (!std::exchange(call->alone, true)) {
       route(call);
-    } else if (divisible) {
+    } else if (is_divisible(*call->operation)) {
       site_.calls.answer(call, {.status = Status::scattered});
     } else {
       call->slot_is_moving = true;

@@ -141,7 +141,7 @@ void Node::disconnect(std::string_view why) {
   calls_in_flight_ = 0;
   for (const Batch& batch : std::exchange(in_flight_, {})) {
     for_each_call(batch, [&](const CallPtr& call) {
-      if (!call->repeatable()) {
+      if (!is_repeatable(*call->operation)) {
         site_.calls.fail(call, why);
       } else {
         call->resent = true;

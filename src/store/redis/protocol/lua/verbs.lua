@@ -4,6 +4,7 @@
 local function make_verbs()
   local OPEN_TICKET, SETTLED_TICKET, ADMITTED_ID = '\24', '\25', '\26'
   local DONE, REPEATED, LEASE_LOST, ALREADY_SETTLED, UNKNOWN_TICKET = 0, -2, -3, -4, -5
+  local TURN_KEPT = -6
 
   local function remember_id(slot, lifetime, note, first_view, views)
     local parts = { ADMITTED_ID, note, pack('>I7', now) }
@@ -68,14 +69,16 @@ local function make_verbs()
       if state then
         local number, slot, cost, actual, mark_at, serial = unpack(program, i, i + 5)
         local quota = quotas[number]
-        local lost
+        local lost, turn_kept
         if renewing then
           lost = quota.renew(cost, mark_at, serial, state[2])
         else
-          lost = quota.correct(slot, actual - cost, mark_at, serial, unpack(state, 2))
+          lost, turn_kept = quota.correct(slot, actual - cost, mark_at, serial, unpack(state, 2))
         end
         if lost and not quota.shadow then
           status = LEASE_LOST
+        elseif turn_kept and quota.takes_turns then
+          status = status == DONE and TURN_KEPT or status
         end
       end
     end
@@ -99,7 +102,7 @@ local function make_verbs()
     end
     local status = revisit(at + 2, last, renewing)
     values[slot], expiries[slot] = renewing and record or SETTLED_TICKET, now + program[at + 1]
-    return status
+    return status == TURN_KEPT and DONE or status
   end
 
   -- slot, lifetime (0 to leave), the instance's name's place in ARGV

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "limiter/decide/stage.h"
+
+namespace sluice::detail {
+
+/// Makes each request count exactly once for the rules with `count: attempts`.
+///
+/// The store usually counts the attempt as it decides. This stage counts it when the store did not:
+/// the request was denied in this process, or it was sent several times with its attempts put off.
+class Attempts final : public Stage {
+ public:
+  Attempts(const Context& context, Stage& next) : context_(context), next_(next) {}
+
+  void decide(Request&& request, VerdictDone&& done) override;
+
+ private:
+  /// Waits for the new figures until `deadline`.
+  void count_missed(Verdict verdict, Micros deadline, VerdictDone done);
+  /// Answers with the outcomes that a further request would meet.
+  void charge(Checks checks, VerdictDone done);
+
+  const Context& context_;
+  Stage& next_;
+};
+
+}  // namespace sluice::detail

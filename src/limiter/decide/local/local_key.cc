@@ -1,0 +1,83 @@
+#include "limiter/decide/local/local_key.h"
+
+#include <algorithm>
+
+#include "support/scheduler.h"
+
+namespace sluice::detail {
+
+Micros LocalKey::least_deadline(Micros timeout, Micros now) const {
+  return now + std::max(timeout / 2, 3 * refill_time) + 1;
+}
+
+void LocalKey::see(const Outcome& outcome, Micros now) {
+  seen_ = outcome;
+  seen_at_ = now;
+}
+
+void LocalKey::learn(const Outcome& outcome, Amount cost, Micros now) {
+  see(outcome, now);
+  if (outcome.fits && cost > 0) denied_until_ = retry_at_ = 0;
+  const Shortcuts& shortcuts = check.label.shortcuts;
+  if (outcome.fits || outcome.retry_after <= 0 || cost == 0 || !shortcuts.remembers_denials())
+    return;
+  Micros span = std::min(outcome.retry_after, shortcuts.denials);
+  if (shortcuts.prefetch > 0) {
+    span = std::max({span, std::min(outcome.retry_after, 100 * kMillisecond),
+                     gathering_time(check.claim.quota)});
+  }
+  denied_cost_ = cost;
+  denied_until_ = now + span;
+  retry_at_ = now + std::max(span, outcome.retry_after);
+}
+
+Outcome LocalKey::last_seen(Micros now) const {
+  const Amount capacity = std::max<Amount>(0, check.claim.quota.capacity());
+  const Micros reset_after = seen_ ? seen_at_ + seen_->reset_after - now : 0;
+  if (reset_after <= 0) return {.fits = true, .remaining = capacity};
+  return {.fits = true,
+          .remaining = std::min(capacity, seen_->remaining + stock.available(now)),
+          .reset_after = reset_after};
+}
+
+std::optional<Outcome> LocalKey::remembered_denial(Amount cost, Micros now) {
+  if (now >= retry_at_ || cost < denied_cost_) return std::nullopt;
+  if (now >= denied_until_) {
+    if (cost == denied_cost_) denied_until_ = std::min(retry_at_, now + (20 * kMillisecond));
+    return std::nullopt;
+  }
+  Outcome outcome = last_seen(now);
+  outcome.fits = false;
+  outcome.remaining = std::min(outcome.remaining, cost - 1);
+  outcome.retry_after = retry_at_ - now;
+  return outcome;
+}
+
+Amount LocalKey::likely_remaining(Micros now) const {
+  const Quota& quota = check.claim.quota;
+  if (!seen_ || now >= seen_at_ + seen_->reset_after) return quota.capacity();
+  if (quota.algorithm == Algorithm::fixed_window) return seen_->remaining;
+  const Wide returned =
+      floor_div(Wide{std::max<Micros>(0, now - seen_at_)} * quota.limit, quota.window);
+  return static_cast<Amount>(std::min<Wide>(quota.capacity(), seen_->remaining + returned));
+}
+
+Amount LocalKey::least_block(std::int64_t instances) const {
+  const Quota& quota = check.claim.quota;
+  if (quota.algorithm != Algorithm::token_bucket) return 0;
+  const Amount least = std::min({check.label.shortcuts.prefetch, stock.usual_block(),
+                                 gathered_amount(quota) / instances}) /
+                       2;
+  return least >= 16 * check.claim.cost ? least : 0;
+}
+
+std::optional<Outcome> LocalKey::gathering_denial(std::int64_t instances, Micros now) const {
+  const Amount missing = least_block(instances) - likely_remaining(now);
+  if (is_refilling() || missing <= 0) return std::nullopt;
+  const Quota& quota = check.claim.quota;
+  return Outcome{
+      .reset_after = last_seen(now).reset_after,
+      .retry_after = static_cast<Micros>(ceil_div(Wide{missing} * quota.window, quota.limit))};
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,216 @@
+#include "limiter/decide/partitions.h"
+
+#include "limiter/decide/records.h"
+#include "rules/shards.h"
+#include "store/receipt.h"
+
+namespace sluice::detail {
+namespace {
+
+/// A denial that is certain outranks a failure.
+const Part& telling_part(const Parts& parts) {
+  const auto* found = std::ranges::find_if(parts, &Part::was_denied);
+  if (found == parts.end()) found = std::ranges::find_if_not(parts, &Part::was_admitted);
+  return found == parts.end() ? parts.front() : *found;
+}
+
+/// The store counts an attempt whether or not the request passes, so no denial takes that back.
+bool is_returned_on_denial(const Check& check) { return !check.claim.counts_attempts; }
+
+std::vector<Origin> origins_of(const Parts& parts, std::size_t checks) {
+  std::vector<Origin> origins(checks);
+  for (const Part& part : parts) {
+    for (std::size_t i = 0; i < part.places.size(); ++i) {
+      Origin& origin = origins[part.places[i]];
+      if (part.result.status != Status::ok) {
+        origin.kind = Origin::Kind::nobody;
+      } else if (part.local) {
+        origin = {.kind = Origin::Kind::failure_policy,
+                  .limit = whole_quota(checks_of(*part.operation)[i]).limit};
+      }
+    }
+  }
+  return origins;
+}
+
+}  // namespace
+
+/// One try at one request.
+class Partitions::Transaction {
+ public:
+  using Ptr = std::shared_ptr<Transaction>;
+
+  Transaction(Partitions& stage, Request&& request, VerdictDone&& done)
+      : stage_(stage),
+        done_(std::move(done)),
+        deadline_(request.deadline),
+        revocable_(request.revocable) {
+    if (request.intent == Intent::peek) {
+      checks_ = &operation_.emplace<Peek>(Peek{.checks = std::move(request.checks)}).checks;
+      return;
+    }
+    auto& acquire = std::get<Acquire>(operation_);
+    add_records(request, acquire);
+    acquire.checks = std::move(request.checks);
+    checks_ = &acquire.checks;
+  }
+
+  static void start(Ptr self) {
+    const Context& context = self->stage_.context_;
+    Backend& store = *context.store;
+    // A store without a timeout answers before this returns.
+    if (context.timeout > 0) self->alive_ = context.keep_alive();
+    OperationPtr whole(self, &self->operation_);
+    if (!is_in_one_partition(store, *self->checks_)) {
+      run(self, split(store, whole));
+      return;
+    }
+    const Micros deadline = self->deadline_;
+    store.submit(std::move(whole), deadline,
+                 [self = std::move(self)](Result&& result) { on_whole(self, std::move(result)); });
+  }
+
+ private:
+  void add_records(const Request& request, Acquire& acquire) {
+    const bool ticketed = request.wants_ticket();
+    const bool with_id = request.id && request.id->with_charges;
+    if (!ticketed && !with_id) return;
+    std::string receipt = write_receipt(request.checks);
+    if (with_id) {
+      acquire.id = request.id->record;
+      acquire.admission = std::make_shared<const Admission>(Admission{
+          .request_digest = request.id->request_digest, .receipt = receipt, .ticketed = ticketed});
+    }
+    if (!ticketed) return;
+    acquire.ticket = ticket_record(stage_.context_.settings, receipt, request.checks);
+    receipt_ = std::move(receipt);
+  }
+
+  static void on_whole(const Ptr& self, Result&& result) {
+    if (result.status == Status::ok && !self->revocable_) {
+      self->finish(self->verdict_on(self, std::move(result)));
+      return;
+    }
+    Parts parts = split(*self->stage_.context_.store, {self, &self->operation_});
+    self->recognise_own_record(result);
+    parts.front().result = std::move(result);
+    parts.front().answered = true;
+    run(self, std::move(parts));
+  }
+
+  /// A request that was sent again after a lost reply finds the record that it wrote itself.
+  void recognise_own_record(Result& result) const {
+    if (!result.earlier ||
+        result.earlier->receipt != std::get<Acquire>(operation_).admission->receipt)
+      return;
+    const Micros age = std::max<Micros>(0, result.now - result.earlier->time);
+    result = {.admitted = true, .outcomes = result.earlier->outcomes};
+    for (Outcome& outcome : result.outcomes) outcome.wait = std::max<Micros>(0, outcome.wait - age);
+  }
+
+  static void run(const Ptr& self, Parts parts) {
+    run_parts(*self->stage_.context_.store, std::move(parts), self->deadline_,
+              [self](Parts&& answered) { self->finish(self->combine(self, std::move(answered))); });
+  }
+
+  Verdict combine(const Ptr& self, Parts parts) {
+    bool degraded = false;
+    for (Part& part : parts) {
+      degraded = degraded || (part.result.status != Status::ok && !part.result.earlier);
+      if (part.result.status == Status::unavailable)
+        stage_.fallback_.decide(part, std::ranges::none_of(parts, &Part::was_denied));
+    }
+    Result result = telling_part(parts).result;
+    result.outcomes.assign(checks_->size(), Outcome());
+    for (Part& part : parts) {
+      if (!result.admitted && part.was_admitted()) retract(part);
+      for (std::size_t i = 0; i < part.result.outcomes.size(); ++i)
+        result.outcomes[part.places[i]] = part.result.outcomes[i];
+    }
+    Verdict verdict = verdict_on(self, std::move(result));
+    if (degraded) {
+      verdict.degraded = true;
+      verdict.id_handled = false;
+      verdict.origins = origins_of(parts, checks_->size());
+    }
+    if (revocable_ && verdict.admitted()) {
+      verdict.undo.emplace_back([&stage = stage_, parts = std::move(parts)](CheckFilter wanted) {
+        for (const Part& part : parts) stage.take_back(part, wanted);
+      });
+    }
+    return verdict;
+  }
+
+  /// For a part that was admitted while another was not. The refund is sent before the caller hears
+  /// of the denial, so the caller's next request finds the quota there.
+  void retract(Part& part) {
+    stage_.take_back(part, is_returned_on_denial);
+    Result& result = part.result;
+    for (std::size_t i = 0; i < result.if_refused.size(); ++i) {
+      const bool stays = !is_returned_on_denial(checks_of(*part.operation)[i]);
+      result.if_refused[i].mark = stays ? result.outcomes[i].mark : Mark{.at = Mark::kUncounted};
+      result.outcomes[i] = result.if_refused[i];
+    }
+  }
+
+  Verdict verdict_on(const Ptr& self, Result&& result) {
+    const auto* acquire = std::get_if<Acquire>(&operation_);
+    Verdict verdict{.id_handled = acquire != nullptr && acquire->id,
+                    .checks = {self, checks_},
+                    .outcomes = std::move(result.outcomes)};
+    if (result.admitted) {
+      verdict.reason = Reason::ok;
+      if (!receipt_.empty()) verdict.receipt = std::move(receipt_);
+    } else if (result.earlier) {
+      verdict.age = std::max<Micros>(0, result.now - result.earlier->time);
+      verdict.earlier = std::move(result.earlier);
+    } else if (result.status != Status::ok) {
+      verdict.reason = Reason::store_unavailable;
+      verdict.refused = result.status == Status::refused;
+      verdict.error = std::move(result.error);
+    }
+    return verdict;
+  }
+
+  /// The store may keep the operation a while longer, but that must not keep the limiter.
+  void finish(Verdict&& verdict) {
+    const KeepAlive alive = std::move(alive_);
+    done_(std::move(verdict));
+    done_ = nullptr;
+  }
+
+  Partitions& stage_;
+  KeepAlive alive_;
+  VerdictDone done_;
+  Operation operation_;
+  const Checks* checks_ = nullptr;
+  std::string receipt_;
+  Micros deadline_;
+  bool revocable_;
+};
+
+void Partitions::decide(Request&& request, VerdictDone&& done) {
+  if (request.checks.empty()) {
+    static const Checks none;
+    done({.reason = Reason::ok, .checks = {KeepAlive(), &none}});
+    return;
+  }
+  Transaction::start(std::make_shared<Transaction>(*this, std::move(request), std::move(done)));
+}
+
+void Partitions::on_reset(const Check& check) {
+  take_backs_.forget(check.key);
+  fallback_.reset(check);
+}
+
+void Partitions::take_back(const Part& part, CheckFilter wanted) {
+  const auto* acquire = std::get_if<Acquire>(part.operation.get());
+  if (acquire == nullptr) return;
+  if (part.local) {
+    fallback_.take_back(*acquire, part.result.outcomes, wanted);
+  } else {
+    take_backs_.take_back(*acquire, part.result.outcomes, wanted);
+  }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+
+#include "algorithms/arithmetic.h"
+
+namespace sluice::detail {
+
+/// The inside of LimiterOptions.
+struct LimiterSettings {
+  std::size_t max_waiters = 100'000;
+  std::chrono::milliseconds id_lifetime = std::chrono::minutes(5);
+  std::chrono::milliseconds ticket_lifetime = std::chrono::minutes(15);
+  std::optional<double> local_share;
+  std::chrono::milliseconds allow_for = std::chrono::minutes(1);
+  std::int64_t allow_count = 100'000;
+};
+
+/// Throws ConfigError.
+LimiterSettings checked(const LimiterSettings& settings);
+
+inline Micros to_micros(std::chrono::milliseconds span) { return span.count() * kMillisecond; }
+
+}  // namespace sluice::detail

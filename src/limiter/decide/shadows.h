@@ -1,0 +1,21 @@
+#pragma once
+
+#include "limiter/decide/stage.h"
+
+namespace sluice::detail {
+
+/// Keeps a shadow rule from ever denying. If the store cannot use one of a request's keys, the
+/// request is sent again without its shadow rules.
+class Shadows final : public Stage {
+ public:
+  explicit Shadows(Stage& next) : next_(next) {}
+
+  void decide(Request&& request, VerdictDone&& done) override;
+
+ private:
+  void decide_without_shadows(Request request, VerdictDone done);
+
+  Stage& next_;
+};
+
+}  // namespace sluice::detail

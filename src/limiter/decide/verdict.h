@@ -1,0 +1,71 @@
+#pragma once
+
+#include <absl/functional/any_invocable.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sluice/decision.h"
+#include "store/operation.h"
+
+namespace sluice::detail {
+
+/// Who decided one check.
+struct Origin {
+  enum class Kind : std::uint8_t { store, failure_policy, nobody };
+
+  Kind kind = Kind::store;
+  /// For a failure policy: the limit that it enforced, over all shards.
+  Amount limit = 0;
+};
+
+/// Picks the checks whose charges are to be taken back.
+using CheckFilter = absl::FunctionRef<bool(const Check&)>;
+
+/// The answer to a Request on its way up the stages.
+struct Verdict {
+  /// Any denial by a rule is over_limit here.
+  Reason reason = Reason::over_limit;
+  bool degraded = false;
+  /// With store_unavailable: the store did answer, but could not use a key.
+  bool refused = false;
+  /// The store looked the request's id up, and recorded it if the request was admitted.
+  bool id_handled = false;
+  /// The admission is that of an earlier request with the same id.
+  bool repeated = false;
+
+  /// The checks that were decided; never null.
+  std::shared_ptr<const Checks> checks;
+  /// One for each check, unless `earlier` is set.
+  Outcomes outcomes;
+  /// One for each check, or empty if the store decided them all.
+  std::vector<Origin> origins;
+  std::string error;
+
+  /// The id's record, if the store had one. Nothing was decided or charged.
+  std::shared_ptr<const Admission> earlier;
+  /// Of the id's record.
+  Micros age = 0;
+  /// When the first try was answered, if the request then waited.
+  std::optional<Micros> first_answered;
+
+  /// Set if the admission has a ticket.
+  std::string receipt;
+  Ticket ticket;
+  /// For a revocable request: one entry from each stage that took something for it.
+  std::vector<absl::AnyInvocable<void(CheckFilter)>> undo;
+
+  [[nodiscard]] bool admitted() const { return reason == Reason::ok; }
+  [[nodiscard]] Origin origin_of(std::size_t place) const {
+    return origins.empty() ? Origin() : origins[place];
+  }
+
+  void take_back(CheckFilter wanted) {
+    for (auto& step : std::exchange(undo, {})) step(wanted);
+  }
+};
+
+using VerdictDone = absl::AnyInvocable<void(Verdict&&)>;
+
+}  // namespace sluice::detail

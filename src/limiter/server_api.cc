@@ -1,0 +1,65 @@
+#include "limiter/server_api.h"
+
+#include "limiter/engine.h"
+#include "limiter/tickets/ticket_keeper.h"
+#include "store/redis/net/settings.h"
+#include "support/access.h"
+
+namespace sluice::detail {
+namespace {
+
+Core& core_of(const Limiter& limiter) { return Access::impl(limiter)->core(); }
+
+Limiter open_limiter(const LimiterSetup& setup, RuleSetPtr rules,
+                     const std::shared_ptr<Observer>& observer) {
+  RedisOptions redis = setup.redis;
+  edit(Access::impl(redis)).on_batch = [observer](std::size_t calls) { observer->on_batch(calls); };
+  const Store store =
+      setup.redis_url.empty() ? Store::memory(setup.memory) : Store::redis(setup.redis_url, redis);
+  Limiter limiter(store, {});
+  Access::impl(limiter) = std::make_shared<Engine>(std::make_shared<Core>(
+      Access::impl(store), std::move(rules), *Access::impl(setup.options), observer));
+  return limiter;
+}
+
+}  // namespace
+
+ServerApi::ServerApi(const LimiterSetup& setup, RuleSetPtr rules,
+                     const std::shared_ptr<Observer>& observer)
+    : limiter_(open_limiter(setup, std::move(rules), observer)) {}
+
+bool ServerApi::is_ready() const { return core_of(limiter_).context().store->ready(); }
+
+LimiterState ServerApi::state() const {
+  Core& core = core_of(limiter_);
+  const Backend& store = *core.context().store;
+  return {.in_memory = dynamic_cast<const MemoryBackend*>(&store) != nullptr,
+          .ready = store.ready(),
+          .instances = store.instances(),
+          .waiters = core.waiting().waiters()};
+}
+
+void ServerApi::reload(RuleSetPtr rules) const { core_of(limiter_).reload(std::move(rules)); }
+
+void ServerApi::acquire(Checks checks, const AcquireOptions& options, Settles settles,
+                        Limiter::DecisionCallback done) const {
+  core_of(limiter_).decide_async(
+      {.checks = std::move(checks), .ticketless = settles == Settles::no}, options,
+      std::move(done));
+}
+
+void ServerApi::peek(Checks checks, Limiter::DecisionCallback done) const {
+  core_of(limiter_).decide_async({.checks = std::move(checks), .intent = Intent::peek}, {},
+                                 std::move(done));
+}
+
+void ServerApi::refund(Checks checks, std::function<void()> done) const {
+  core_of(limiter_).refund(std::move(checks), std::move(done));
+}
+
+void ServerApi::settle(const Ticket& ticket, const Cost& actual, bool success,
+                       Limiter::TicketCallback done) {
+  Access::impl(ticket)->settle(actual, success, std::move(done));
+}
+
+}  // namespace sluice::detail

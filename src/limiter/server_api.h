@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "limiter/decide/settings.h"
+#include "limiter/observer.h"
+#include "rules/rule_set.h"
+#include "sluice/limiter.h"
+
+// All that the server uses of the limiter beyond the public API. It includes no other header from
+// limiter/ or store/.
+namespace sluice::detail {
+
+struct LimiterSetup {
+  /// Empty keeps the counters in memory.
+  std::string redis_url;
+  RedisOptions redis;
+  MemoryOptions memory;
+  LimiterOptions options;
+};
+
+struct LimiterState {
+  bool in_memory = false;
+  bool ready = false;
+  std::int64_t instances = 0;
+  std::size_t waiters = 0;
+};
+
+/// Decides checks that the caller has matched itself, and may have changed. Thread-safe. Each
+/// callback runs once, on any thread, and must not block.
+class ServerApi {
+ public:
+  /// Whether the caller will be there to settle when the call ends.
+  enum class Settles : std::uint8_t { yes, no };
+
+  /// Throws ConfigError. The rules' warnings are left to the caller to report.
+  ServerApi(const LimiterSetup& setup, RuleSetPtr rules, const std::shared_ptr<Observer>& observer);
+  explicit ServerApi(Limiter limiter) : limiter_(std::move(limiter)) {}
+
+  /// The public API of the same limiter.
+  [[nodiscard]] const Limiter& limiter() const { return limiter_; }
+  [[nodiscard]] bool is_ready() const;
+  [[nodiscard]] LimiterState state() const;
+  void reload(RuleSetPtr rules) const;
+
+  /// The options must have no id.
+  void acquire(Checks checks, const AcquireOptions& options, Settles settles,
+               Limiter::DecisionCallback done) const;
+  void peek(Checks checks, Limiter::DecisionCallback done) const;
+  /// Takes each check's cost off its counter's latest charge.
+  void refund(Checks checks, std::function<void()> done) const;
+  /// Ticket::settle without blocking. The ticket must not be empty.
+  static void settle(const Ticket& ticket, const Cost& actual, bool success,
+                     Limiter::TicketCallback done);
+
+ private:
+  Limiter limiter_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,106 @@
+#include "limiter/tickets/tickets.h"
+
+#include <array>
+
+#include "limiter/decide/records.h"
+#include "rules/matching.h"
+#include "store/receipt.h"
+
+namespace sluice::detail {
+namespace {
+
+TicketStatus status_of(const Part& part, bool others_are_open) {
+  switch (part.result.status) {
+    case Status::ok:
+      return TicketStatus::ok;
+    case Status::lease_lost:
+      return TicketStatus::lease_lost;
+    case Status::already_settled:
+      return TicketStatus::already_settled;
+    case Status::queued:
+      return TicketStatus::queued;
+    case Status::unknown_ticket:
+      return others_are_open && std::ranges::any_of(checks_of(*part.operation), &Check::is_lease)
+                 ? TicketStatus::lease_lost
+                 : TicketStatus::unknown;
+    default:
+      return TicketStatus::store_unavailable;
+  }
+}
+
+/// The status that matters most among the parts.
+TicketStatus combined_status(const Parts& parts) {
+  using enum TicketStatus;
+  constexpr std::array kByWeight = {store_unavailable, queued, lease_lost, ok, already_settled};
+  const bool any_open =
+      std::ranges::any_of(parts, [](const Part& part) { return part.result.status == Status::ok; });
+  for (const TicketStatus status : kByWeight) {
+    const auto has_it = [&](const Part& part) { return status_of(part, any_open) == status; };
+    if (std::ranges::any_of(parts, has_it)) return status;
+  }
+  return unknown;
+}
+
+}  // namespace
+
+std::optional<Checks> Tickets::checks_in(std::string_view receipt) const {
+  std::optional<Checks> checks = read_receipt(receipt);
+  if (checks) rules_.read([&](const RuleSetPtr& rules) { match_again(*rules, *checks); });
+  return checks;
+}
+
+void Tickets::settle(std::string_view receipt, const Cost& actual, bool success,
+                     TicketDone done) const {
+  if (find_fault(actual)) {
+    done(TicketStatus::invalid_cost);
+    return;
+  }
+  std::optional<Checks> checks = checks_in(receipt);
+  if (!checks) {
+    done(TicketStatus::unknown);
+    return;
+  }
+  Settle settle{.checks = std::move(*checks)};
+  settle.ticket = ticket_record(context_.settings, receipt, settle.checks);
+  // A repeated id hands out the same ticket, so "already settled" must last as long as the id.
+  settle.ticket.lifetime = to_micros(context_.settings.id_lifetime);
+  for (const Check& check : settle.checks) {
+    const bool returned = check.is_lease() || (check.label.count == Count::successes && !success);
+    settle.actual.push_back(returned ? 0
+                                     : actual.find(check.label.unit).value_or(check.claim.cost));
+  }
+  run(make_operation(std::move(settle)), std::move(done));
+}
+
+void Tickets::renew(std::string_view receipt, TicketDone done) const {
+  std::optional<Checks> checks = checks_in(receipt);
+  if (!checks) {
+    done(TicketStatus::unknown);
+    return;
+  }
+  Record ticket = ticket_record(context_.settings, receipt, *checks);
+  run(make_operation(Renew{.checks = std::move(*checks), .ticket = std::move(ticket)}),
+      std::move(done));
+}
+
+void Tickets::run(const OperationPtr& whole, TicketDone done) const {
+  Backend& store = *context_.store;
+  const KeepAlive alive = context_.keep_alive();
+  Parts parts = split(store, whole);
+  for (Part& part : parts) {
+    fallback_.use_ticket(part);
+    if (part.local && fallback_.may_be_in_store(first_key(*part.operation)))
+      store.submit_in_background(part.operation, [alive](Result&& /*result*/) {});
+  }
+  run_parts(store, std::move(parts), store.next_deadline(),
+            [this, alive, whole, done = std::move(done)](Parts&& answered) {
+              const auto* settle = std::get_if<Settle>(whole.get());
+              for (std::size_t i = 0; settle != nullptr && i < settle->checks.size(); ++i) {
+                if (settle->actual[i] < settle->checks[i].claim.cost)
+                  on_refund_(settle->checks[i].key);
+              }
+              done(combined_status(answered));
+            });
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "limiter/decide/fallback.h"
+#include "rules/rule_set.h"
+#include "sluice/ticket.h"
+#include "support/replaceable.h"
+
+namespace sluice::detail {
+
+using TicketDone = std::function<void(TicketStatus)>;
+
+/// Settles and renews tickets, whichever instance issued them. Thread-safe.
+class Tickets {
+ public:
+  /// `on_refund` hears the key of each counter that a settlement gave quota back to.
+  Tickets(const Context& context, const Replaceable<RuleSetPtr>& rules, Fallback& fallback,
+          std::function<void(const std::string&)> on_refund)
+      : context_(context), rules_(rules), fallback_(fallback), on_refund_(std::move(on_refund)) {}
+
+  // A receipt may be any bytes.
+  void settle(std::string_view receipt, const Cost& actual, bool success, TicketDone done) const;
+  void renew(std::string_view receipt, TicketDone done) const;
+
+ private:
+  /// The receipt's checks, with the quotas that their rules have now.
+  [[nodiscard]] std::optional<Checks> checks_in(std::string_view receipt) const;
+  void run(const OperationPtr& whole, TicketDone done) const;
+
+  const Context& context_;
+  const Replaceable<RuleSetPtr>& rules_;
+  Fallback& fallback_;
+  std::function<void(const std::string&)> on_refund_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "limiter/decide/stage.h"
+#include "limiter/waiting/waiting_room.h"
+
+namespace sluice::detail {
+
+/// Holds a request until it may start. It waits out denials for up to `max_wait`, and then holds an
+/// admission until its turn in a leaky bucket. A caller that gives up gets its charges back.
+class Waiting final : public Stage {
+ public:
+  Waiting(const Context& context, Stage& next) : context_(context), next_(next) {}
+
+  void decide(Request&& request, VerdictDone&& done) override;
+  void on_refund(const std::string& key) override;
+  void on_reset(const Check& check) override { on_refund(check.key); }
+
+  /// Answers every waiter with shutting_down, and lets nobody wait from now on.
+  void close() { room_.close(); }
+  [[nodiscard]] std::size_t waiters() { return room_.size(); }
+
+ private:
+  class Wait;
+
+  const Context& context_;
+  Stage& next_;
+  WaitingRoom room_{context_.clock, context_.settings.max_waiters};
+};
+
+}  // namespace sluice::detail

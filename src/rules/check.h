@@ -1,0 +1,58 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include <algorithm>
+#include <string>
+
+#include "algorithms/decide.h"
+#include "rules/shortcuts.h"
+#include "rules/spec.h"
+
+namespace sluice::detail {
+
+/// What the limiter needs to know of the rule that a check came from. Stores only carry it.
+struct Label {
+  std::string name;
+  std::string unit;
+  /// Which of the rule's overrides gave the quota; see CompiledRule::Variant::identity.
+  std::int64_t variant = 0;
+  Count count = Count::admitted;
+  Policy policy;
+  Shortcuts shortcuts;
+};
+
+/// Where a check on one shard stands in the whole limit.
+struct Shard {
+  /// 0 if the check is not on a shard.
+  std::int32_t count = 0;
+  std::int32_t number = 0;
+  /// How many other shards the request tried before this one.
+  std::int32_t passed = 0;
+  Amount whole_limit = 0;
+  Amount whole_depth = 0;
+};
+
+/// One rule applied to one request: which counter, with which quota, at what cost.
+struct Check {
+  std::string key;
+  Claim claim;
+  Label label;
+  Shard shard;
+
+  [[nodiscard]] bool is_lease() const { return claim.quota.algorithm == Algorithm::concurrency; }
+  /// Whether an admission gives the request a place in a leaky bucket's queue.
+  [[nodiscard]] bool takes_turn() const {
+    return claim.quota.algorithm == Algorithm::leaky_bucket && claim.cost > 0;
+  }
+  /// Whether the charge is final only when the call has ended.
+  [[nodiscard]] bool needs_ticket() const {
+    return is_lease() || label.count == Count::successes || label.unit != kRequests;
+  }
+};
+
+using Checks = absl::InlinedVector<Check, 1>;
+/// One for each check, in the same order.
+using Outcomes = absl::InlinedVector<Outcome, 1>;
+
+}  // namespace sluice::detail

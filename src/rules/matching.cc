@@ -1,0 +1,88 @@
+#include "rules/matching.h"
+
+#include <fmt/format.h>
+
+#include "rules/bounds.h"
+#include "rules/keys.h"
+#include "rules/resolve.h"
+#include "support/text.h"
+
+namespace sluice::detail {
+namespace {
+
+/// False if one of the rule's key attributes is absent.
+bool add_check(const CompiledRule& rule, const Attributes& attributes, const Cost& cost,
+               Checks& checks) {
+  const RuleSpec& spec = rule.spec();
+  const CompiledRule::Variant& variant = rule.variants()[resolve_variant(rule, attributes)];
+  std::optional<std::string> key = counter_key(spec, variant.stem, attributes);
+  if (!key) return false;
+  Check& check = checks.emplace_back();
+  check.key = std::move(*key);
+  check.claim = {.quota = variant.quota,
+                 .cost = cost.find(spec.unit).value_or(spec.unit == kRequests ? 1 : 0),
+                 .shadow = spec.shadow,
+                 .counts_attempts = spec.count == Count::attempts};
+  check.label = {.name = spec.name,
+                 .unit = spec.unit,
+                 .variant = variant.identity,
+                 .count = spec.count,
+                 .policy = spec.policy,
+                 .shortcuts = variant.shortcuts};
+  return true;
+}
+
+Fault missing_attribute(const RuleSpec& rule, const Attributes& attributes) {
+  const auto absent = [&](const std::string& name) { return !attributes.find(name); };
+  const std::string field = "attributes." + *std::ranges::find_if(rule.key, absent);
+  return {
+      .field = field,
+      .message = fmt::format("{} is missing; rule {} requires it", field, in_quotes(rule.name))};
+}
+
+std::optional<Fault> check_count(const Checks& checks) {
+  if (checks.size() <= kMaxMatchingRules) return std::nullopt;
+  return Fault{.field = "attributes",
+               .message = fmt::format("attributes match more than {} rules", kMaxMatchingRules)};
+}
+
+}  // namespace
+
+std::optional<Fault> match_rules(const RuleSet& rules, const Attributes& attributes,
+                                 const Cost& cost, Checks& checks) {
+  if (auto fault = find_fault(attributes)) return fault;
+  if (auto fault = find_fault(cost)) return fault;
+  for (const CompiledRule& rule : rules.rules()) {
+    if (!rule.applies_to(attributes) || add_check(rule, attributes, cost, checks)) continue;
+    if (rule.spec().missing == Missing::reject && !rule.spec().shadow) {
+      return missing_attribute(rule.spec(), attributes);
+    }
+  }
+  return check_count(checks);
+}
+
+std::optional<Fault> match_for_reset(const RuleSet& rules, const Attributes& attributes,
+                                     const std::vector<std::string>& only, Checks& checks) {
+  if (auto fault = find_fault(attributes)) return fault;
+  for (const std::string& name : only) {
+    if (rules.find(name) == nullptr) {
+      return Fault{.field = "rules", .message = "rules: there is no rule " + in_quotes(name)};
+    }
+  }
+  for (const CompiledRule& rule : rules.rules()) {
+    const bool wanted = only.empty() || std::ranges::count(only, rule.spec().name) > 0;
+    if (wanted && rule.applies_to(attributes)) add_check(rule, attributes, {}, checks);
+  }
+  return check_count(checks);
+}
+
+void match_again(const RuleSet& rules, Checks& checks) {
+  for (Check& check : checks) {
+    const CompiledRule* rule = rules.find(check.label.name);
+    if (rule == nullptr) continue;
+    check.label.policy = rule->spec().policy;
+    resolve_again(*rule, check);
+  }
+}
+
+}  // namespace sluice::detail

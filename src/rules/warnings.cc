@@ -1,0 +1,111 @@
+#include "rules/warnings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "support/text.h"
+
+namespace sluice::detail {
+namespace {
+
+using Warn = std::function<void(std::string_view field, const std::string& complaint)>;
+
+bool is_settled_later(const RuleSpec& rule) {
+  return rule.algorithm == Algorithm::concurrency || rule.count == Count::successes ||
+         rule.unit != kRequests;
+}
+
+bool is_enforced_queue(const RuleSpec& rule) {
+  return rule.algorithm == Algorithm::leaky_bucket && !rule.shadow;
+}
+
+void warn_of_shards(const CompiledRule& rule, const Warn& warn) {
+  const RuleSpec& spec = rule.spec();
+  const auto& variants = rule.variants();
+  const auto too_small = std::ranges::find_if(variants, [&](const CompiledRule::Variant& variant) {
+    return variant.quota.capacity() > 0 && variant.shortcuts.shards < spec.shards;
+  });
+  if (too_small != variants.end()) {
+    warn("shards", fmt::format("a limit or burst of {0} fills only {0} of the {1} shards, and "
+                               "changing it can forget what was used; use fewer shards",
+                               too_small->shortcuts.shards, spec.shards));
+  }
+  if (spec.shards > 1 && spec.unit != kRequests && spec.algorithm != Algorithm::concurrency) {
+    warn("shards",
+         "an overrun that a settlement records is debt in one shard only, and the "
+         "others go on admitting");
+  }
+}
+
+void warn_of_prefetch(const CompiledRule& rule, const Warn& warn) {
+  const auto idle = std::ranges::find_if(rule.variants(), [](const CompiledRule::Variant& variant) {
+    return variant.quota.capacity() > 0 &&
+           variant.shortcuts.prefetch < 2 * Amount{variant.shortcuts.shards};
+  });
+  if (idle == rule.variants().end()) return;
+  const Shortcuts& shortcuts = idle->shortcuts;
+  warn("local.prefetch",
+       shortcuts.shards > 1
+           ? fmt::format("holding at most {} leaves some of the {} shards without a block; give it "
+                         "at least {}",
+                         shortcuts.prefetch, shortcuts.shards, 2 * shortcuts.shards)
+           : "has no effect where it may hold only 1; give it a number, like prefetch: 10");
+}
+
+/// The first other rule that passes the test and is sure to meet this one in some request.
+const RuleSpec* companion(const RuleSet& rules, const RuleSpec& rule,
+                          bool (*test)(const RuleSpec&)) {
+  for (const CompiledRule& compiled : rules.rules()) {
+    const RuleSpec& other = compiled.spec();
+    if (&other != &rule && test(other) && (rule.base.when.empty() || other.base.when.empty()))
+      return &other;
+  }
+  return nullptr;
+}
+
+void warn_of_companions(const RuleSet& rules, const RuleSpec& rule, const Warn& warn) {
+  if (const RuleSpec* other =
+          rule.local.prefetch ? companion(rules, rule, is_settled_later) : nullptr) {
+    warn("local.prefetch", fmt::format("is not used for requests that also match {}, because "
+                                       "those take a ticket",
+                                       in_quotes(other->name)));
+  }
+  if (const RuleSpec* other =
+          is_enforced_queue(rule) ? companion(rules, rule, is_enforced_queue) : nullptr;
+      other != nullptr && other < &rule) {
+    warn("algorithm",
+         fmt::format("a request that also matches {} waits for the later of two turns, "
+                     "so only one of the queues keeps its spacing",
+                     in_quotes(other->name)));
+  }
+}
+
+}  // namespace
+
+std::vector<RuleWarning> find_warnings(const RuleSet& rules) {
+  std::vector<RuleWarning> warnings;
+  for (std::size_t place = 0; place < rules.rules().size(); ++place) {
+    const CompiledRule& rule = rules.rules()[place];
+    const RuleSpec& spec = rule.spec();
+    const Warn warn = [&](std::string_view field, const std::string& complaint) {
+      warnings.push_back(
+          {.rule = place,
+           .message = fmt::format("rule {}: {}: {}", in_quotes(spec.name), field, complaint)});
+    };
+    if (spec.shadow) {
+      const LocalSpec& local = spec.local;
+      if (spec.shards > 1) warn("shards", "has no effect while the rule is a shadow");
+      if (local.guard || local.prefetch || local.denials.count() > 0)
+        warn("local", "has no effect while the rule is a shadow");
+      continue;
+    }
+    warn_of_shards(rule, warn);
+    if (spec.local.prefetch) warn_of_prefetch(rule, warn);
+    warn_of_companions(rules, spec, warn);
+  }
+  return warnings;
+}
+
+}  // namespace sluice::detail
