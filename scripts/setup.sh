@@ -7,6 +7,7 @@ BUILD_PACKAGES=(g++ cmake ninja-build pkgconf tzdata curl libboost1.81-dev libbo
   zlib1g-dev)
 TEST_PACKAGES=(libgtest-dev libgmock-dev redis-server openssl nginx-light caddy chromium python3
   git file dpkg-dev)
+LAST_RELEASE=0ee577f
 # Where Debian puts nginx.
 PATH=$PATH:/usr/sbin
 
@@ -67,4 +68,18 @@ install_from_npm() {
 build() {
   cmake --preset "$1" --log-level=WARNING >/dev/null
   cmake --build --preset "$1" --parallel "$(nproc)" "${@:2}"
+}
+
+# Builds targets of the last release, from this repository's history, in build/tools/last-release.
+build_last_release() {
+  local folder="$PWD/build/tools/last-release"
+  if [[ ! -e $folder/$LAST_RELEASE ]]; then
+    rm -rf "$folder"
+    mkdir -p "$folder/source"
+    git archive "$LAST_RELEASE" | tar -x -C "$folder/source"
+    touch "$folder/$LAST_RELEASE"
+  fi
+  cmake -S cmake/last_release -B "$folder" -G Ninja --log-level=WARNING \
+    -D CMAKE_BUILD_TYPE=Release -D CMAKE_CXX_FLAGS_RELEASE="-O2 -DNDEBUG" >/dev/null
+  cmake --build "$folder" --parallel "$(nproc)" --target "$@"
 }

@@ -69,11 +69,11 @@ void Core::decide_async(Request&& request, const AcquireOptions& options,
 
 Decision Core::decide(Request&& request, const AcquireOptions& options) {
   prepare(request, options);
-  const Intent intent = request.intent;
-  const Micros began = request.began;
+  const auto decision_on = [this, intent = request.intent, began = request.began](
+                               Verdict& verdict) { return conclude(verdict, intent, began); };
   return wait_for<Decision>([&](auto done) {
-    const auto answer = [&](Verdict& verdict) { done(conclude(verdict, intent, began)); };
-    attempts_.decide(std::move(request), [answer](Verdict&& verdict) { answer(verdict); });
+    attempts_.decide(std::move(request),
+                     [&decision_on, done](Verdict&& verdict) { done(decision_on(verdict)); });
   });
 }
 

@@ -3,8 +3,10 @@
 #include <absl/strings/ascii.h>
 #include <fmt/format.h>
 #include <yaml-cpp/depthguard.h>
+#include <yaml-cpp/eventhandler.h>
 
 #include <fstream>
+#include <sstream>
 
 #include "sluice/error.h"
 
@@ -23,6 +25,37 @@ const char* advice_on(std::string_view yaml) {
 void check_size(std::string_view bytes, std::string_view source) {
   if (bytes.size() <= kMaxFileBytes) return;
   throw ConfigError("", fmt::format("{}: the file may have at most 4 MiB", source));
+}
+
+/// yaml-cpp does not step over a stray comma between documents. It reports an empty document at
+/// that place again and again, and LoadAll keeps them until memory runs out.
+void refuse_stray_signs(std::string_view yaml) {
+  struct Watch final : YAML::EventHandler {
+    using Mark = YAML::Mark;
+    using Text = const std::string&;
+    using Style = YAML::EmitterStyle::value;
+
+    void OnDocumentStart(const Mark& mark) override {
+      if (std::exchange(last_start, mark.pos) == mark.pos)
+        throw YAML::ParserException(mark, "a stray comma or other sign");
+    }
+    void OnDocumentEnd() override {}
+    void OnNull(const Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+    void OnAlias(const Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+    void OnScalar(const Mark& /*mark*/, Text /*tag*/, YAML::anchor_t /*anchor*/,
+                  Text /*value*/) override {}
+    void OnSequenceStart(const Mark& /*mark*/, Text /*tag*/, YAML::anchor_t /*anchor*/,
+                         Style /*style*/) override {}
+    void OnSequenceEnd() override {}
+    void OnMapStart(const Mark& /*mark*/, Text /*tag*/, YAML::anchor_t /*anchor*/,
+                    Style /*style*/) override {}
+    void OnMapEnd() override {}
+
+    int last_start = -1;
+  } watch;
+  std::istringstream text{std::string(yaml)};
+  for (YAML::Parser parser(text); parser.HandleNextDocument(watch);) {
+  }
 }
 
 }  // namespace
@@ -56,6 +89,7 @@ YAML::Node only_document(std::string_view yaml, std::string_view source) {
     return ConfigError("", fmt::format("{}:{}: {}", source, mark.line + 1, message));
   };
   try {
+    refuse_stray_signs(yaml);
     std::optional<YAML::Node> found;
     for (const YAML::Node& document : YAML::LoadAll(std::string(yaml))) {
       if (document.IsNull()) continue;

@@ -142,6 +142,11 @@ TEST(RulesFile, ConditionsMatchAsDocumented) {
   }
 }
 
+TEST(RulesFile, StrayCommaIsRefusedAtItsLine) {
+  for (const char* file : {"{rules: []}\n,", "# none\n, rules: []", "---\n,\n"})
+    EXPECT_THAT(error_in(file), HasSubstr("f.yaml:2: this is not valid YAML: a stray comma"));
+}
+
 TEST(RulesInCode, BadOnesNameTheirField) {
   const std::vector<std::pair<Rule, std::string>> cases = {
       {Rule::token_bucket("r", -1, 1s), "limit"},

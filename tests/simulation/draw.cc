@@ -55,6 +55,9 @@ RulePlan draw_rule(Dice& dice, std::string name, bool with_tickets) {
     rule.override_on = dice.one_of({"tenant", "plan"});
     rule.override_limit = dice.between(1, 3 * rule.limit);
   }
+  // A quota of 1 has no shards, and so another key. The loader warns of it.
+  for (Amount* amount : {&rule.limit, &rule.later_limit, &rule.depth, &rule.override_limit})
+    *amount = rule.shards > 1 ? std::max<Amount>(2, *amount) : *amount;
   return rule;
 }
 

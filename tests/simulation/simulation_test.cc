@@ -71,5 +71,36 @@ TEST(Simulation, SeedRepeatsItsRun) {
   }
 }
 
+void play_on_real_servers(std::uint32_t first_seed, const std::string& url,
+                          const std::vector<test::RedisServer*>& nodes) {
+  const std::uint32_t first = number_from_environment("SLUICE_SEED", first_seed);
+  const std::uint32_t count = number_from_environment("SLUICE_SEEDS", 12);
+  for (std::uint32_t seed = first; seed != first + count; ++seed) {
+    const CrashNote note(seed);
+    Scenario scenario = draw_scenario(seed, 300 * kMillisecond);
+    scenario.nodes = nodes.size();
+    // The count of instances is learnt slowly, and a month may end at any time.
+    scenario.local_share = std::max<Amount>(10, scenario.local_share);
+    for (RulePlan& rule : scenario.rules) rule.monthly = false;
+    if (const auto broken = find_broken_promise(play(scenario, *real_world(scenario, url, nodes))))
+      ADD_FAILURE() << *broken;
+  }
+}
+
+TEST(Simulation, KeepsItsPromisesOnRedis) {
+  test::RedisServer redis;
+  play_on_real_servers(100, redis.url(), {&redis});
+}
+
+TEST(Simulation, KeepsItsPromisesOnTheRedisModule) {
+  test::RedisServer redis({"--loadmodule", SLUICE_MODULE});
+  play_on_real_servers(200, redis.url(), {&redis});
+}
+
+TEST(Simulation, KeepsItsPromisesOnACluster) {
+  test::RedisCluster cluster;
+  play_on_real_servers(300, cluster.url(), {&cluster.node(0), &cluster.node(1), &cluster.node(2)});
+}
+
 }  // namespace
 }  // namespace sluice::simulation

@@ -4,6 +4,7 @@
 
 #include "support/scheduler.h"
 #include "tests/simulation/scenario.h"
+#include "tests/support/redis_server.h"
 
 namespace sluice::simulation {
 
@@ -32,5 +33,10 @@ class World {
 
 /// A store in memory behind simulated links, on a manual clock.
 std::unique_ptr<World> simulated_world(const Scenario& scenario);
+
+/// Real servers, which it empties first, on the real clock. The scenario's faults become cut
+/// connections, pauses and forgotten scripts.
+std::unique_ptr<World> real_world(const Scenario& scenario, std::string url,
+                                  std::vector<test::RedisServer*> nodes);
 
 }  // namespace sluice::simulation
