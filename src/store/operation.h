@@ -101,7 +101,7 @@ template <typename... Handlers>
 decltype(auto) for_verb(const Operation& operation, Handlers... handlers) {
   static_assert(sizeof...(Handlers) == std::variant_size_v<Operation>, "one handler for each verb");
   static_assert(!(std::is_invocable_v<Handlers, const Record&> || ...),
-                "no handler for any verb at all");
+                "no handler may take every verb");
   return std::visit(VerbHandlers<Handlers...>{std::move(handlers)...}, operation);
 }
 

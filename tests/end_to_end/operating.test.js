@@ -1,10 +1,19 @@
 // Reloading, metrics and logs.
 import assert from "node:assert/strict";
 import fs from "node:fs";
+import http from "node:http";
 import { test } from "node:test";
 
 import { ask, remaining, statuses } from "./support/http.js";
-import { eventually, folder, source, startRedis, startSluice } from "./support/processes.js";
+import {
+  eventually,
+  folder,
+  program,
+  run,
+  source,
+  startRedis,
+  startSluice,
+} from "./support/processes.js";
 
 const rules = (limit) => `rules:
   - {name: r, key: user, algorithm: sliding_log, limit: ${limit}, window: 1h}
@@ -103,6 +112,52 @@ test("metrics count each outcome, and no label grows with users", async (t) => {
   await waiting;
   await eventually(async () => (await metrics(sluice)).sluice_redis_breaker_open === 1);
   assert.equal((await metrics(sluice)).sluice_degraded_decisions_total, 1);
+});
+
+test("a request meets one edition of the file, whole, while it is reloaded", async (t) => {
+  // With the attributes of one edition and the rules of the other, no rule would match.
+  const edition = (n) => `attributes: {a${n}: {header: X-User}}
+rules: [{name: r${n}, key: a${n}, algorithm: sliding_log, limit: 0, window: 1h}]`;
+  const sluice = await startSluice(t, edition(0));
+  const headers = { "X-User": "a" };
+  const agent = new http.Agent({ keepAlive: true });
+  t.after(() => agent.destroy());
+  const seen = new Set();
+  let reloading = true;
+  const callers = Array.from({ length: 16 }, async () => {
+    while (reloading) seen.add((await ask(sluice.url, "/v1/auth", { headers, agent })).status);
+  });
+  for (let n = 1; n <= 60; n++) {
+    fs.writeFileSync(`${sluice.rulesFile}.new`, edition(n));
+    fs.renameSync(`${sluice.rulesFile}.new`, sluice.rulesFile);
+    sluice.child.kill("SIGHUP");
+    await eventually(async () => `r${n}` in (await remaining(sluice, { [`a${n}`]: "a" })));
+  }
+  reloading = false;
+  await Promise.all(callers);
+  assert.deepEqual([...seen], [429]);
+});
+
+test("the duration metric counts the time spent waiting for a silent Redis", async (t) => {
+  const redis = await startRedis(t);
+  const sluice = await startSluice(t, rules(5), redis.flags.slice(0, 2));
+  redis.child.kill("SIGSTOP");
+  assert.equal((await acquire(sluice, { user: "a" })).json.degraded, true);
+  const seen = await metrics(sluice);
+  assert.equal(seen.sluice_decision_duration_seconds_count, 1);
+  assert.ok(seen.sluice_decision_duration_seconds_sum >= 0.1);
+});
+
+test("options that cannot work together are warned of, with their line", async (t) => {
+  const file = (shards) =>
+    `rules:\n  - {name: r, algorithm: sliding_log, limit: 2, window: 1h, shards: ${shards}}`;
+  const sluice = await startSluice(t, file(3));
+  await sluice.child.says(/rules.yaml:2: .*shards: .* 2 of the 3 shards/);
+  fs.writeFileSync(sluice.rulesFile, file(4));
+  await sluice.child.says(/rules.yaml:2: .*shards: .* 2 of the 4 shards/);
+  const checked = run([program, "validate", sluice.rulesFile]);
+  assert.equal(checked.status, 0);
+  assert.match(checked.stderr, /rules.yaml:2: .* 2 of the 4 shards/);
 });
 
 test("logs are JSON on request, with denials sampled", async (t) => {

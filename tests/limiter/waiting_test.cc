@@ -71,6 +71,16 @@ TEST_F(Waiting, CancelledTurnIsReturnedOnlyFromTheEndOfTheQueue) {
   EXPECT_THAT(answer_times(), ElementsAre(0ms, 0ms, 200ms, 0ms, 300ms));
 }
 
+TEST_F(Waiting, WaitersOnAShardedRuleAreServedInOrderOfArrival) {
+  use({Rule::concurrency("r", 8).shards(8)});
+  for (int i = 0; i < 40; ++i) call_waiting(1h);
+  for (std::size_t i = 0; i + 8 < callers.size(); ++i) {
+    ASSERT_EQ(std::ranges::count(callers, Reason::ok, &Caller::reason), i + 8);
+    ASSERT_EQ(callers[i].decision.ticket().settle(), TicketStatus::ok);
+    ASSERT_EQ(callers[i + 8].reason, Reason::ok) << i;
+  }
+}
+
 TEST_F(Waiting, CancelledCallerWithAnIdKeepsItsTurnForTheRetry) {
   use({Rule::leaky_bucket("r", 10, 1s).queue(9)});
   call();

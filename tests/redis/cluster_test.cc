@@ -104,6 +104,29 @@ TEST_F(Cluster, CopiesOfAnIdThatRaceChargeOnce) {
   EXPECT_EQ(exact_left(limiter, both()), 99);
 }
 
+TEST_F(Cluster, CopiesOfAnIdOnTwoInstancesTakeOneTurn) {
+  const std::vector<Rule> rules = {Rule::leaky_bucket("r", 1, 1h).queue(999)};
+  const std::array instances = {open(rules), open(rules)};
+  const auto admitted = std::make_shared<std::atomic<int>>(0);
+  for (int i = 0; i < 200; ++i) {
+    for (const Limiter& limiter : instances) {
+      limiter.acquire_async(
+          {}, {}, unheld().id(std::to_string(i)),
+          [admitted](const Decision& decision) { *admitted += decision.allowed() ? 1 : 0; });
+    }
+  }
+  ASSERT_TRUE(eventually([&] { return *admitted == 400; }));
+  EXPECT_EQ(exact_left(instances[0]), 800);
+}
+
+TEST_F(Cluster, GuardDeniesASecondIdAndRepeatsTheFirst) {
+  const Limiter limiter = open({steady_rule(100).local_guard(1, 1h)});
+  EXPECT_EQ(limiter.acquire({}, {}, unheld().id("a")).reason(), Reason::ok);
+  EXPECT_EQ(limiter.acquire({}, {}, unheld().id("b")).reason(), Reason::over_limit);
+  EXPECT_TRUE(limiter.acquire({}, {}, unheld().id("a")).repeated());
+  EXPECT_EQ(exact_left(limiter), 99);
+}
+
 TEST_F(Cluster, DeadShardDegradesOnlyItsOwnKeys) {
   const Limiter limiter =
       open({steady_rule(9).key({"user"}), steady_rule(2, "key").key({"api_key"}),

@@ -63,6 +63,21 @@ TEST_F(RedisOutage, LocalShareFollowsTheInstancesLastSeen) {
       29);
 }
 
+TEST_F(RedisOutage, ShareIsOfTheWholeLimitAndNotOfEachShard) {
+  take_down();
+  const Limiter limiter(store, {steady_rule(32).shards(16)}, LimiterOptions().local_share(0.1));
+  EXPECT_EQ(degraded_passes(limiter, 32), 3);
+}
+
+TEST_F(RedisOutage, ShareOfAQueueKeepsItsLongestWait) {
+  take_down();
+  const Limiter limiter(store, {Rule::leaky_bucket("r", 3, 3h).queue(10)},
+                        LimiterOptions().local_share(0.5));
+  // Half the queue at a third of the rate would take 15 hours, where the whole takes 10.
+  for (int i = 0; i < 4; ++i) EXPECT_TRUE(limiter.acquire({}, {}, unheld()).allowed());
+  EXPECT_FALSE(limiter.acquire({}, {}, unheld()).allowed());
+}
+
 TEST_F(RedisOutage, DenyOutranksOtherPoliciesUnlessItIsAShadow) {
   const Limiter limiter(
       store, {steady_rule(2), steady_rule(9, "strict").key({"user"}).on_failure(OnFailure::deny),

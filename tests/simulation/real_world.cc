@@ -64,8 +64,10 @@ class RealWorld final : public World {
   }
 
   Store connect(std::size_t instance) override {
-    const auto link = std::make_shared<WatchedLink>(Store::redis(
-        url_, test::patient().timeout(std::chrono::milliseconds(timeout() / kMillisecond))));
+    RedisOptions options = test::patient();
+    if (instance < scenario_.instances)
+      options.timeout(std::chrono::milliseconds(timeout() / kMillisecond));
+    const auto link = std::make_shared<WatchedLink>(Store::redis(url_, options));
     links_.emplace(instance, link);
     return detail::Access::make<Store>(std::shared_ptr<detail::Backend>(link));
   }
@@ -83,7 +85,7 @@ class RealWorld final : public World {
     agenda->move_to(now());
   }
 
-  [[nodiscard]] Micros timeout() const override { return 10 * kSecond; }
+  [[nodiscard]] Micros timeout() const override { return 2 * kSecond; }
   [[nodiscard]] bool is_simulated() const override { return false; }
   [[nodiscard]] Amount failures(std::size_t instance, Micros from, Micros until) const override {
     return links_.find(instance)->second->failures(from, until);

@@ -62,9 +62,14 @@ Checks Fallback::localised(Checks checks) const {
       // Counted like a shadow rule, so that its ticket can be settled.
       check.claim.shadow = true;
     } else if (share_of(quota.limit) != quota.limit) {
-      const bool queues = quota.algorithm == Algorithm::leaky_bucket;
-      quota.limit = at_least_one(quota.limit);
-      quota.depth = queues ? share_of(quota.depth) : at_least_one(quota.depth);
+      const Amount limit = at_least_one(quota.limit);
+      // A queue shrinks at least as much as its rate, so that no turn comes later than it could
+      // have.
+      quota.depth = quota.algorithm == Algorithm::leaky_bucket
+                        ? std::min(share_of(quota.depth),
+                                   static_cast<Amount>(Wide{quota.depth} * limit / quota.limit))
+                        : at_least_one(quota.depth);
+      quota.limit = limit;
       quota.depth_fraction = 0;
       check.claim.quota = quota;
       if (check.shard.count > 0)

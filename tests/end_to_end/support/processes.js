@@ -96,21 +96,26 @@ export function run([command, ...args], options = {}) {
   return done;
 }
 
-export async function startRedis(t) {
+/** With `--cluster-enabled` among the options, it is a Cluster of one node. */
+export async function startRedis(t, more = []) {
   const port = await freePort();
   const options = ["--port", port, "--bind", "127.0.0.1", "--save", "", "--dir", folder()()];
-  const child = await startOn(t, port, ["redis-server", ...options]);
-  return {
-    child,
-    flags: ["--redis", `redis://127.0.0.1:${port}`, "--redis-timeout", "5s"],
-    call: (...words) => run(["redis-cli", "-p", port, ...words]).stdout,
-  };
+  const isCluster = more.includes("--cluster-enabled");
+  if (isCluster) options.push("--cluster-port", await freePort());
+  const child = await startOn(t, port, ["redis-server", ...options, ...more]);
+  const call = (...words) => run(["redis-cli", "-p", port, ...words]).stdout;
+  if (isCluster) {
+    call("CLUSTER", "ADDSLOTSRANGE", 0, 16383);
+    await eventually(() => call("CLUSTER", "INFO").includes("cluster_state:ok"));
+  }
+  const url = `${isCluster ? "redis+cluster" : "redis"}://127.0.0.1:${port}`;
+  return { child, flags: ["--redis", url, "--redis-timeout", "5s"], call };
 }
 
 /** `rules` is the file's text, or null if the flags say where the limits are. */
-export async function startSluice(t, rules, flags = [], env = {}) {
+export async function startSluice(t, rules, flags = [], env = {}, binary = program) {
   const rulesFile = rules === null ? null : folder({ "rules.yaml": rules })("rules.yaml");
-  const line = [program, "serve", "--listen", "127.0.0.1:0", "--threads", "2", ...flags];
+  const line = [binary, "serve", "--listen", "127.0.0.1:0", "--threads", "2", ...flags];
   const child = start(t, rulesFile ? [...line, "--rules", rulesFile] : line, {
     SLUICE_DRAIN_TIMEOUT: "1s",
     ...env,

@@ -30,9 +30,7 @@ class EntryReader {
     } else if (*verdict == kRepeated) {
       read_repeat(entry);
     } else {
-      const auto tell_status = [&] {
-        tell_all(entry, Result{.status = status_of(*verdict), .now = now_});
-      };
+      const auto tell_status = [&] { tell_plainly(entry, status_of(*verdict), 0); };
       for_verb(
           entry.operation(),
           [&](const Acquire& acquire) {
@@ -41,7 +39,7 @@ class EntryReader {
           [&](const Peek&) { read_decisions(entry, Intent::peek, false, *verdict); },
           [&](const Reset&) { tell_status(); }, [&](const Settle&) { tell_status(); },
           [&](const Refund&) { tell_status(); }, [&](const Renew&) { tell_status(); },
-          [&](const Attend&) { tell_all(entry, Result{.now = now_, .instances = *verdict}); });
+          [&](const Attend&) { tell_plainly(entry, Status::ok, *verdict); });
     }
   }
 
@@ -55,6 +53,11 @@ class EntryReader {
 
   void tell_all(const Batch::Entry& entry, const std::optional<Result>& result) {
     for (const CallPtr& call : entry.calls) deliver_(call, result);
+  }
+
+  void tell_plainly(const Batch::Entry& entry, Status status, std::int64_t instances) {
+    const Result result{.status = status, .now = now_, .instances = instances};
+    tell_all(entry, result);
   }
 
   void refuse(const Batch::Entry& entry) {

@@ -1,0 +1,71 @@
+// An instance of the last release and one of this build share a Redis, as during an upgrade.
+// `./run upgrade` builds the first and runs this.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { ask, remaining } from "../end_to_end/support/http.js";
+import { source, startRedis, startSluice } from "../end_to_end/support/processes.js";
+
+const lastRelease = (name) => source(`build/tools/last-release/bin/${name}`);
+
+const RULES = `rules:
+  - {name: fixed, key: a, algorithm: fixed_window, align: first_request, limit: 20, window: 1d}
+  - {name: log, key: b, algorithm: sliding_log, limit: 20, window: 1d}
+  - {name: sliding, key: c, algorithm: sliding_window, limit: 20, window: 1d}
+  - {name: weighted, key: d, algorithm: weighted_window, limit: 20, window: 366d}
+  - {name: token, key: e, algorithm: token_bucket, limit: 20, window: 1d}
+  - {name: leaky, key: f, algorithm: leaky_bucket, limit: 20, window: 1d, queue: 19}
+  - {name: leases, key: g, algorithm: concurrency, limit: 20, lease: 1h}
+  - {name: shards, key: h, algorithm: sliding_log, limit: 20, window: 1d, shards: 4}
+  - {name: calls, key: tenant, algorithm: concurrency, limit: 4, lease: 1h, shards: 2}
+  - name: budget
+    key: tenant
+    algorithm: token_bucket
+    unit: tokens
+    limit: 10
+    window: 30d
+    overrides: [{when: {plan: vip}, limit: 1000000}, {when: {plan: pro}, limit: 100}]`;
+
+const post = (sluice, route, body) => ask(sluice.url, `/v1/${route}`, { body });
+
+async function shareLimits(fleet) {
+  for (const key of "abcdefgh") {
+    const body = { attributes: { [key]: "x" }, hold: false };
+    const replies = await Promise.all(
+      Array.from({ length: 60 }, (_, i) => post(fleet[i % 2], "acquire", body)),
+    );
+    assert.equal(replies.filter((reply) => reply.status === 200).length, 20, key);
+  }
+}
+
+async function shareIdsAndTickets([first, second], tenant) {
+  const attributes = { tenant, plan: "pro" };
+  const body = { attributes, cost: { tokens: 90 }, id: tenant };
+  const { ticket } = (await post(first, "acquire", body)).json;
+  const repeat = await post(second, "acquire", body);
+  assert.deepEqual([repeat.json.ticket, repeat.headers["idempotent-replayed"]], [ticket, "true"]);
+  assert.equal((await post(second, "acquire", { ...body, cost: { tokens: 1 } })).status, 409);
+  assert.equal((await post(second, "renew", { ticket })).json.status, "ok");
+  const settlement = { ticket, cost: { tokens: 70 } };
+  assert.equal((await post(second, "settle", settlement)).json.status, "ok");
+  assert.equal((await post(first, "settle", settlement)).json.status, "already_settled");
+  for (const sluice of [first, second]) {
+    assert.deepEqual(await remaining(sluice, attributes), { calls: 4, budget: 30 });
+  }
+}
+
+for (const [name, options] of Object.entries({
+  "the script": [],
+  "the last release's module": ["--loadmodule", lastRelease("sluice-module.so")],
+  "this build's module": ["--loadmodule", source("build/sluice-module.so")],
+  "a Cluster": ["--cluster-enabled", "yes"],
+})) {
+  test(`both releases share limits, ids and tickets on ${name}`, async (t) => {
+    const { flags } = await startRedis(t, options);
+    const old = await startSluice(t, RULES, flags, {}, lastRelease("sluice"));
+    const fleet = [old, await startSluice(t, RULES, flags)];
+    await shareLimits(fleet);
+    await shareIdsAndTickets(fleet, "from-old");
+    await shareIdsAndTickets([...fleet].reverse(), "from-new");
+  });
+}
