@@ -36,6 +36,8 @@ enum class Reason : std::uint8_t {
 /// Where one rule stands after a request.
 class LimitStatus final {
  public:
+  LimitStatus() noexcept;
+
   [[nodiscard]] const std::string& name() const { return data_.name; }
   [[nodiscard]] const std::string& unit() const { return data_.unit; }
   /// Whether this rule alone would admit the request.

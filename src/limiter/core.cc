@@ -42,39 +42,47 @@ std::optional<Fault> Core::match(const Attributes& attributes, const Cost& cost,
 
 void Core::prepare(Request& request, const AcquireOptions& options) const {
   const auto& given = Access::data(options);
-  request.began = context_.clock.now();
-  request.deadline = request.began + context_.timeout;
+  // Reading the clock is a tenth of a decision in memory, where most requests have no use for it.
+  if (context_.timeout > 0 || observer_ || given.max_wait.count() > 0) {
+    request.began = context_.clock.now();
+    request.deadline = request.began + context_.timeout;
+  }
   if (request.intent != Intent::acquire) return;
   request.max_wait = to_micros(given.max_wait);
   request.hold = given.hold;
   request.stop = given.stop_token;
 }
 
-Decision Core::conclude(Verdict& verdict, Intent intent, Micros began) const {
-  Decision decision = decision_from(verdict);
-  if (observer_ && intent == Intent::acquire) {
-    const Micros answered = verdict.first_answered ? *verdict.first_answered : context_.clock.now();
-    observer_->on_decision(*verdict.checks, decision, answered - began);
-  }
-  return decision;
+void Core::conclude(Verdict& verdict, Intent intent, Micros began, Decision& decision) const {
+  fill_decision(decision, verdict);
+  if (!observer_ || intent != Intent::acquire) return;
+  const Micros answered = verdict.first_answered ? *verdict.first_answered : context_.clock.now();
+  observer_->on_decision(*verdict.checks, decision, answered - began);
 }
 
 void Core::decide_async(Request&& request, const AcquireOptions& options,
                         Limiter::DecisionCallback done) {
   prepare(request, options);
-  VerdictDone then = [this, intent = request.intent, began = request.began, done = std::move(done)](
-                         Verdict&& verdict) { done(conclude(verdict, intent, began)); };
+  VerdictDone then = [this, intent = request.intent, began = request.began,
+                      done = std::move(done)](Verdict&& verdict) {
+    Decision decision;
+    conclude(verdict, intent, began, decision);
+    done(std::move(decision));
+  };
   attempts_.decide(std::move(request), std::move(then));
 }
 
 Decision Core::decide(Request&& request, const AcquireOptions& options) {
   prepare(request, options);
-  const auto decision_on = [this, intent = request.intent, began = request.began](
-                               Verdict& verdict) { return conclude(verdict, intent, began); };
-  return wait_for<Decision>([&](auto done) {
-    attempts_.decide(std::move(request),
-                     [&decision_on, done](Verdict&& verdict) { done(decision_on(verdict)); });
-  });
+  Signal answered;
+  Decision decision;
+  const auto then = [&, intent = request.intent, began = request.began](Verdict&& verdict) {
+    conclude(verdict, intent, began, decision);
+    answered.raise();
+  };
+  attempts_.decide(std::move(request), std::cref(then));
+  answered.await();
+  return decision;
 }
 
 void Core::reset(const Attributes& attributes, const std::vector<std::string>& only,
@@ -95,7 +103,9 @@ void Core::reset(const Attributes& attributes, const std::vector<std::string>& o
           for (const Check& check : checks_of(*reset)) stage->on_reset(check);
         }
         Verdict verdict = verdict_on_reset(checks, parts);
-        done(decision_from(verdict));
+        Decision decision;
+        fill_decision(decision, verdict);
+        done(std::move(decision));
       });
 }
 

@@ -49,7 +49,7 @@ class Core {
  private:
   /// Sets the request's times and options.
   void prepare(Request& request, const AcquireOptions& options) const;
-  [[nodiscard]] Decision conclude(Verdict& verdict, Intent intent, Micros began) const;
+  void conclude(Verdict& verdict, Intent intent, Micros began, Decision& decision) const;
   void announce_refund(const std::string& key);
 
   Context context_;

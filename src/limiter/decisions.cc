@@ -6,6 +6,9 @@
 
 namespace sluice {
 
+// Out of line, so that a new one is not first filled with zeros.
+LimitStatus::LimitStatus() noexcept = default;
+
 std::string_view to_string(Reason reason) {
   static constexpr auto kNames = std::to_array<std::string_view>(
       {"ok", "over_limit", "exceeds_capacity", "store_unavailable", "invalid_request",
@@ -38,24 +41,24 @@ void describe(LimitStatus& status, const Check& check, const Outcome& outcome, O
 
 }  // namespace
 
-Decision decision_from(Verdict& verdict) {
+void fill_decision(Decision& decision, Verdict& verdict) {
   if (verdict.reason == Reason::id_conflict) {
-    return rejection(
+    decision = rejection(
         Reason::id_conflict,
         {.field = "id", .message = "id was already used with other attributes or another cost"});
+    return;
   }
   const Checks& checks = *verdict.checks;
-  Decision decision;
   auto& data = Access::data(decision);
   data.reason = verdict.reason;
   data.degraded = verdict.degraded;
   data.repeated = verdict.repeated && verdict.admitted();
   if (verdict.ticket) data.ticket = std::move(verdict.ticket);
-  data.limits.resize(checks.size());
+  data.limits.reserve(checks.size());
   bool never = false;
   for (std::size_t i = 0; i < checks.size(); ++i) {
     const Outcome& outcome = verdict.outcomes[i];
-    describe(data.limits[i], checks[i], outcome, verdict.origin_of(i));
+    describe(data.limits.emplace_back(), checks[i], outcome, verdict.origin_of(i));
     if (checks[i].claim.shadow) continue;
     never = never || outcome.retry_after == Outcome::kNever;
     data.retry_after = std::max(data.retry_after, microseconds(outcome.retry_after));
@@ -68,7 +71,6 @@ Decision decision_from(Verdict& verdict) {
     overrule(decision, verdict.reason);
     data.message = verdict.error;
   }
-  return decision;
 }
 
 Decision rejection(Reason reason, Fault fault) {

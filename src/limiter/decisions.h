@@ -7,8 +7,8 @@
 // Builds the public Decision.
 namespace sluice::detail {
 
-/// Takes the verdict's ticket.
-Decision decision_from(Verdict& verdict);
+/// For a new decision. Takes the verdict's ticket.
+void fill_decision(Decision& decision, Verdict& verdict);
 Decision rejection(Reason reason, Fault fault);
 
 /// Makes a decision a denial for a reason other than a rule's. Its ticket must be gone.

@@ -13,7 +13,8 @@ namespace {
 
 Decision ask(Core& core, Intent intent, const Attributes& attributes, const Cost& cost,
              const AcquireOptions& options) {
-  Request request{.intent = intent};
+  Request request;
+  request.intent = intent;
   if (auto fault = core.match(attributes, cost, options, request))
     return rejection(Reason::invalid_request, std::move(*fault));
   return core.decide(std::move(request), options);
@@ -21,7 +22,8 @@ Decision ask(Core& core, Intent intent, const Attributes& attributes, const Cost
 
 void ask(Core& core, Intent intent, const Attributes& attributes, const Cost& cost,
          const AcquireOptions& options, Limiter::DecisionCallback done) {
-  Request request{.intent = intent};
+  Request request;
+  request.intent = intent;
   if (auto fault = core.match(attributes, cost, options, request)) {
     done(rejection(Reason::invalid_request, std::move(*fault)));
   } else {

@@ -17,6 +17,18 @@ namespace {
 
 constexpr std::size_t kLongestValues = 128;
 
+void write_tag(char* out, std::string_view text) {
+  constexpr std::string_view kDigits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+  // FNV-1a, then one more multiplication so that the last byte reaches the top bits.
+  std::uint64_t hash = 0xCBF29CE484222325;
+  for (const char byte : text) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3;
+  hash = (hash ^ (hash >> 32)) * 0x9E3779B97F4A7C15;
+  *out++ = '{';
+  for (const int shift : {58, 52, 46}) *out++ = kDigits[(hash >> shift) % 64];
+  *out = '}';
+}
+
 }  // namespace
 
 std::optional<std::string_view> key_value(const Attributes& attributes, std::string_view name) {
@@ -25,13 +37,9 @@ std::optional<std::string_view> key_value(const Attributes& attributes, std::str
 }
 
 std::string hash_tag(std::string_view text) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-  // FNV-1a, then one more multiplication so that the last byte reaches the top bits.
-  std::uint64_t hash = 0xCBF29CE484222325;
-  for (const char byte : text) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3;
-  hash = (hash ^ (hash >> 32)) * 0x9E3779B97F4A7C15;
-  return {'{', kDigits[hash >> 58], kDigits[(hash >> 52) % 64], kDigits[(hash >> 46) % 64], '}'};
+  std::string tag(kTagBytes, '\0');
+  write_tag(tag.data(), text);
+  return tag;
 }
 
 std::string key_stem(const RuleSpec& rule, const Quota& quota) {
@@ -51,12 +59,11 @@ std::string key_stem(const RuleSpec& rule, const Quota& quota) {
 }
 
 bool is_secret(std::string_view attribute) {
-  static constexpr auto kNames = std::to_array<absl::string_view>(
-      {"api_key", "api-key", "apikey", "x-api-key", "authorization", "cookie"});
-  return std::ranges::any_of(kNames, [&](absl::string_view name) {
-    return name.size() == attribute.size() &&
-           absl::EqualsIgnoreCase(name, {attribute.data(), attribute.size()});
-  });
+  const auto is_any_of =
+      [text = absl::string_view(attribute.data(), attribute.size())](const auto&... names) {
+        return ((text.size() == sizeof names - 1 && absl::EqualsIgnoreCase(text, names)) || ...);
+      };
+  return is_any_of("api_key", "api-key", "apikey", "x-api-key", "authorization", "cookie");
 }
 
 void append_key_value(std::string& key, std::string_view attribute, std::string_view value) {
@@ -73,22 +80,23 @@ void shorten_key_values(std::string& key, std::size_t start) {
   key = key.substr(0, start) + ":#" + digest(std::string_view(key).substr(start));
 }
 
-std::optional<std::string> counter_key(const RuleSpec& rule, std::string_view stem,
-                                       const Attributes& attributes) {
-  const std::optional<std::string_view> first =
-      rule.key.empty() ? std::string_view(rule.name) : key_value(attributes, rule.key.front());
-  if (!first) return std::nullopt;
-  std::string key;
-  key.reserve(stem.size() + first->size() + 24);
-  const bool hidden = !rule.key.empty() && is_secret(rule.key.front());
-  key.append(hidden ? hash_tag(digest(*first)) : hash_tag(*first)).append(stem);
-  const std::size_t values_start = key.size();
+std::string counter_key(const RuleSpec& rule, std::string_view stem, const Attributes& attributes) {
+  std::string key = rule.key.empty() ? hash_tag(rule.name).append(stem) : std::string();
   for (const std::string& attribute : rule.key) {
     const std::optional<std::string_view> value = key_value(attributes, attribute);
-    if (!value) return std::nullopt;
+    if (!value) {
+      key.clear();
+      return key;
+    }
+    if (key.empty()) {
+      key.resize(kTagBytes + stem.size() + value->size() + 16);
+      write_tag(key.data(), is_secret(attribute) ? digest(*value) : *value);
+      stem.copy(&key[kTagBytes], stem.size());
+      key.erase(kTagBytes + stem.size());
+    }
     append_key_value(key, attribute, *value);
   }
-  shorten_key_values(key, values_start);
+  shorten_key_values(key, kTagBytes + stem.size());
   return key;
 }
 

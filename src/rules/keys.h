@@ -35,9 +35,8 @@ void append_key_value(std::string& key, std::string_view attribute, std::string_
 /// Replaces the values from `start` on by their digest, if they are long.
 void shorten_key_values(std::string& key, std::size_t start);
 
-/// Nothing if one of the rule's key attributes is absent.
-std::optional<std::string> counter_key(const RuleSpec& rule, std::string_view stem,
-                                       const Attributes& attributes);
+/// Empty if one of the rule's key attributes is absent.
+std::string counter_key(const RuleSpec& rule, std::string_view stem, const Attributes& attributes);
 
 /// One part of a sharded counter: the key with another tag, and "#shard" at its end.
 std::string shard_key(std::string_view key, std::int64_t shard);

@@ -5,30 +5,33 @@
 #include "rules/bounds.h"
 #include "rules/keys.h"
 #include "rules/resolve.h"
+#include "support/access.h"
 #include "support/text.h"
 
 namespace sluice::detail {
 namespace {
+
+Amount amount_of(const Cost& cost, std::string_view unit) {
+  for (const auto& [name, amount] : Access::data(cost)) {
+    if (name == unit) return amount;
+  }
+  return unit == kRequests ? 1 : 0;
+}
 
 /// False if one of the rule's key attributes is absent.
 bool add_check(const CompiledRule& rule, const Attributes& attributes, const Cost& cost,
                Checks& checks) {
   const RuleSpec& spec = rule.spec();
   const CompiledRule::Variant& variant = rule.variants()[resolve_variant(rule, attributes)];
-  std::optional<std::string> key = counter_key(spec, variant.stem, attributes);
-  if (!key) return false;
-  Check& check = checks.emplace_back();
-  check.key = std::move(*key);
-  check.claim = {.quota = variant.quota,
-                 .cost = cost.find(spec.unit).value_or(spec.unit == kRequests ? 1 : 0),
-                 .shadow = spec.shadow,
-                 .counts_attempts = spec.count == Count::attempts};
-  check.label = {.name = spec.name,
-                 .unit = spec.unit,
-                 .variant = variant.identity,
-                 .count = spec.count,
-                 .policy = spec.policy,
-                 .shortcuts = variant.shortcuts};
+  std::string key = counter_key(spec, variant.stem, attributes);
+  if (key.empty()) return false;
+  const Claim claim{.quota = variant.quota,
+                    .cost = amount_of(cost, spec.unit),
+                    .shadow = spec.shadow,
+                    .counts_attempts = spec.count == Count::attempts};
+  Label& label = checks.emplace_back(std::move(key), claim, rule.label(), Shard()).label;
+  label.variant = variant.identity;
+  label.shortcuts = variant.shortcuts;
   return true;
 }
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "rules/check.h"
 #include "rules/conditions.h"
 #include "rules/shortcuts.h"
 #include "rules/spec.h"
@@ -35,6 +36,8 @@ class CompiledRule {
   explicit CompiledRule(RuleSpec spec);
 
   [[nodiscard]] const RuleSpec& spec() const { return spec_; }
+  /// What all its checks are labelled with, apart from what depends on the variant.
+  [[nodiscard]] const Label& label() const { return label_; }
   /// The rule's own numbers come first.
   [[nodiscard]] const std::vector<Variant>& variants() const { return variants_; }
   [[nodiscard]] bool applies_to(const Attributes& attributes) const;
@@ -45,6 +48,8 @@ class CompiledRule {
   void identify_variants();
 
   RuleSpec spec_;
+  Label label_{
+      .name = spec_.name, .unit = spec_.unit, .count = spec_.count, .policy = spec_.policy};
   std::vector<Variant> variants_;
   absl::flat_hash_map<std::int64_t, std::size_t> places_by_identity_;
 };

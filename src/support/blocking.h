@@ -2,8 +2,8 @@
 
 #include <condition_variable>
 #include <mutex>
-#include <optional>
 #include <stdexcept>
+#include <thread>
 
 #include "support/thread.h"
 
@@ -15,23 +15,51 @@ inline void refuse_to_block_events() {
   }
 }
 
+/// Lets the thread that makes it wait for one event. It takes no lock if that same thread raises
+/// it.
+class Signal {
+ public:
+  Signal() { refuse_to_block_events(); }
+
+  void raise() {
+    if (std::this_thread::get_id() == waiter_) {
+      raised_here_ = true;
+      return;
+    }
+    // Under the lock, because the waiter may destroy all this as soon as it sees the event.
+    const std::scoped_lock lock(mutex_);
+    raised_ = true;
+    if (woken_ != nullptr) woken_->notify_one();
+  }
+
+  void await() {
+    if (raised_here_) return;
+    std::condition_variable woken;
+    std::unique_lock lock(mutex_);
+    woken_ = &woken;
+    while (!raised_) woken.wait(lock);
+    woken_ = nullptr;
+  }
+
+ private:
+  const std::thread::id waiter_ = std::this_thread::get_id();
+  bool raised_here_ = false;
+  std::mutex mutex_;
+  bool raised_ = false;
+  std::condition_variable* woken_ = nullptr;
+};
+
 /// Calls `start` with a callback, and waits for the value that the callback is given.
 template <typename Value, typename Start>
 Value wait_for(Start start) {
-  refuse_to_block_events();
-  struct {
-    std::mutex mutex;
-    std::condition_variable arrived;
-    std::optional<Value> value;
-  } slot;
-  start([&slot](Value value) {
-    const std::scoped_lock lock(slot.mutex);
-    slot.value.emplace(std::move(value));
-    slot.arrived.notify_one();
+  Signal answered;
+  Value answer{};
+  start([&](Value value) {
+    answer = std::move(value);
+    answered.raise();
   });
-  std::unique_lock lock(slot.mutex);
-  while (!slot.value) slot.arrived.wait(lock);
-  return std::move(*slot.value);
+  answered.await();
+  return answer;
 }
 
 }  // namespace sluice::detail

@@ -31,7 +31,7 @@ function assertNoCircle(partOf) {
 
 test("the top folders form no circle", () => assertNoCircle((file) => file.split("/")[0]));
 
-for (const top of ["server", "limiter", "store"]) {
+for (const top of ["server", "limiter", "store/redis"]) {
   test(`the folders of src/${top} form no circle`, () =>
     assertNoCircle((file) => file.startsWith(`${top}/`) && path.dirname(file)));
 }

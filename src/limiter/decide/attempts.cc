@@ -31,11 +31,11 @@ bool took_last_room(const Verdict& charged) {
 
 }  // namespace
 
-void Attempts::decide(Request&& request, VerdictDone&& done) {
-  if (request.intent != Intent::acquire || std::ranges::none_of(request.checks, counts_attempts)) {
-    next_.decide(std::move(request), std::move(done));
-    return;
-  }
+bool Attempts::is_needed_for(const Request& request) const {
+  return request.intent == Intent::acquire && std::ranges::any_of(request.checks, counts_attempts);
+}
+
+void Attempts::handle(Request&& request, VerdictDone&& done) {
   VerdictDone then = [this, deadline = request.deadline + request.max_wait, stop = request.stop,
                       done = std::move(done)](Verdict&& verdict) mutable {
     // Only a denial is worth delaying: the attempt moves its retry time.
@@ -43,7 +43,7 @@ void Attempts::decide(Request&& request, VerdictDone&& done) {
     count_missed(std::move(verdict),
                  waits ? std::min(deadline, context_.store->next_deadline()) : 0, std::move(done));
   };
-  next_.decide(std::move(request), std::move(then));
+  next().decide(std::move(request), std::move(then));
 }
 
 void Attempts::count_missed(Verdict verdict, Micros deadline, VerdictDone done) {
@@ -78,16 +78,16 @@ void Attempts::count_missed(Verdict verdict, Micros deadline, VerdictDone done) 
 
 void Attempts::charge(Checks checks, VerdictDone done) {
   const Micros deadline = context_.store->next_deadline();
-  next_.decide({.checks = std::move(checks), .deadline = deadline, .ticketless = true},
-               [this, deadline, done = std::move(done)](Verdict&& charged) mutable {
-                 if (took_last_room(charged)) {
-                   next_.decide(
-                       {.checks = *charged.checks, .intent = Intent::peek, .deadline = deadline},
-                       std::move(done));
-                 } else {
-                   done(std::move(charged));
-                 }
-               });
+  next().decide({.checks = std::move(checks), .deadline = deadline, .ticketless = true},
+                [this, deadline, done = std::move(done)](Verdict&& charged) mutable {
+                  if (took_last_room(charged)) {
+                    next().decide(
+                        {.checks = *charged.checks, .intent = Intent::peek, .deadline = deadline},
+                        std::move(done));
+                  } else {
+                    done(std::move(charged));
+                  }
+                });
 }
 
 }  // namespace sluice::detail

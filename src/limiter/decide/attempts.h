@@ -10,18 +10,18 @@ namespace sluice::detail {
 /// the request was denied in this process, or it was sent several times with its attempts put off.
 class Attempts final : public Stage {
  public:
-  Attempts(const Context& context, Stage& next) : context_(context), next_(next) {}
-
-  void decide(Request&& request, VerdictDone&& done) override;
+  Attempts(const Context& context, Stage& next) : Stage(&next), context_(context) {}
 
  private:
+  [[nodiscard]] bool is_needed_for(const Request& request) const override;
+  void handle(Request&& request, VerdictDone&& done) override;
+
   /// Waits for the new figures until `deadline`.
   void count_missed(Verdict verdict, Micros deadline, VerdictDone done);
   /// Answers with the outcomes that a further request would meet.
   void charge(Checks checks, VerdictDone done);
 
   const Context& context_;
-  Stage& next_;
 };
 
 }  // namespace sluice::detail

@@ -109,7 +109,7 @@ class Ids::Call : public std::enable_shared_from_this<Call> {
     Request request = request_;
     request.id = id_;
     request.revocable = true;
-    stage_.next_.decide(std::move(request), [self = shared_from_this()](Verdict&& verdict) {
+    stage_.next().decide(std::move(request), [self = shared_from_this()](Verdict&& verdict) {
       self->verdict_ = std::move(verdict);
       self->on_charged();
     });
@@ -230,11 +230,11 @@ class Ids::Call : public std::enable_shared_from_this<Call> {
   bool degraded_ = false;
 };
 
-void Ids::decide(Request&& request, VerdictDone&& done) {
-  if (!request.id || request.checks.empty()) {
-    next_.decide(std::move(request), std::move(done));
-    return;
-  }
+bool Ids::is_needed_for(const Request& request) const {
+  return request.id && !request.checks.empty();
+}
+
+void Ids::handle(Request&& request, VerdictDone&& done) {
   RequestId id = std::move(*request.id);
   std::make_shared<Call>(*this, std::move(request), std::move(id), std::move(done))->start();
 }

@@ -13,15 +13,15 @@ namespace sluice::detail {
 /// word: a copy that finds another's record there takes its own charges back.
 class Ids final : public Stage {
  public:
-  Ids(const Context& context, Stage& next) : context_(context), next_(next) {}
-
-  void decide(Request&& request, VerdictDone&& done) override;
+  Ids(const Context& context, Stage& next) : Stage(&next), context_(context) {}
 
  private:
   class Call;
 
+  [[nodiscard]] bool is_needed_for(const Request& request) const override;
+  void handle(Request&& request, VerdictDone&& done) override;
+
   const Context& context_;
-  Stage& next_;
   /// The ids that were admitted while the store could not record them.
   MemoryBackend unrecorded_{1'000'000, context_.store->scheduler()};
 };

@@ -43,17 +43,9 @@ class Partitions::Transaction {
   Transaction(Partitions& stage, Request&& request, VerdictDone&& done)
       : stage_(stage),
         done_(std::move(done)),
+        operation_(take_operation(request)),
         deadline_(request.deadline),
-        revocable_(request.revocable) {
-    if (request.intent == Intent::peek) {
-      checks_ = &operation_.emplace<Peek>(Peek{.checks = std::move(request.checks)}).checks;
-      return;
-    }
-    auto& acquire = std::get<Acquire>(operation_);
-    add_records(request, acquire);
-    acquire.checks = std::move(request.checks);
-    checks_ = &acquire.checks;
-  }
+        revocable_(request.revocable) {}
 
   static void start(Ptr self) {
     const Context& context = self->stage_.context_;
@@ -71,26 +63,40 @@ class Partitions::Transaction {
   }
 
  private:
-  void add_records(const Request& request, Acquire& acquire) {
+  /// Also sets `receipt_`.
+  Operation take_operation(Request& request) {
+    if (request.intent == Intent::peek) return Peek{.checks = std::move(request.checks)};
     const bool ticketed = request.wants_ticket();
     const bool with_id = request.id && request.id->with_charges;
-    if (!ticketed && !with_id) return;
-    std::string receipt = write_receipt(request.checks);
+    if (ticketed || with_id) return take_recording_acquire(request, ticketed, with_id);
+    return Operation(std::in_place_type<Acquire>, std::move(request.checks), std::nullopt,
+                     std::nullopt, nullptr, false);
+  }
+
+  Acquire take_recording_acquire(Request& request, bool ticketed, bool with_id) {
+    Acquire acquire{.checks = std::move(request.checks)};
+    std::string receipt = write_receipt(acquire.checks);
     if (with_id) {
       acquire.id = request.id->record;
       acquire.admission = std::make_shared<const Admission>(Admission{
           .request_digest = request.id->request_digest, .receipt = receipt, .ticketed = ticketed});
     }
-    if (!ticketed) return;
-    acquire.ticket = ticket_record(stage_.context_.settings, receipt, request.checks);
-    receipt_ = std::move(receipt);
+    if (ticketed) {
+      acquire.ticket = ticket_record(stage_.context_.settings, receipt, acquire.checks);
+      receipt_ = std::move(receipt);
+    }
+    return acquire;
   }
 
   static void on_whole(const Ptr& self, Result&& result) {
     if (result.status == Status::ok && !self->revocable_) {
       self->finish(self->verdict_on(self, std::move(result)));
-      return;
+    } else {
+      treat_as_one_part(self, std::move(result));
     }
+  }
+
+  static void treat_as_one_part(const Ptr& self, Result&& result) {
     Parts parts = split(*self->stage_.context_.store, {self, &self->operation_});
     self->recognise_own_record(result);
     parts.front().result = std::move(result);
@@ -155,9 +161,10 @@ class Partitions::Transaction {
 
   Verdict verdict_on(const Ptr& self, Result&& result) {
     const auto* acquire = std::get_if<Acquire>(&operation_);
-    Verdict verdict{.id_handled = acquire != nullptr && acquire->id,
-                    .checks = {self, checks_},
-                    .outcomes = std::move(result.outcomes)};
+    Verdict verdict;
+    verdict.id_handled = acquire != nullptr && acquire->id;
+    verdict.checks = {self, checks_};
+    verdict.outcomes = std::move(result.outcomes);
     if (result.admitted) {
       verdict.reason = Reason::ok;
       if (!receipt_.empty()) verdict.receipt = std::move(receipt_);
@@ -182,20 +189,26 @@ class Partitions::Transaction {
   Partitions& stage_;
   KeepAlive alive_;
   VerdictDone done_;
-  Operation operation_;
-  const Checks* checks_ = nullptr;
   std::string receipt_;
+  const Operation operation_;
+  const Checks* const checks_ = &checks_of(operation_);
   Micros deadline_;
   bool revocable_;
 };
 
-void Partitions::decide(Request&& request, VerdictDone&& done) {
+void Partitions::handle(Request&& request, VerdictDone&& done) {
   if (request.checks.empty()) {
     static const Checks none;
     done({.reason = Reason::ok, .checks = {KeepAlive(), &none}});
     return;
   }
-  Transaction::start(std::make_shared<Transaction>(*this, std::move(request), std::move(done)));
+  if (context_.timeout > 0 || request.revocable) {
+    Transaction::start(std::make_shared<Transaction>(*this, std::move(request), std::move(done)));
+    return;
+  }
+  // The store answers at once and no stage keeps the verdict, so nothing needs to own this.
+  Transaction transaction(*this, std::move(request), std::move(done));
+  Transaction::start({KeepAlive(), &transaction});
 }
 
 void Partitions::on_reset(const Check& check) {

@@ -12,13 +12,16 @@ namespace sluice::detail {
 /// back if any denies. Parts that get no answer follow their rules' failure policies.
 class Partitions final : public Stage {
  public:
-  Partitions(const Context& context, Fallback& fallback) : context_(context), fallback_(fallback) {}
+  Partitions(const Context& context, Fallback& fallback)
+      : Stage(nullptr), context_(context), fallback_(fallback) {}
 
-  void decide(Request&& request, VerdictDone&& done) override;
   void on_reset(const Check& check) override;
 
  private:
   class Transaction;
+
+  [[nodiscard]] bool is_needed_for(const Request& /*request*/) const override { return true; }
+  void handle(Request&& request, VerdictDone&& done) override;
 
   void take_back(const Part& part, CheckFilter wanted);
 

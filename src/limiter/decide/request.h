@@ -20,6 +20,8 @@ struct RequestId {
 struct Request {
   Checks checks;
   Intent intent = Intent::acquire;
+  /// Both times are left at 0 if the store has no timeout and the request neither waits nor is
+  /// timed.
   Micros began = 0;
   /// When the present try must be answered. A request that waits gets a new one for each try.
   Micros deadline = 0;

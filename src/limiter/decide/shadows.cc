@@ -7,11 +7,11 @@ bool is_shadow(const Check& check) { return check.claim.shadow; }
 
 }  // namespace
 
-void Shadows::decide(Request&& request, VerdictDone&& done) {
-  if (std::ranges::none_of(request.checks, is_shadow)) {
-    next_.decide(std::move(request), std::move(done));
-    return;
-  }
+bool Shadows::is_needed_for(const Request& request) const {
+  return std::ranges::any_of(request.checks, is_shadow);
+}
+
+void Shadows::handle(Request&& request, VerdictDone&& done) {
   VerdictDone then = [this, again = request, done = std::move(done)](Verdict&& verdict) mutable {
     if (verdict.refused) {
       decide_without_shadows(std::move(again), std::move(done));
@@ -19,13 +19,13 @@ void Shadows::decide(Request&& request, VerdictDone&& done) {
       done(std::move(verdict));
     }
   };
-  next_.decide(std::move(request), std::move(then));
+  next().decide(std::move(request), std::move(then));
 }
 
 void Shadows::decide_without_shadows(Request request, VerdictDone done) {
   Checks& checks = request.checks;
   checks.erase(std::ranges::remove_if(checks, is_shadow).begin(), checks.end());
-  next_.decide(std::move(request), [done = std::move(done)](Verdict&& verdict) mutable {
+  next().decide(std::move(request), [done = std::move(done)](Verdict&& verdict) mutable {
     verdict.degraded = true;
     done(std::move(verdict));
   });

@@ -8,14 +8,13 @@ namespace sluice::detail {
 /// request is sent again without its shadow rules.
 class Shadows final : public Stage {
  public:
-  explicit Shadows(Stage& next) : next_(next) {}
-
-  void decide(Request&& request, VerdictDone&& done) override;
+  explicit Shadows(Stage& next) : Stage(&next) {}
 
  private:
-  void decide_without_shadows(Request request, VerdictDone done);
+  [[nodiscard]] bool is_needed_for(const Request& request) const override;
+  void handle(Request&& request, VerdictDone&& done) override;
 
-  Stage& next_;
+  void decide_without_shadows(Request request, VerdictDone done);
 };
 
 }  // namespace sluice::detail

@@ -97,7 +97,7 @@ class ShardSearch::Search : public std::enable_shared_from_this<Search> {
     Request request = request_;
     for (const ShardCursor& cursor : cursors_)
       request.checks[cursor.place()] = cursor.present_shard();
-    stage_.next_.decide(std::move(request), [self = shared_from_this()](Verdict&& verdict) {
+    stage_.next().decide(std::move(request), [self = shared_from_this()](Verdict&& verdict) {
       self->on_verdict(std::move(verdict));
     });
   }
@@ -164,12 +164,12 @@ class ShardSearch::Search : public std::enable_shared_from_this<Search> {
   bool degraded_ = false;
 };
 
-void ShardSearch::decide(Request&& request, VerdictDone&& done) {
-  if (std::ranges::none_of(request.checks, is_sharded)) {
-    next_.decide(std::move(request), std::move(done));
-  } else {
-    std::make_shared<Search>(*this, std::move(request), std::move(done))->try_present_shards();
-  }
+bool ShardSearch::is_needed_for(const Request& request) const {
+  return std::ranges::any_of(request.checks, is_sharded);
+}
+
+void ShardSearch::handle(Request&& request, VerdictDone&& done) {
+  std::make_shared<Search>(*this, std::move(request), std::move(done))->try_present_shards();
 }
 
 }  // namespace sluice::detail

@@ -8,15 +8,15 @@ namespace sluice::detail {
 /// none is left. The stages below see one shard at a time, and those above only whole limits.
 class ShardSearch final : public Stage {
  public:
-  ShardSearch(const Context& context, Stage& next) : context_(context), next_(next) {}
-
-  void decide(Request&& request, VerdictDone&& done) override;
+  ShardSearch(const Context& context, Stage& next) : Stage(&next), context_(context) {}
 
  private:
   class Search;
 
+  [[nodiscard]] bool is_needed_for(const Request& request) const override;
+  void handle(Request&& request, VerdictDone&& done) override;
+
   const Context& context_;
-  Stage& next_;
 };
 
 }  // namespace sluice::detail

@@ -35,7 +35,8 @@ struct Verdict {
   /// The admission is that of an earlier request with the same id.
   bool repeated = false;
 
-  /// The checks that were decided; never null.
+  /// The checks that were decided; never null. They last only as long as the callback if the store
+  /// answers at once and the request is not revocable.
   std::shared_ptr<const Checks> checks;
   /// One for each check, unless `earlier` is set.
   Outcomes outcomes;

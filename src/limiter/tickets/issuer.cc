@@ -4,14 +4,14 @@
 
 namespace sluice::detail {
 
-void TicketIssuer::decide(Request&& request, VerdictDone&& done) {
+bool TicketIssuer::is_needed_for(const Request& request) const {
   // An id may repeat an admission that got its ticket under earlier rules.
-  if (!request.id && !request.wants_ticket()) {
-    next_.decide(std::move(request), std::move(done));
-    return;
-  }
-  next_.decide(std::move(request), [this, asked = context_.clock.now(),
-                                    done = std::move(done)](Verdict&& verdict) mutable {
+  return request.id || request.wants_ticket();
+}
+
+void TicketIssuer::handle(Request&& request, VerdictDone&& done) {
+  next().decide(std::move(request), [this, asked = context_.clock.now(),
+                                     done = std::move(done)](Verdict&& verdict) mutable {
     if (!verdict.receipt.empty()) {
       const auto keeper = std::make_shared<TicketKeeper>(
           context_, tickets_, std::move(verdict.receipt), *verdict.checks);

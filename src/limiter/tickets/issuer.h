@@ -10,14 +10,14 @@ namespace sluice::detail {
 class TicketIssuer final : public Stage {
  public:
   TicketIssuer(const Context& context, const Tickets& tickets, Stage& next)
-      : context_(context), tickets_(tickets), next_(next) {}
-
-  void decide(Request&& request, VerdictDone&& done) override;
+      : Stage(&next), context_(context), tickets_(tickets) {}
 
  private:
+  [[nodiscard]] bool is_needed_for(const Request& request) const override;
+  void handle(Request&& request, VerdictDone&& done) override;
+
   const Context& context_;
   const Tickets& tickets_;
-  Stage& next_;
 };
 
 }  // namespace sluice::detail

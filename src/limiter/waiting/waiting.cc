@@ -31,7 +31,7 @@ class Waiting::Wait final : public WaitingRoom::Waiter, public std::enable_share
       if (request.max_wait > 0 && delays_start(check))
         check.claim.quota.limit_wait(std::max<Micros>(0, patience()));
     }
-    stage_.next_.decide(std::move(request), [self = shared_from_this()](Verdict&& verdict) {
+    stage_.next().decide(std::move(request), [self = shared_from_this()](Verdict&& verdict) {
       self->verdict_ = std::move(verdict);
       if (!self->first_answered_) self->first_answered_ = self->now();
       self->verdict_.admitted() ? self->on_admission() : self->on_denial();
@@ -154,12 +154,13 @@ class Waiting::Wait final : public WaitingRoom::Waiter, public std::enable_share
   std::optional<std::stop_callback<std::function<void()>>> on_stop_;
 };
 
-void Waiting::decide(Request&& request, VerdictDone&& done) {
-  if (request.max_wait > 0 || (request.hold && std::ranges::any_of(request.checks, delays_start))) {
-    std::make_shared<Wait>(*this, std::move(request), std::move(done))->try_now();
-  } else {
-    next_.decide(std::move(request), std::move(done));
-  }
+bool Waiting::is_needed_for(const Request& request) const {
+  return request.max_wait > 0 ||
+         (request.hold && std::ranges::any_of(request.checks, delays_start));
+}
+
+void Waiting::handle(Request&& request, VerdictDone&& done) {
+  std::make_shared<Wait>(*this, std::move(request), std::move(done))->try_now();
 }
 
 void Waiting::on_refund(const std::string& key) { room_.nudge(line_of(key)); }

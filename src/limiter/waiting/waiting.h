@@ -9,9 +9,8 @@ namespace sluice::detail {
 /// admission until its turn in a leaky bucket. A caller that gives up gets its charges back.
 class Waiting final : public Stage {
  public:
-  Waiting(const Context& context, Stage& next) : context_(context), next_(next) {}
+  Waiting(const Context& context, Stage& next) : Stage(&next), context_(context) {}
 
-  void decide(Request&& request, VerdictDone&& done) override;
   void on_refund(const std::string& key) override;
   void on_reset(const Check& check) override { on_refund(check.key); }
 
@@ -22,8 +21,10 @@ class Waiting final : public Stage {
  private:
   class Wait;
 
+  [[nodiscard]] bool is_needed_for(const Request& request) const override;
+  void handle(Request&& request, VerdictDone&& done) override;
+
   const Context& context_;
-  Stage& next_;
   WaitingRoom room_{context_.clock, context_.settings.max_waiters};
 };
 

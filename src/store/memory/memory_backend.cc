@@ -24,8 +24,9 @@ std::size_t MemoryBackend::key_count() const {
 
 Result MemoryBackend::execute(const Operation& operation) {
   const std::scoped_lock lock(mutex_);
-  Result result{.now = scheduler_->unix_time()};
-  const Micros now = result.now;
+  const Micros now = scheduler_->unix_time();
+  Result result;
+  result.now = now;
   free_some_expired(2 * (checks_of(operation).size() + 2), now);
   for_verb(
       operation, [&](const Acquire& verb) { acquire(verb, result); },
@@ -109,10 +110,9 @@ void MemoryBackend::decide_checks(const Checks& checks, Intent intent, Result& r
   for (const Check& check : checks) {
     CounterEntry* entry = entries.emplace_back(open(check, now));
     if (entry == nullptr) unused.push_back(unused_counter(check.claim.quota.algorithm));
-    questions.push_back(
-        {.claim = &check.claim, .counter = entry != nullptr ? &entry->value : &unused.back()});
+    questions.emplace_back(&check.claim, entry != nullptr ? &entry->value : &unused.back());
+    result.outcomes.emplace_back();
   }
-  result.outcomes.resize(checks.size());
   result.admitted = decide(questions, intent, now, result.outcomes);
 
   for (std::size_t i = 0; i < checks.size(); ++i) {

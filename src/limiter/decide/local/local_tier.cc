@@ -4,13 +4,14 @@
 
 namespace sluice::detail {
 
-void LocalTier::decide(Request&& request, VerdictDone&& done) {
-  const auto is_local = [](const Check& check) { return check.label.shortcuts.local(); };
-  if (request.intent == Intent::acquire && std::ranges::any_of(request.checks, is_local)) {
-    attempt(std::move(request), std::move(done), true);
-  } else {
-    next_.decide(std::move(request), std::move(done));
-  }
+bool LocalTier::is_needed_for(const Request& request) const {
+  return request.intent == Intent::acquire &&
+         std::ranges::any_of(request.checks,
+                             [](const Check& check) { return check.label.shortcuts.local(); });
+}
+
+void LocalTier::handle(Request&& request, VerdictDone&& done) {
+  attempt(std::move(request), std::move(done), true);
 }
 
 LocalKeyPtr LocalTier::key_for(const Check& check, Micros now, Errands& errands) {
@@ -130,13 +131,13 @@ void LocalTier::ask_next(Request&& request, const TakingPtr& taking, VerdictDone
   for (std::size_t i = 0; i < taking->steps.size(); ++i) {
     if (!taking->steps[i].from_stock) request.checks.push_back(taking->checks[i]);
   }
-  next_.decide(std::move(request),
-               [this, taking, done = std::move(done)](Verdict&& verdict) mutable {
-                 learn(*taking, verdict);
-                 if (!verdict.admitted()) give_back(*taking);
-                 complete(taking, verdict);
-                 done(std::move(verdict));
-               });
+  next().decide(std::move(request),
+                [this, taking, done = std::move(done)](Verdict&& verdict) mutable {
+                  learn(*taking, verdict);
+                  if (!verdict.admitted()) give_back(*taking);
+                  complete(taking, verdict);
+                  done(std::move(verdict));
+                });
 }
 
 void LocalTier::learn(Taking& taking, const Verdict& verdict) {

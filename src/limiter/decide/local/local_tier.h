@@ -14,15 +14,17 @@ namespace sluice::detail {
 /// request is denied.
 class LocalTier final : public Stage {
  public:
-  LocalTier(const Context& context, Stage& next) : context_(context), next_(next) {}
+  LocalTier(const Context& context, Stage& next) : Stage(&next), context_(context) {}
 
-  void decide(Request&& request, VerdictDone&& done) override;
   void on_refund(const std::string& key) override;
   void on_reset(const Check& check) override;
   void on_reload() override;
   void on_shutdown() override;
 
  private:
+  [[nodiscard]] bool is_needed_for(const Request& request) const override;
+  void handle(Request&& request, VerdictDone&& done) override;
+
   static constexpr std::size_t kMaxKeys = 100'000;
   static constexpr std::size_t kMostWaiting = 32'768;
 
@@ -61,7 +63,6 @@ class LocalTier final : public Stage {
                                            Micros now, Errands& errands);
 
   const Context& context_;
-  Stage& next_;
   std::atomic<bool> used_ = false;
   std::mutex mutex_;
   ExpiringMap<LocalKeyPtr> keys_;
