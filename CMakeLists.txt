@@ -33,7 +33,9 @@ add_library(sluice::sluice ALIAS sluice)
 sluice_build_by_folder(sluice)
 set_target_properties(sluice PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(sluice PUBLIC cxx_std_20)
-target_compile_options(sluice PRIVATE -fno-semantic-interposition -fno-plt)
+target_compile_options(sluice PRIVATE -fno-semantic-interposition -fno-plt
+                       # A decision passes through many small functions.
+                       $<$<CXX_COMPILER_ID:GNU>:--param=max-inline-insns-auto=60>)
 target_include_directories(sluice PRIVATE src PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 set(library_dependencies Threads::Threads Boost::url OpenSSL::SSL fmt::fmt PkgConfig::sluice_deps

@@ -8,20 +8,22 @@ void against_last_release() {
   const auto redis = start_redis();
   const auto compare = [](const std::string& name, const std::string& store, int callers,
                           int count) {
-    const auto run = [&](const char* program) {
-      return [&, program] {
-        return Figures{
-            std::stod(output_of({program, store, fmt::to_string(callers), fmt::to_string(count)}))};
-      };
+    const auto cost_in = [&](const char* program) {
+      return std::stod(output_of({program, store, fmt::to_string(callers), fmt::to_string(count)}));
     };
-    const std::vector<Figures> costs =
-        interleaved({run(SLUICE_TOOLS "/last-release/sluice_caller"), run(SLUICE_CALLER)}, 15);
-    row({name, figure(costs[0][0], 3), figure(costs[1][0], 3), figure(costs[1][0] / costs[0][0])});
+    // Many short pairs, because the machine's speed drifts by more than the builds differ.
+    const auto one_pair = [&] {
+      const double before = cost_in(SLUICE_TOOLS "/last-release/sluice_caller");
+      const double after = cost_in(SLUICE_CALLER);
+      return Figures{before, after, after / before};
+    };
+    const Figures medians = interleaved({one_pair}, 61).front();
+    row({name, figure(medians[0]), figure(medians[1]), figure(medians[2])});
   };
   table({"Caller's CPU for a plain decision, µs", "last release", "this build", "ratio"});
-  compare("memory, blocking", "memory", 1, 1'000'000);
-  compare("Redis, blocking", redis->url(), 1, 5000);
-  compare("Redis, 256 callers", redis->url(), 256, 150'000);
+  compare("memory, blocking", "memory", 1, 200'000);
+  compare("Redis, blocking", redis->url(), 1, 2000);
+  compare("Redis, 256 callers", redis->url(), 256, 80'000);
 }
 
 const Section kRelease("release", "Against the last release", against_last_release);

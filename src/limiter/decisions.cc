@@ -54,11 +54,11 @@ void fill_decision(Decision& decision, Verdict& verdict) {
   data.degraded = verdict.degraded;
   data.repeated = verdict.repeated && verdict.admitted();
   if (verdict.ticket) data.ticket = std::move(verdict.ticket);
-  data.limits.reserve(checks.size());
+  data.limits = std::vector<LimitStatus>(checks.size());
   bool never = false;
   for (std::size_t i = 0; i < checks.size(); ++i) {
     const Outcome& outcome = verdict.outcomes[i];
-    describe(data.limits.emplace_back(), checks[i], outcome, verdict.origin_of(i));
+    describe(data.limits[i], checks[i], outcome, verdict.origin_of(i));
     if (checks[i].claim.shadow) continue;
     never = never || outcome.retry_after == Outcome::kNever;
     data.retry_after = std::max(data.retry_after, microseconds(outcome.retry_after));

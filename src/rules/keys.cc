@@ -24,9 +24,11 @@ void write_tag(char* out, std::string_view text) {
   std::uint64_t hash = 0xCBF29CE484222325;
   for (const char byte : text) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3;
   hash = (hash ^ (hash >> 32)) * 0x9E3779B97F4A7C15;
-  *out++ = '{';
-  for (const int shift : {58, 52, 46}) *out++ = kDigits[(hash >> shift) % 64];
-  *out = '}';
+  out[0] = '{';
+  out[1] = kDigits[hash >> 58];
+  out[2] = kDigits[(hash >> 52) % 64];
+  out[3] = kDigits[(hash >> 46) % 64];
+  out[4] = '}';
 }
 
 }  // namespace

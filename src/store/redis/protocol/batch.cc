@@ -222,6 +222,8 @@ Batch::Entry* Batch::entry_to_join(const Operation& operation) {
 }
 
 void Batch::use_key(const std::string& key, bool sorted_set) {
+  // Past a few keys a batch is likely to fill, and growing by steps would hash each key many times.
+  if (keys_.size() == 14) keys_.reserve(kCapacity);
   const auto [place, added] = keys_.try_emplace(key);
   if (added) {
     auto& keys = sorted_set ? sorted_set_keys_ : string_keys_;
@@ -260,7 +262,7 @@ void Batch::add(CallPtr call) {
       [&](const Settle& settle) { use_key(settle.ticket.key, false); }, [](const Refund&) {},
       [&](const Renew& renew) { use_key(renew.ticket.key, false); },
       [&](const Attend& attend) { use_key(attend.list.key, true); });
-  entries_.push_back({.calls = {std::move(call)}});
+  entries_.emplace_back().calls.push_back(std::move(call));
 }
 
 std::string Batch::to_command(std::string_view verb, std::string_view script,

@@ -9,7 +9,7 @@
 namespace sluice::detail {
 namespace {
 
-using Deliver = absl::FunctionRef<void(const CallPtr&, std::optional<Result>)>;
+using Deliver = absl::FunctionRef<void(const CallPtr&, std::optional<Result>&&)>;
 
 bool mentions(std::string_view text, std::string_view word) {
   return text.find(word) != std::string_view::npos;
@@ -52,7 +52,7 @@ class EntryReader {
   }
 
   void tell_all(const Batch::Entry& entry, const std::optional<Result>& result) {
-    for (const CallPtr& call : entry.calls) deliver_(call, result);
+    for (const CallPtr& call : entry.calls) deliver_(call, std::optional(result));
   }
 
   void tell_plainly(const Batch::Entry& entry, Status status, std::int64_t instances) {
@@ -102,7 +102,8 @@ class EntryReader {
       return;
     }
     for (const CallPtr& call : entry.calls) {
-      Result result{.now = now_};
+      Result result;
+      result.now = now_;
       result.admitted = replica->decide(checks, intent, now_, result.outcomes);
       if (result.admitted != (admitted-- > 0)) {
         result = {.status = Status::unavailable, .error = "the script and the client disagree"};

@@ -14,6 +14,6 @@ std::optional<Micros> time_of(Reply reply);
 
 /// Gives each call of the batch its result, or none if it did not run and should be sent again.
 void read_batch_reply(const Batch& batch, Reply reply, Micros now,
-                      absl::FunctionRef<void(const CallPtr&, std::optional<Result>)> deliver);
+                      absl::FunctionRef<void(const CallPtr&, std::optional<Result>&&)> deliver);
 
 }  // namespace sluice::detail

@@ -235,7 +235,7 @@ void Node::on_reply(Reply reply, bool module) {
   });
   if (const std::optional<Micros> now = time_of(reply)) {
     note_time(*now);
-    read_batch_reply(batch, reply, *now, [&](const CallPtr& call, std::optional<Result> result) {
+    read_batch_reply(batch, reply, *now, [&](const CallPtr& call, std::optional<Result>&& result) {
       if (result) {
         site_.calls.answer(call, std::move(*result));
       } else {

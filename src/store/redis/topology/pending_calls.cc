@@ -9,7 +9,7 @@ void PendingCalls::track(const CallPtr& call) {
   if (!alarm_.is_set() || call->deadline < alarm_due_) set_alarm(call->deadline);
 }
 
-void PendingCalls::answer(const CallPtr& call, Result result) {
+void PendingCalls::answer(const CallPtr& call, Result&& result) {
   if (call->answered()) {
     hooks_.on_late_result(*call, result);
     return;

@@ -23,7 +23,7 @@ class PendingCalls {
   PendingCalls(EventLoop& loop, Hooks hooks) : alarm_(loop), hooks_(std::move(hooks)) {}
 
   void track(const CallPtr& call);
-  void answer(const CallPtr& call, Result result);
+  void answer(const CallPtr& call, Result&& result);
   /// Does nothing to a call that has its answer.
   void fail(const CallPtr& call, std::string_view why);
   [[nodiscard]] bool empty() const { return unanswered_ == 0; }
