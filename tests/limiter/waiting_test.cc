@@ -81,6 +81,17 @@ TEST_F(Waiting, WaitersOnAShardedRuleAreServedInOrderOfArrival) {
   }
 }
 
+TEST_F(Waiting, GuardThatHasRefilledGetsNoRefund) {
+  use({Rule::leaky_bucket("r", 1, 1h).queue(99).local_guard(2, 1s)});
+  call();
+  Caller& queued = call();
+  clock.advance(1min);
+  EXPECT_EQ(call(unheld()).reason, Reason::ok);
+  EXPECT_EQ(call(unheld()).reason, Reason::ok);
+  queued.stop.request_stop();
+  EXPECT_EQ(call(unheld()).reason, Reason::over_limit);
+}
+
 TEST_F(Waiting, CancelledCallerWithAnIdKeepsItsTurnForTheRetry) {
   use({Rule::leaky_bucket("r", 10, 1s).queue(9)});
   call();

@@ -169,9 +169,22 @@ class BoundChecker {
     }
   }
 
+  /// What calls that were running at `from` may give back to a bucket that has refilled meanwhile.
+  [[nodiscard]] Amount refundable_at(Micros from) const {
+    Amount sum = 0;
+    for (const Copies& copies : requests_) {
+      for (const Call* call : copies) {
+        const bool kept = call->admitted() && !call->repeated;
+        if (!kept && call->began < from && from < call->answered) sum += call->estimate(rule_);
+      }
+    }
+    return sum;
+  }
+
   void check_guards() const {
     const Bound guard = [&](Micros from, Micros until) {
-      return rule_.guard_limit + refilled(rule_.guard_limit, rule_.guard_window, until - from);
+      return rule_.guard_limit + refilled(rule_.guard_limit, rule_.guard_window, until - from) +
+             refundable_at(from);
     };
     std::map<std::size_t, Charges> by_instance;
     for (const Call* call : first_admissions())

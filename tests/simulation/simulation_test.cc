@@ -53,7 +53,7 @@ TEST(Simulation, KeepsItsPromises) {
   const std::uint32_t first = number_from_environment("SLUICE_SEED", 1);
   const std::uint32_t count = number_from_environment("SLUICE_SEEDS", SLUICE_SIMULATED_SEEDS);
   int failures = 0;
-  for (std::uint32_t seed = first; seed != first + count && failures < 30000; ++seed) {
+  for (std::uint32_t seed = first; seed != first + count && failures < 3; ++seed) {
     const CrashNote note(seed);
     const Scenario scenario = draw_scenario(seed, 3 * kSecond);
     if (const auto broken = find_broken_promise(play(scenario, *simulated_world(scenario)))) {

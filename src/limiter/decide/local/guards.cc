@@ -31,21 +31,27 @@ Micros LocalGuards::wait(const Check& check, Micros now) {
   return entry->value.room_at(quota, now, cost) - now;
 }
 
-void LocalGuards::add(const Check& check, Amount cost, Micros now) {
+Mark LocalGuards::charge(const Check& check, Micros now) {
   const Quota quota = guard_quota(check);
-  if (quota.limit == 0) return;
+  if (quota.limit == 0) return {};
   buckets_.review_one(now);
   buckets_.review_one(now);
   const std::string key = guard_key(check);
   auto* entry = buckets_.find(key);
   if (entry == nullptr) {
     // When the table is full the key goes unguarded, and the store alone decides it.
-    if (buckets_.size() >= capacity_) return;
+    if (buckets_.size() >= capacity_) return {};
     buckets_.put(key, {}, now);
     entry = buckets_.find(key);
   }
-  entry->value.add(quota, now, cost);
+  const Mark mark = entry->value.charge(quota, now, check.claim.cost);
   buckets_.set_expiry(*entry, entry->value.expires_at(quota));
+  return mark;
+}
+
+void LocalGuards::refund(const Check& check, Mark mark, Micros now) {
+  auto* entry = mark.at < 0 ? nullptr : buckets_.find(guard_key(check));
+  if (entry != nullptr) entry->value.correct(guard_quota(check), now, mark, -check.claim.cost);
 }
 
 void LocalGuards::reset(const Check& check) { buckets_.erase(guard_key(check)); }

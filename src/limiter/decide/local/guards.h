@@ -13,8 +13,8 @@ class LocalGuards {
 
   /// The wait until the guard lets the check through: 0, a time, or Outcome::kNever.
   [[nodiscard]] Micros wait(const Check& check, Micros now);
-  /// Charges a cost, or with a negative one returns it.
-  void add(const Check& check, Amount cost, Micros now);
+  Mark charge(const Check& check, Micros now);
+  void refund(const Check& check, Mark mark, Micros now);
   void reset(const Check& check);
 
  private:

@@ -107,7 +107,7 @@ void LocalTier::attempt(Request&& request, VerdictDone&& done, bool fresh) {
   for (std::size_t i = 0; fits && i < steps.size(); ++i) {
     Step& step = steps[i];
     const Check& check = request.checks[i];
-    guards_.add(check, check.claim.cost, now);
+    step.guard_mark = guards_.charge(check, now);
     if (!step.from_stock) continue;
     step.taken = step.key->stock.take(check.claim.cost, now);
     step.outcome = step.key->last_seen(now);
@@ -162,7 +162,7 @@ void LocalTier::give_back(Taking& taking) {
       Step& step = taking.steps[i];
       const Check& check = taking.checks[i];
       LocalKey& key = *step.key;
-      guards_.add(check, -check.claim.cost, now);
+      guards_.refund(check, step.guard_mark, now);
       if (!step.from_stock || step.generation != key.generation) continue;
       const Amount most = check.label.shortcuts.prefetch - key.on_order;
       supply_.hand_back(key, key.stock.put_back(step.taken, most, now), errands);

@@ -33,6 +33,7 @@ class LocalTier final : public Stage {
     LocalKeyPtr key;
     std::uint64_t generation = 0;
     Outcome outcome;
+    Mark guard_mark;
     /// Whether prefetched quota may pay for it, and whether there is enough.
     bool prefetches = false;
     bool from_stock = false;
