@@ -131,6 +131,7 @@ void Core::announce_refund(const std::string& key) {
 }
 
 void Core::reload(RuleSetPtr rules) {
+  tickets_.before_reload();
   rules_.replace(std::move(rules));
   for (Stage* stage : stages_) stage->on_reload();
 }

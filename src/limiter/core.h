@@ -68,7 +68,8 @@ class Core {
   TicketIssuer issuer_{context_, tickets_, ids_};
   Waiting waiting_{context_, issuer_};
   Attempts attempts_{context_, waiting_};
-  /// News goes from the store upwards, so that a waiter that asks again meets no stale denial.
+  /// The order in which they hear of a refund, reset or reload. The local tier must forget a denial
+  /// before a waiter is woken and asks again.
   const std::array<Stage*, 8> stages_{&partitions_, &local_tier_, &shards_,  &shadows_,
                                       &ids_,        &issuer_,     &waiting_, &attempts_};
 };

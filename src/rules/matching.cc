@@ -79,12 +79,12 @@ std::optional<Fault> match_for_reset(const RuleSet& rules, const Attributes& att
   return check_count(checks);
 }
 
-void match_again(const RuleSet& rules, Checks& checks) {
+void match_again(const RuleSet& rules, const PastOverrides& past, Checks& checks) {
   for (Check& check : checks) {
     const CompiledRule* rule = rules.find(check.label.name);
     if (rule == nullptr) continue;
     check.label.policy = rule->spec().policy;
-    resolve_again(*rule, check);
+    resolve_again(*rule, past, check);
   }
 }
 

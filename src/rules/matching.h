@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "rules/check.h"
+#include "rules/past_overrides.h"
 #include "rules/request_checks.h"
 #include "rules/rule_set.h"
 
@@ -19,6 +20,6 @@ std::optional<Fault> match_for_reset(const RuleSet& rules, const Attributes& att
                                      const std::vector<std::string>& only, Checks& checks);
 
 /// Gives a ticket's checks the quotas and policies that their rules have now.
-void match_again(const RuleSet& rules, Checks& checks);
+void match_again(const RuleSet& rules, const PastOverrides& past, Checks& checks);
 
 }  // namespace sluice::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rules/check.h"
+#include "rules/past_overrides.h"
 #include "rules/rule_set.h"
 
 // The one place that says which quota a rule gives a request.
@@ -13,6 +14,6 @@ std::size_t resolve_variant(const CompiledRule& rule, const Attributes& attribut
 ///
 /// The request's attributes are gone by then. If a reload leaves it open which override applies,
 /// this takes the quota that cannot free anything too early.
-void resolve_again(const CompiledRule& rule, Check& check);
+void resolve_again(const CompiledRule& rule, const PastOverrides& past, Check& check);
 
 }  // namespace sluice::detail

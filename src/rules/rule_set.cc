@@ -68,9 +68,7 @@ std::int64_t identity_of(std::uint64_t own, std::uint64_t earlier) {
 
 }  // namespace
 
-bool CompiledRule::Variant::has_conditions_of(std::int64_t other_identity) const {
-  return identity >> kEarlierBits == other_identity >> kEarlierBits;
-}
+std::int64_t conditions_in(std::int64_t identity) { return identity >> kEarlierBits; }
 
 CompiledRule::CompiledRule(RuleSpec spec) : spec_(std::move(spec)) {
   check_name(spec_.name, "name");

@@ -27,9 +27,6 @@ class CompiledRule {
     /// A hash of its own conditions, and of those that are tried before them. Tickets store it.
     /// While it stays the same, so do the requests that get these numbers.
     std::int64_t identity = 0;
-
-    /// Whether that identity was an override's with the same conditions, wherever it stood.
-    [[nodiscard]] bool has_conditions_of(std::int64_t other_identity) const;
   };
 
   /// Throws ConfigError, whose message is to follow the name of its field.
@@ -71,6 +68,9 @@ class RuleSet {
 };
 
 using RuleSetPtr = std::shared_ptr<const RuleSet>;
+
+/// The part of a variant's identity that stands for its own conditions, wherever it is in the list.
+std::int64_t conditions_in(std::int64_t identity);
 
 /// Those that the rule has in its key or in a condition.
 std::set<std::string> attributes_of(const RuleSpec& rule);

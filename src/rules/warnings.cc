@@ -21,6 +21,15 @@ bool is_enforced_queue(const RuleSpec& rule) {
   return rule.algorithm == Algorithm::leaky_bucket && !rule.shadow;
 }
 
+const std::string* override_attribute_outside_key(const RuleSpec& rule) {
+  for (const OverrideSpec& numbers : rule.overrides) {
+    for (const ConditionSpec& condition : numbers.when) {
+      if (std::ranges::count(rule.key, condition.attribute) == 0) return &condition.attribute;
+    }
+  }
+  return nullptr;
+}
+
 void warn_of_shards(const CompiledRule& rule, const Warn& warn) {
   const RuleSpec& spec = rule.spec();
   const auto& variants = rule.variants();
@@ -36,6 +45,13 @@ void warn_of_shards(const CompiledRule& rule, const Warn& warn) {
     warn("shards",
          "an overrun that a settlement records is debt in one shard only, and the "
          "others go on admitting");
+  }
+  if (const std::string* attribute =
+          spec.shards > 1 ? override_attribute_outside_key(spec) : nullptr) {
+    warn("shards", fmt::format("an override depends on {}, which is not in the key, so requests "
+                               "with different limits share a counter and the lower limit can be "
+                               "passed; add it to the key",
+                               in_quotes(*attribute)));
   }
 }
 

@@ -32,6 +32,34 @@ TEST_P(Conformance, TicketFollowsItsOverrideThroughAReload) {
   }
 }
 
+TEST_P(Conformance, TicketIsNotGivenAnOverrideThatItsRequestDidNotMatch) {
+  const std::string trial = "{when: {plan: trial}, limit: 1}";
+  const std::string other = "{when: {user: b}, limit: 50}";
+  const std::string another = "{when: {user: c}, limit: 50}";
+  const Attributes caller = {{"user", "a"}, {"plan", "pro"}};
+  const std::vector<std::vector<std::string>> edits = {
+      {trial, other + "," + trial},
+      {trial + "," + other, trial},
+      {trial, trial + "," + other, another + "," + trial}};
+  for (const std::vector<std::string>& editions : edits) {
+    timed.clear();
+    at(0s);
+    use(budget_with(editions.front()));
+    Decision decision = ask({{"tokens", 9}}, caller);
+    for (const std::string& edition : editions) limiter.reload(budget_with(edition));
+    at(30min);
+    EXPECT_EQ(decision.ticket().settle({{"tokens", 10}}), TicketStatus::ok);
+    EXPECT_EQ(left(0, caller), 5) << editions.back();
+  }
+}
+
+TEST_P(Conformance, CostAboveAGuardNeverFitsWhateverTheShards) {
+  for (const std::int64_t shards : {1, 4}) {
+    use({Rule::fixed_window("r", 1000, 1h).shards(shards).local_guard(5, 1s)});
+    EXPECT_EQ(ask(6).reason(), Reason::exceeds_capacity) << shards;
+  }
+}
+
 TEST_P(Conformance, PrefetchIsForAllShardsTogether) {
   const Rule plain = Rule::fixed_window("r", 100'000, 1h).shards(4);
   for (const std::int64_t shards : {4, 16}) {

@@ -191,6 +191,16 @@ TEST_F(Cluster, RacingCopiesOfAnIdAreOneAttempt) {
   }
 }
 
+TEST_F(Cluster, ShadowRuleWithASpoiltKeyLeavesOneAttempt) {
+  const Rule shadow = steady_rule(10, "shadow").key({"api_key"}).shadow();
+  ASSERT_TRUE(open({shadow}).acquire(both()).allowed());
+  cluster.node(1).call({"SET", cluster.node(1).keys().at(0), "something else"});
+  const Rule attempts = steady_rule(10).key({"user"}).count(Count::attempts);
+  const Decision decision = open({attempts, shadow}).acquire(both());
+  EXPECT_TRUE(decision.allowed() && decision.degraded());
+  EXPECT_EQ(exact_left(open({attempts}), both()), 9);
+}
+
 TEST_F(Cluster, ShardsOnADeadNodeArePassedOver) {
   const Limiter limiter = open({steady_rule(1600).shards(16).on_failure(OnFailure::deny)});
   cluster.node(1).kill();

@@ -14,11 +14,18 @@ std::vector<std::string> warnings_of(const std::vector<Rule>& rules) {
 
 Rule window(std::int64_t limit = 1000) { return Rule::fixed_window("r", limit, 1s); }
 
+std::vector<Rule> sharded_by(const std::string& key) {
+  return parse_rules("rules: [{name: r, key: " + key +
+                     ", algorithm: fixed_window, limit: 100, window: 1s, shards: 4, overrides: "
+                     "[{when: {plan: pro}, limit: 200}]}]");
+}
+
 TEST(Warnings, NameWhatCannotWorkTogether) {
   const Rule queue = Rule::leaky_bucket("queue", 1, 1s);
   const std::vector<std::pair<std::vector<Rule>, std::string>> cases = {
       {{window(3).shards(4)}, "shards: a limit or burst of 3 fills only 3 of the 4 shards"},
       {{window().shards(4).unit("tokens")}, "shards: an overrun"},
+      {sharded_by("user"), "shards: an override depends on \"plan\""},
       {{window().shards(16).prefetch(10)}, "give it at least 32"},
       {{window(10).prefetch()}, "local.prefetch: has no effect"},
       {{window().prefetch(), Rule::concurrency("calls", 1)}, "also match \"calls\""},
@@ -36,6 +43,7 @@ TEST(Warnings, AreSilentOnWhatWorks) {
   EXPECT_THAT(warnings_of({window().shards(4).prefetch(8).remember_denials(),
                            Rule::leaky_bucket("queue", 1, 1s)}),
               testing::IsEmpty());
+  EXPECT_THAT(warnings_of(sharded_by("[user, plan]")), testing::IsEmpty());
 }
 
 TEST(Warnings, GoToTheStoresLogAtEachLoad) {

@@ -174,8 +174,7 @@ bool read_log(std::string_view bytes) {
         more = trace.next(event);
         requests += more ? 1 : 0;
       } catch (const wire::BadRequest&) {
-        insist(++refusals <= static_cast<std::size_t>(trace.lines().number()),
-               "a line is refused once");
+        insist(std::cmp_less_equal(++refusals, trace.lines().number()), "a line is refused once");
       }
     }
   } catch (const std::runtime_error&) {

@@ -27,18 +27,24 @@ bool is_counted(const RulePlan& rule, const Call& admission) {
   return limit != nullptr && (limit->allowed() || rule.count == Count::attempts);
 }
 
-Range undisturbed_range(const History& history, const RulePlan& rule, const Copies& copies) {
+/// Only the last turn of a queue can be returned.
+bool is_queue(const RulePlan& rule) { return rule.algorithm == Algorithm::leaky_bucket; }
+
+Range range_of_admission(const RulePlan& rule, const Copies& copies) {
+  const Call* admission = admission_among(copies);
+  if (admission == nullptr || !is_counted(rule, *admission)) return {};
   const Amount estimate = copies.front()->estimate(rule);
   const Amount final_cost = copies.front()->final_cost(rule);
-  // Only the last turn of a queue can be returned.
-  const bool queues = rule.algorithm == Algorithm::leaky_bucket;
-  Range range;
-  if (const Call* admission = admission_among(copies); admission && is_counted(rule, *admission)) {
-    // A ticket cannot correct an attempt that a shadow rule counted after the admission.
-    const bool uncorrected = rule.count == Count::attempts && !admission->limit_of(rule)->allowed();
-    range.add(uncorrected ? std::min(estimate, final_cost) : final_cost,
-              queues || uncorrected ? std::max(estimate, final_cost) : final_cost);
-  }
+  // A ticket cannot correct an attempt that a shadow rule counted after the admission.
+  const bool uncorrected = rule.count == Count::attempts && !admission->limit_of(rule)->allowed();
+  return {.least = uncorrected ? std::min(estimate, final_cost) : final_cost,
+          .most = is_queue(rule) || uncorrected ? std::max(estimate, final_cost) : final_cost};
+}
+
+Range undisturbed_range(const History& history, const RulePlan& rule, const Copies& copies) {
+  const Amount estimate = copies.front()->estimate(rule);
+  const bool queues = is_queue(rule);
+  Range range = range_of_admission(rule, copies);
   for (const Call* call : copies) {
     const bool gave_up = !call->admitted() && !call->denied();
     if (rule.count == Count::attempts && !call->admitted()) {
@@ -60,7 +66,7 @@ Range disturbed_range(const History& history, const RulePlan& rule, const Copies
   const Amount final_cost = first.final_cost(rule);
   const Amount largest = std::max(first.estimate(rule), final_cost);
   const bool exact = std::ranges::none_of(copies, &Call::degraded);
-  Range range{.least = exact && admission && is_counted(rule, *admission) &&
+  Range range{.least = exact && admission != nullptr && is_counted(rule, *admission) &&
                                rule.count != Count::attempts
                            ? final_cost
                            : 0};

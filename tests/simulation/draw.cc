@@ -120,7 +120,7 @@ void draw_calls(Dice& dice, Scenario& scenario) {
       }
     }
   }
-  std::ranges::stable_sort(scenario.calls, {}, &CallPlan::at);
+  std::ranges::sort(scenario.calls, {}, &CallPlan::at);
 }
 
 Fault draw_fault(Dice& dice, const Scenario& scenario) {

@@ -59,7 +59,7 @@ class Player {
 
   /// A callback for any thread, which runs `use` on the agenda with the time of the answer.
   template <typename Value, typename Use>
-  std::function<void(Value)> answer_to(Use use) {
+  std::function<void(Value)> answer_to(const Use& use) {
     ++unfinished_;
     return [this, use](Value value) {
       world_.agenda->at(world_.now(), [this, use, time = world_.now(),
@@ -187,7 +187,7 @@ class Player {
     // A cost that no shard can take makes the peek ask every shard.
     const Cost cost = {{"requests", 2 * kRoomy}, {"tokens", 2 * kRoomy}};
     reader.peek_async(Caller{.tenant = counter, .user = counter}.attributes(), cost,
-                      answer_to<Decision>([=, this, &used](const Decision& decision, Micros) {
+                      answer_to<Decision>([=, &used](const Decision& decision, Micros) {
                         if (decision.degraded())
                           throw std::runtime_error("cannot read " + rule.name);
                         used = kRoomy - decision.limits().at(0).remaining();

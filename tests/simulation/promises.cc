@@ -33,7 +33,7 @@ std::string report(const History& history, const Broken& broken) {
   std::string text = fmt::format("seed {}: {}\n{}", history.scenario.seed, broken.what(),
                                  describe_setting(history.scenario));
   Copies calls = broken.calls;
-  std::ranges::stable_sort(calls, {}, &Call::began);
+  std::ranges::sort(calls, {}, [](const Call* call) { return std::pair(call->began, call); });
   for (std::size_t i = 0; i < std::min(calls.size(), kLongestHistory); ++i)
     text += history.describe(*calls[i]) + '\n';
   if (calls.size() > kLongestHistory)

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <array>
+
 #include "tests/simulation/world.h"
 
 namespace sluice::simulation {
@@ -31,6 +33,45 @@ TEST(SlowStore, IdIsRecordedHoweverLongItsShardSearchTook) {
     }
   }
   EXPECT_GT(slow_searches, 5);
+}
+
+TEST(SlowStore, ManyCopiesOfADeniedIdAreAllDenied) {
+  const Scenario scenario{.seed = 1, .nodes = 3, .latency = 4000};
+  const auto world = simulated_world(scenario);
+  const Limiter limiter(world->connect(0), {Rule::sliding_log("r", 1, std::chrono::hours(1))});
+  limiter.acquire_async({}, {}, {}, [](const Decision&) {});
+  world->pass(kSecond);
+  int denied = 0;
+  for (int i = 0; i < 100; ++i) {
+    limiter.acquire_async({}, {}, AcquireOptions().id("a"), [&](const Decision& decision) {
+      denied += decision.reason() == Reason::over_limit && !decision.degraded() ? 1 : 0;
+    });
+  }
+  world->pass(world->timeout());
+  EXPECT_EQ(denied, 100);
+}
+
+TEST(SlowStore, TurnComesBackSoonAfterThoseBehindItLeaveAnotherInstance) {
+  const Scenario scenario{.seed = 1, .instances = 2, .latency = 4000};
+  const auto world = simulated_world(scenario);
+  const std::vector<Rule> rules = {Rule::leaky_bucket("r", 1, std::chrono::hours(1)).queue(5)};
+  const std::array instances = {Limiter(world->connect(0), rules),
+                                Limiter(world->connect(1), rules)};
+  std::array<std::stop_source, 3> callers;
+  for (std::size_t i = 0; i < callers.size(); ++i) {
+    instances.at(i % 2).acquire_async(
+        {}, {}, AcquireOptions().stop_token(callers.at(i).get_token()), [](const Decision&) {});
+    world->pass(kSecond);
+  }
+  callers[1].request_stop();
+  world->pass(60 * kSecond);
+  callers[2].request_stop();
+  world->pass(1200 * kMillisecond);
+  Decision next;
+  instances[0].peek_async({}, {}, [&](Decision decision) { next = std::move(decision); });
+  world->pass(kSecond);
+  EXPECT_TRUE(next.allowed());
+  EXPECT_LT(next.wait(), std::chrono::hours(1));
 }
 
 }  // namespace

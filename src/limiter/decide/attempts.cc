@@ -52,6 +52,8 @@ void Attempts::count_missed(Verdict verdict, Micros deadline, VerdictDone done) 
     done(std::move(verdict));
     return;
   }
+  // The caller may be answered, and the limiter dropped, while the attempts are being charged.
+  const KeepAlive alive = context_.keep_alive();
   Checks missed;
   for (const std::size_t place : places)
     missed.emplace_back((*verdict.checks)[place]).claim.counts_attempts = true;
@@ -79,7 +81,8 @@ void Attempts::count_missed(Verdict verdict, Micros deadline, VerdictDone done) 
 void Attempts::charge(Checks checks, VerdictDone done) {
   const Micros deadline = context_.store->next_deadline();
   next().decide({.checks = std::move(checks), .deadline = deadline, .ticketless = true},
-                [this, deadline, done = std::move(done)](Verdict&& charged) mutable {
+                [this, alive = context_.keep_alive(), deadline,
+                 done = std::move(done)](Verdict&& charged) mutable {
                   if (took_last_room(charged)) {
                     next().decide(
                         {.checks = *charged.checks, .intent = Intent::peek, .deadline = deadline},

@@ -7,7 +7,8 @@ namespace sluice::detail {
 /// Makes each request count exactly once for the rules with `count: attempts`.
 ///
 /// The store usually counts the attempt as it decides. This stage counts it when the store did not:
-/// the request was denied in this process, or it was sent several times with its attempts put off.
+/// the request was denied in this process, or a stage that may send it several times told the store
+/// not to count its denials.
 class Attempts final : public Stage {
  public:
   Attempts(const Context& context, Stage& next) : Stage(&next), context_(context) {}
@@ -16,7 +17,8 @@ class Attempts final : public Stage {
   [[nodiscard]] bool is_needed_for(const Request& request) const override;
   void handle(Request&& request, VerdictDone&& done) override;
 
-  /// Waits for the new figures until `deadline`.
+  /// Charges the attempts that the store has not counted. If that is done by `deadline`, the
+  /// verdict shows what remains after them.
   void count_missed(Verdict verdict, Micros deadline, VerdictDone done);
   /// Answers with the outcomes that a further request would meet.
   void charge(Checks checks, VerdictDone done);

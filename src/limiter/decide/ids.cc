@@ -63,10 +63,11 @@ class Ids::Call : public std::enable_shared_from_this<Call> {
     const bool may_lock = !is_contended_ || context_.clock.now() < half_time;
     const Micros deadline = is_contended_ ? request_.deadline : half_time;
     if (!may_lock) {
-      await_holder(deadline);
+      std::exchange(has_peeked_, true) ? await_holder() : peek_and_await_holder();
       return;
     }
-    // Sent together. The store keeps their order, so the lock's last holder is seen in the look-up.
+    // The store runs these two in order, so the look-up finds whatever an earlier holder of the
+    // lock has recorded.
     awaited_ = 2;
     store_.submit(make_operation(Acquire{.checks = {lock()}}), deadline,
                   [self = shared_from_this()](Result&& result) {
@@ -79,9 +80,22 @@ class Ids::Call : public std::enable_shared_from_this<Call> {
     });
   }
 
+  /// Denials are not recorded, so each copy of a denied request needs the lock, and there may be
+  /// more copies than time. A peek needs no lock, and gives such a copy its denial.
+  void peek_and_await_holder() {
+    stage_.next().decide({.checks = request_.checks,
+                          .intent = Intent::peek,
+                          .deadline = request_.deadline - (context_.timeout / 4)},
+                         [self = shared_from_this()](Verdict&& peeked) {
+                           if (peeked.reason == Reason::over_limit && !peeked.degraded)
+                             self->peeked_denial_ = std::move(peeked);
+                           self->await_holder();
+                         });
+  }
+
   /// It is too late to charge, but the lock's holder may still record its answer.
-  void await_holder(Micros deadline) {
-    store_.submit(look_up(), deadline, [self = shared_from_this()](Result&& result) {
+  void await_holder() {
+    store_.submit(look_up(), request_.deadline, [self = shared_from_this()](Result&& result) {
       self->found_ = std::move(result);
       self->on_looked_up();
     });
@@ -100,6 +114,9 @@ class Ids::Call : public std::enable_shared_from_this<Call> {
                found_.status == Status::ok && next < request_.deadline) {
       is_contended_ = true;
       context_.clock.at(next, [self = shared_from_this()] { self->lock_and_look_up(); });
+    } else if (peeked_denial_) {
+      verdict_ = std::move(*peeked_denial_);
+      finish();
     } else {
       fail("another request with this id is still being decided");
     }
@@ -178,7 +195,7 @@ class Ids::Call : public std::enable_shared_from_this<Call> {
   }
 
   void on_recorded(const Acquire& own, const Result& result) {
-    // A record that was sent twice finds itself.
+    // After a lost reply the record is sent again, and then the earlier record is this call's own.
     if (!result.earlier || result.earlier->receipt == own.admission->receipt) {
       finish();
       return;
@@ -226,6 +243,8 @@ class Ids::Call : public std::enable_shared_from_this<Call> {
   Result lock_result_;
   Result found_;
   bool is_contended_ = false;
+  bool has_peeked_ = false;
+  std::optional<Verdict> peeked_denial_;
   Verdict verdict_;
   bool degraded_ = false;
 };

@@ -14,9 +14,6 @@ const Part& telling_part(const Parts& parts) {
   return found == parts.end() ? parts.front() : *found;
 }
 
-/// The store counts an attempt whether or not the request passes, so no denial takes that back.
-bool is_returned_on_denial(const Check& check) { return !check.claim.counts_attempts; }
-
 std::vector<Origin> origins_of(const Parts& parts, std::size_t checks) {
   std::vector<Origin> origins(checks);
   for (const Part& part : parts) {
@@ -129,7 +126,7 @@ class Partitions::Transaction {
     Result result = telling_part(parts).result;
     result.outcomes.assign(checks_->size(), Outcome());
     for (Part& part : parts) {
-      if (!result.admitted && part.was_admitted()) retract(part);
+      if (!result.admitted && part.was_admitted()) retract(part, result.status);
       for (std::size_t i = 0; i < part.result.outcomes.size(); ++i)
         result.outcomes[part.places[i]] = part.result.outcomes[i];
     }
@@ -149,11 +146,16 @@ class Partitions::Transaction {
 
   /// For a part that was admitted while another was not. The refund is sent before the caller hears
   /// of the denial, so the caller's next request finds the quota there.
-  void retract(Part& part) {
-    stage_.take_back(part, is_returned_on_denial);
+  void retract(Part& part, Status of_request) {
+    // An attempt counts even if it is denied. If the store could not use a key, the request may be
+    // sent again without it, and counts then.
+    const auto is_returned = [&](const Check& check) {
+      return !check.claim.counts_attempts || of_request == Status::refused;
+    };
+    stage_.take_back(part, is_returned);
     Result& result = part.result;
     for (std::size_t i = 0; i < result.if_refused.size(); ++i) {
-      const bool stays = !is_returned_on_denial(checks_of(*part.operation)[i]);
+      const bool stays = !is_returned(checks_of(*part.operation)[i]);
       result.if_refused[i].mark = stays ? result.outcomes[i].mark : Mark{.at = Mark::kUncounted};
       result.outcomes[i] = result.if_refused[i];
     }

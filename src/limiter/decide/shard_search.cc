@@ -43,8 +43,7 @@ class ShardCursor {
     } else {
       outcome = with_earlier_denials(outcome);
       // The shards that are large enough for this cost did not answer.
-      if (outcome.retry_after == Outcome::kNever &&
-          whole_.claim.cost <= shard_of(whole_, 0).claim.quota.capacity())
+      if (outcome.retry_after == Outcome::kNever && could_ever_pass())
         outcome.retry_after = kSecond;
     }
     outcome.remaining = std::clamp<Amount>(capacity, 0, outcome.remaining);
@@ -53,6 +52,12 @@ class ShardCursor {
 
  private:
   [[nodiscard]] std::int32_t count() const { return whole_.label.shortcuts.shards; }
+
+  [[nodiscard]] bool could_ever_pass() const {
+    const Amount cost = whole_.claim.cost;
+    const Amount guard = whole_.label.shortcuts.guard_limit;
+    return cost <= shard_of(whole_, 0).claim.quota.capacity() && (guard == 0 || cost <= guard);
+  }
 
   [[nodiscard]] Outcome with_earlier_denials(Outcome denial) const {
     denial.remaining += denials_.remaining;

@@ -30,7 +30,8 @@ void TakeBacks::abandon_turn(const Check& check, const Outcome& outcome) {
                  .emplace(place, Gap{.check = check,
                                      .over_at = context_.clock.now() + outcome.reset_after})
                  .first;
-  // An offer of an earlier gap that is still on its way must fail, since this turn is behind it.
+  // An earlier gap can be joined even while the store is being asked to take it back: this turn is
+  // still queued behind it, so the store will say no.
   while (gap != gaps_.begin() && adjoins_next(std::prev(gap))) gap = join_with_next(std::prev(gap));
   while (adjoins_next(gap) && std::next(gap)->second.offer == 0) gap = join_with_next(gap);
   gap->second.pause = kFirstPause;
@@ -71,7 +72,7 @@ void TakeBacks::on_answer(const Place& place, std::uint64_t offer, Status status
   gap->second.offer = 0;
   if (status == Status::turn_kept && gaps_.size() <= kMostGaps) {
     Micros& pause = gap->second.pause;
-    wake_at(gap, context_.clock.now() + std::exchange(pause, std::min(4 * pause, kLongestWait)));
+    wake_at(gap, context_.clock.now() + std::exchange(pause, std::min(4 * pause, kLongestPause)));
     return;
   }
   // An offer that got no answer is not repeated: if it worked, its mark may now be another

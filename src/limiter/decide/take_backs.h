@@ -25,6 +25,8 @@ class TakeBacks {
  private:
   static constexpr std::size_t kMostGaps = 100'000;
   static constexpr Micros kFirstPause = 2 * kMillisecond;
+  /// The turns behind a gap may be abandoned on another instance, which this one does not hear of.
+  static constexpr Micros kLongestPause = kSecond;
 
   /// Abandoned turns that follow one another. Its check has their whole cost.
   struct Gap {

@@ -45,7 +45,8 @@ TicketStatus combined_status(const Parts& parts) {
 
 std::optional<Checks> Tickets::checks_in(std::string_view receipt) const {
   std::optional<Checks> checks = read_receipt(receipt);
-  if (checks) rules_.read([&](const RuleSetPtr& rules) { match_again(*rules, *checks); });
+  if (checks)
+    rules_.read([&](const RuleSetPtr& rules) { match_again(*rules, past_overrides_, *checks); });
   return checks;
 }
 

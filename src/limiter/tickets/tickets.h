@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "limiter/decide/fallback.h"
+#include "rules/past_overrides.h"
 #include "rules/rule_set.h"
 #include "sluice/ticket.h"
 #include "support/replaceable.h"
@@ -25,6 +26,8 @@ class Tickets {
   void settle(std::string_view receipt, const Cost& actual, bool success, TicketDone done) const;
   void renew(std::string_view receipt, TicketDone done) const;
 
+  void before_reload() { past_overrides_.remember(*rules_.get()); }
+
  private:
   /// The receipt's checks, with the quotas that their rules have now.
   [[nodiscard]] std::optional<Checks> checks_in(std::string_view receipt) const;
@@ -32,6 +35,7 @@ class Tickets {
 
   const Context& context_;
   const Replaceable<RuleSetPtr>& rules_;
+  PastOverrides past_overrides_;
   Fallback& fallback_;
   std::function<void(const std::string&)> on_refund_;
 };

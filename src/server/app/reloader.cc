@@ -15,14 +15,18 @@ void Reloader::poll(bool forced) {
   const std::string earlier = std::exchange(error_, "");
   try {
     load_();
-    log(LogLevel::info, "reloaded " + flag_);
   } catch (const std::exception& error) {
     error_ = detail::is_utf8(error.what()) ? error.what() : detail::in_quotes(error.what());
     if (!asked && error_ == earlier) return;
+  }
+  // First, so that whoever reads the log line finds the metrics up to date.
+  monitor_.on_reload(flag_, error_);
+  if (error_.empty()) {
+    log(LogLevel::info, "reloaded " + flag_);
+  } else {
     log(LogLevel::error, flag_ + " is refused, and the earlier one stays in force",
         {{"cause", error_}});
   }
-  monitor_.on_reload(flag_, error_);
 }
 
 }  // namespace sluice::server

@@ -63,7 +63,7 @@ void Supply::add_block(const Order& order, Amount size, const Result& result, Er
   LocalKey& key = *order.key;
   const Micros expires =
       key.stock.add(key.check.claim.quota, size, result.outcomes.front(), order.asked, result.now);
-  // A block took longer to come than it lives, so later requests should not wait for the next.
+  // It expired on the way here. Counting refills as slow keeps requests from waiting for the next.
   if (expires <= context_.clock.now()) key.refill_time = context_.timeout;
   if (closed_) {
     hand_back(key, key.stock.remove_expired(INT64_MAX), errands);
