@@ -15,9 +15,16 @@ namespace {
 
 constexpr std::size_t kMaxFileBytes = std::size_t{4} << 20;
 
+constexpr const char* kAdviceOnCr = "its lines end in CR alone; save it with LF or CRLF";
+
+bool ends_lines_in_cr(std::string_view yaml) {
+  return yaml.find('\r') != std::string_view::npos && yaml.find('\n') == std::string_view::npos;
+}
+
 const char* advice_on(std::string_view yaml) {
   const auto has = [&](std::string_view text) { return yaml.find(text) != std::string_view::npos; };
-  if (has("\r") && !has("\n")) return "its lines end in CR alone; save it with LF or CRLF";
+  if (ends_lines_in_cr(yaml)) return kAdviceOnCr;
+  if (yaml.starts_with("```")) return "it starts with a Markdown fence; remove the ``` lines";
   if (has("\xC2\xA0")) return "it has a no-break space, as from a web page; use plain spaces";
   return "check brackets and quotes, and indent with spaces, not tabs";
 }
@@ -96,6 +103,9 @@ YAML::Node only_document(std::string_view yaml, std::string_view source) {
       if (found) throw refuse(document.Mark(), "a second document starts here; keep only one");
       found = document;
     }
+    // To the parser such a file is one line, so a comment at its start hides all the rest.
+    if (!found && ends_lines_in_cr(yaml))
+      throw refuse(YAML::Mark(), fmt::format("the file reads as empty: {}", kAdviceOnCr));
     return found.value_or(YAML::Node());
   } catch (const YAML::DeepRecursion& error) {
     throw refuse(error.mark, "the file is nested too deeply");

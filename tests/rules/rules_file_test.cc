@@ -89,6 +89,9 @@ TEST(RulesFile, ErrorsNameFileLineFieldAndFix) {
       {with("用户", "caf\xE9"), "f.yaml:2: rules[0].name", "UTF-8"},
       {with("    key", "\tkey"), "f.yaml:3:", "tabs"},
       {kClean + std::string("---\nrules: []\n"), "f.yaml:9:", "second document"},
+      {with("\n", "\r"), "f.yaml:1:", "CR alone"},
+      {"# note\r" + with("\n", "\r"), "f.yaml:1:", "CR alone"},
+      {"```yaml\n" + with("true\n", "true\n```\n"), "f.yaml:1:", "Markdown"},
       {"", "f.yaml:1:", "rules:"}};
   for (const auto& [yaml, where, advice] : cases) {
     EXPECT_THAT(error_in(yaml), AllOf(HasSubstr(where), HasSubstr(advice))) << yaml;
