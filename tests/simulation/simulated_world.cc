@@ -31,7 +31,7 @@ struct Network {
 
 /// One instance's connections. Like the Redis client, it keeps the order of the calls to a node,
 /// answers each by its deadline, and leaves repairs to Recovery.
-class Link final : public detail::Backend, public std::enable_shared_from_this<Link> {
+class Link final : public detail::Backend {
  public:
   Link(Network& network, std::size_t instance) : network_(network), instance_(instance) {}
 
@@ -110,9 +110,7 @@ class Link final : public detail::Backend, public std::enable_shared_from_this<L
                });
   }
 
-  void at(Micros time, std::function<void()> action) {
-    clock_->at(time, [self = shared_from_this(), action = std::move(action)] { action(); });
-  }
+  void at(Micros time, std::function<void()> action) { clock_->at(time, std::move(action)); }
 
   /// When something that is sent now arrives, which is never before what was sent earlier.
   Micros arrival(Micros& previous, bool delayed) {
@@ -205,7 +203,7 @@ class SimulatedWorld final : public World {
 
   Store connect(std::size_t instance) override {
     return detail::Access::make<Store>(
-        std::shared_ptr<detail::Backend>(std::make_shared<Link>(network_, instance)));
+        links_.emplace_back(std::make_shared<Link>(network_, instance)));
   }
   [[nodiscard]] Micros now() const override { return agenda->now(); }
   void pass(Micros span) override { agenda->move_to(now() + span); }
@@ -218,6 +216,8 @@ class SimulatedWorld final : public World {
 
  private:
   Network network_;
+  /// Kept here because what an instance has sent still arrives after it has stopped.
+  std::vector<std::shared_ptr<detail::Backend>> links_;
 };
 
 }  // namespace
