@@ -49,15 +49,24 @@ std::string transcript(const History& history) {
   return text;
 }
 
+/// What went wrong, if anything. Even an exception or a crash names the seed.
+std::optional<std::string> find_fault(const Scenario& scenario, World& world) {
+  const CrashNote note(scenario.seed);
+  try {
+    return find_broken_promise(play(scenario, world));
+  } catch (const std::exception& error) {
+    return "threw on seed " + std::to_string(scenario.seed) + ": " + error.what();
+  }
+}
+
 TEST(Simulation, KeepsItsPromises) {
   const std::uint32_t first = number_from_environment("SLUICE_SEED", 1);
   const std::uint32_t count = number_from_environment("SLUICE_SEEDS", SLUICE_SIMULATED_SEEDS);
   int failures = 0;
   for (std::uint32_t seed = first; seed != first + count && failures < 3; ++seed) {
-    const CrashNote note(seed);
     const Scenario scenario = draw_scenario(seed, 3 * kSecond);
-    if (const auto broken = find_broken_promise(play(scenario, *simulated_world(scenario)))) {
-      ADD_FAILURE() << *broken;
+    if (const auto fault = find_fault(scenario, *simulated_world(scenario))) {
+      ADD_FAILURE() << *fault;
       ++failures;
     }
   }
@@ -76,14 +85,13 @@ void play_on_real_servers(std::uint32_t first_seed, const std::string& url,
   const std::uint32_t first = number_from_environment("SLUICE_SEED", first_seed);
   const std::uint32_t count = number_from_environment("SLUICE_SEEDS", 12);
   for (std::uint32_t seed = first; seed != first + count; ++seed) {
-    const CrashNote note(seed);
     Scenario scenario = draw_scenario(seed, 300 * kMillisecond);
     scenario.nodes = nodes.size();
     // The count of instances is learnt slowly, and a month may end at any time.
     scenario.local_share = std::max<Amount>(10, scenario.local_share);
     for (RulePlan& rule : scenario.rules) rule.monthly = false;
-    if (const auto broken = find_broken_promise(play(scenario, *real_world(scenario, url, nodes))))
-      ADD_FAILURE() << *broken;
+    if (const auto fault = find_fault(scenario, *real_world(scenario, url, nodes)))
+      ADD_FAILURE() << *fault;
   }
 }
 
