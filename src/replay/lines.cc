@@ -12,16 +12,16 @@ namespace sluice::replay {
 
 Lines::Lines(const std::string& path)
     : path_(path),
-      file_(path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rb")) {
+      file_(path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rb"), gzclose) {
   if (file_ == nullptr)
     throw std::runtime_error(
         fmt::format("{}: cannot read the file: {}", path, std::generic_category().message(errno)));
   std::error_code unknown;
   size_ = static_cast<std::int64_t>(std::filesystem::file_size(path, unknown));
-  gzbuffer(file_, 65'536);
+  gzbuffer(file_.get(), 65'536);
   read_bytes(buffer_);
   if (buffer_.starts_with("\xFF\xFE") || buffer_.starts_with("\xFE\xFF")) {
-    utf16_ = iconv_open("UTF-8", "UTF-16");
+    utf16_.reset(iconv_open("UTF-8", "UTF-16"));
     undecoded_.swap(buffer_);
     refill();
   }
@@ -30,18 +30,13 @@ Lines::Lines(const std::string& path)
     ending_ = '\r';
 }
 
-Lines::~Lines() {
-  if (utf16_) iconv_close(*utf16_);
-  gzclose(file_);
-}
-
 bool Lines::read_bytes(std::string& into) {
   constexpr unsigned kBlock = 262'144;
   const std::size_t had = into.size();
   into.resize(had + kBlock);
-  const int got = gzread(file_, &into[had], kBlock);
+  const int got = gzread(file_.get(), &into[had], kBlock);
   int status = Z_OK;
-  const char* const cause = gzerror(file_, &status);
+  const char* const cause = gzerror(file_.get(), &status);
   if (got < 0) throw std::runtime_error(fmt::format("cannot read {}", cause));
   truncated_ = truncated_ || status == Z_BUF_ERROR;
   into.resize(had + static_cast<std::size_t>(got));
@@ -56,7 +51,7 @@ bool Lines::refill() {
   char* out = decoded.data();
   std::size_t in_left = undecoded_.size();
   std::size_t out_left = decoded.size();
-  if (iconv(*utf16_, &in, &in_left, &out, &out_left) == SIZE_MAX && errno == EILSEQ) {
+  if (iconv(utf16_.get(), &in, &in_left, &out, &out_left) == SIZE_MAX && errno == EILSEQ) {
     throw std::runtime_error(path_ + ": the file is not valid UTF-16; save it as UTF-8");
   }
   undecoded_.erase(0, undecoded_.size() - in_left);
@@ -85,7 +80,7 @@ std::optional<std::string_view> Lines::next() {
 
 std::optional<double> Lines::share_read() const {
   if (size_ <= 0) return std::nullopt;
-  return static_cast<double>(gzoffset(file_)) / static_cast<double>(size_);
+  return static_cast<double>(gzoffset(file_.get())) / static_cast<double>(size_);
 }
 
 }  // namespace sluice::replay

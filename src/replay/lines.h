@@ -4,9 +4,11 @@
 #include <zlib.h>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 namespace sluice::replay {
 
@@ -17,9 +19,6 @@ class Lines {
 
   /// "-" is standard input. Throws std::runtime_error, as `next` does, if the file cannot be read.
   explicit Lines(const std::string& path);
-  Lines(const Lines&) = delete;
-  Lines& operator=(const Lines&) = delete;
-  ~Lines();
 
   /// Without its ending, and valid until the next call. A line over kLongest is cut just past that.
   std::optional<std::string_view> next();
@@ -39,9 +38,9 @@ class Lines {
   bool refill();
 
   std::string path_;
-  gzFile file_ = nullptr;
+  std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
   std::int64_t size_ = 0;
-  std::optional<iconv_t> utf16_;
+  std::unique_ptr<std::remove_pointer_t<iconv_t>, int (*)(iconv_t)> utf16_{nullptr, iconv_close};
   std::string undecoded_;
   std::string buffer_;
   std::size_t place_ = 0;
