@@ -1,5 +1,5 @@
-# Joins the Lua files into the one script that Redis runs, and embeds it in a C++ source.
-# The joined text is also written to sluice.lua in the build folder, for luacheck.
+# Joins the Lua files into the two scripts that Redis runs, and embeds them in a C++ source.
+# The joined texts are also written to the build folder, for luacheck.
 
 set(lua_folder ${PROJECT_SOURCE_DIR}/src/store/redis/protocol/lua)
 set(lua_parts common fixed_window weighted_window bucket token_bucket leaky_bucket sliding_window
@@ -17,10 +17,12 @@ endfunction()
 
 sluice_read_lua(clock_lua clock)
 sluice_read_lua(batch_lua ${lua_parts})
+sluice_read_lua(news_lua news)
 file(WRITE ${PROJECT_BINARY_DIR}/sluice.lua "${clock_lua}${batch_lua}")
+file(WRITE ${PROJECT_BINARY_DIR}/sluice-news.lua "${clock_lua}${news_lua}")
 
 # Without comments, editing one does not change the script's hash.
-foreach(name clock_lua batch_lua)
+foreach(name clock_lua batch_lua news_lua)
   string(REGEX REPLACE "(^|\n) *--[^\n]*" "\\1" ${name} "${${name}}")
 endforeach()
 
@@ -30,4 +32,5 @@ file(CONFIGURE OUTPUT ${sluice_embedded_script} @ONLY CONTENT [[
 
 const std::string_view sluice::detail::kClockLua = R"lua(@clock_lua@)lua";
 const std::string_view sluice::detail::kBatchLua = R"lua(@batch_lua@)lua";
+const std::string_view sluice::detail::kNewsLua = R"lua(@news_lua@)lua";
 ]])

@@ -28,6 +28,8 @@ enum class Reason : std::uint8_t {
   too_many_waiters,
   cancelled,
   shutting_down,
+  /// Redis is answering but could not get to the request in time. The busiest keys get this first.
+  overloaded,
 };
 
 /// The name as the HTTP API spells it, such as "over_limit".
@@ -89,7 +91,7 @@ class [[nodiscard]] Decision final {
 
   /// For invalid_request and id_conflict: the part at fault, such as "cost.tokens".
   [[nodiscard]] const std::string& field() const { return data_.field; }
-  /// For those and store_unavailable: the cause, in words.
+  /// For those, store_unavailable and overloaded: the cause, in words.
   [[nodiscard]] const std::string& message() const { return data_.message; }
 
   /// Empty unless the admission holds a lease, a unit other than requests or a count of successes.

@@ -48,7 +48,8 @@ class RedisOptions final {
   RedisOptions& timeout(std::chrono::milliseconds value);
   /// Starts every key; default "sluice:".
   RedisOptions& key_prefix(std::string value);
-  /// Calls beyond this many unanswered ones fail at once; default 65,536.
+  /// With this many calls unanswered, further ones on busy keys are denied at once as overloaded;
+  /// default 65,536.
   RedisOptions& max_pending(std::size_t value);
   /// These replace the ones in the URL.
   RedisOptions& username(std::string value);

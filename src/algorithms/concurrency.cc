@@ -50,6 +50,20 @@ bool Concurrency::holds(Mark mark) const {
   return leases_->expiry.contains({mark.at, mark.serial});
 }
 
+Amount Concurrency::held_elsewhere() const {
+  const auto lease = leases_->expiry.find(kElsewhere);
+  return lease == leases_->expiry.end() ? 0
+                                        : leases_->cost_by_expiry.at({lease->second, kElsewhere});
+}
+
+void Concurrency::hold_elsewhere(Amount slots, Micros until) {
+  if (leases_->expiry.contains(kElsewhere)) release(kElsewhere);
+  if (slots <= 0) return;
+  leases_->expiry.emplace(kElsewhere, until);
+  leases_->cost_by_expiry.emplace(std::pair(until, kElsewhere), slots);
+  held_ += slots;
+}
+
 void Concurrency::renew(const Quota& quota, Micros now, Mark mark) {
   const LeaseId lease{mark.at, mark.serial};
   Micros& expiry = leases_->expiry.at(lease);

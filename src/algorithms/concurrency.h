@@ -27,8 +27,14 @@ class Concurrency {
   [[nodiscard]] bool holds(Mark mark) const;
   void renew(const Quota& quota, Micros now, Mark mark);
 
+  /// One lease that stands for slots which are held through another store.
+  [[nodiscard]] Amount held_elsewhere() const;
+  void hold_elsewhere(Amount slots, Micros until);
+
  private:
   using LeaseId = std::pair<std::int64_t, std::int64_t>;
+
+  static constexpr LeaseId kElsewhere{0, 0};
 
   struct Leases {
     std::map<std::pair<Micros, LeaseId>, Amount> cost_by_expiry;

@@ -43,6 +43,15 @@ struct Quota {
     return algorithm == Algorithm::token_bucket ? depth : limit;
   }
 
+  [[nodiscard]] bool is_bucket() const {
+    return algorithm == Algorithm::token_bucket || algorithm == Algorithm::leaky_bucket;
+  }
+
+  /// How many requests of cost 1 an unused counter admits at once, if the limit is not 0.
+  [[nodiscard]] Amount unused_room() const {
+    return algorithm == Algorithm::leaky_bucket ? depth + 1 : capacity();
+  }
+
   /// Shortens a leaky bucket's queue so that nothing waits longer than `wait`.
   void limit_wait(Micros wait) {
     const Wide backlog = std::min(Wide{wait} * limit, (Wide{depth} * window) + depth_fraction);

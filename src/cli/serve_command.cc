@@ -63,8 +63,9 @@ class ServeCommand {
     });
     flags.flag("--x-ratelimit-headers", settings_.legacy_headers,
                "Also sends X-RateLimit-Limit, -Remaining and -Reset");
-    flags.count("--max-keys", "The most counters in memory, without --redis. Default: 1000000",
-                [this](std::size_t keys) { settings_.limiter.memory.max_keys(keys); });
+    flags.count("--max-keys",
+                "The most counters in memory; with --redis, during an outage. Default: 1000000",
+                [this](std::size_t keys) { settings_.limiter.max_keys = keys; });
   }
 
   void add_access_flags() {

@@ -27,6 +27,17 @@ Verdict verdict_on_reset(Checks checks, const Parts& parts) {
   return verdict;
 }
 
+/// Redis takes some tens of milliseconds to free a sorted set of this size.
+bool can_keep_many_entries(const CompiledRule& rule) {
+  // An entry in another unit usually costs far more than 1.
+  const Amount many = rule.spec().unit == kRequests ? 100'000 : 10'000'000;
+  return std::ranges::any_of(rule.variants(), [&](const CompiledRule::Variant& variant) {
+    const Algorithm algorithm = variant.quota.algorithm;
+    return (algorithm == Algorithm::sliding_log || algorithm == Algorithm::concurrency) &&
+           variant.quota.limit / variant.shortcuts.shards >= many;
+  });
+}
+
 }  // namespace
 
 std::optional<Fault> Core::match(const Attributes& attributes, const Cost& cost,
@@ -130,7 +141,17 @@ void Core::announce_refund(const std::string& key) {
   for (Stage* stage : stages_) stage->on_refund(key);
 }
 
+void Core::warn_of_store(const RuleSet& rules) {
+  for (const CompiledRule& rule : rules.rules()) {
+    const RuleSpec& spec = rule.spec();
+    if (spec.policy.on_failure == OnFailure::local && !spec.shadow)
+      fallback_.warn_of_unknown_share();
+    if (can_keep_many_entries(rule)) context_.store->expect_large_counters(spec.name);
+  }
+}
+
 void Core::reload(RuleSetPtr rules) {
+  warn_of_store(*rules);
   tickets_.before_reload();
   rules_.replace(std::move(rules));
   for (Stage* stage : stages_) stage->on_reload();

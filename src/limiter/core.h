@@ -25,10 +25,13 @@ class Core {
        std::shared_ptr<Observer> observer)
       : context_(std::move(store), settings),
         rules_(std::move(rules)),
-        observer_(std::move(observer)) {}
+        observer_(std::move(observer)) {
+    warn_of_store(*rules_.get());
+  }
 
   [[nodiscard]] Context& context() { return context_; }
   [[nodiscard]] const Tickets& tickets() const { return tickets_; }
+  [[nodiscard]] Fallback& fallback() { return fallback_; }
   [[nodiscard]] Waiting& waiting() { return waiting_; }
 
   /// Gives the request its checks and its id, or says why it is invalid.
@@ -51,6 +54,8 @@ class Core {
   void prepare(Request& request, const AcquireOptions& options) const;
   void conclude(Verdict& verdict, Intent intent, Micros began, Decision& decision) const;
   void announce_refund(const std::string& key);
+  /// Warns of what these rules would meet on this store.
+  void warn_of_store(const RuleSet& rules);
 
   Context context_;
   Replaceable<RuleSetPtr> rules_;
@@ -66,7 +71,7 @@ class Core {
   Shadows shadows_{shards_};
   Ids ids_{context_, shadows_};
   TicketIssuer issuer_{context_, tickets_, ids_};
-  Waiting waiting_{context_, issuer_};
+  Waiting waiting_{context_, issuer_, [this](const std::string& key) { announce_refund(key); }};
   Attempts attempts_{context_, waiting_};
   /// The order in which they hear of a refund, reset or reload. The local tier must forget a denial
   /// before a waiter is woken and asks again.

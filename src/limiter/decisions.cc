@@ -12,7 +12,7 @@ LimitStatus::LimitStatus() noexcept = default;
 std::string_view to_string(Reason reason) {
   static constexpr auto kNames = std::to_array<std::string_view>(
       {"ok", "over_limit", "exceeds_capacity", "store_unavailable", "invalid_request",
-       "id_conflict", "too_many_waiters", "cancelled", "shutting_down"});
+       "id_conflict", "too_many_waiters", "cancelled", "shutting_down", "overloaded"});
   return kNames.at(static_cast<std::size_t>(reason));
 }
 
@@ -51,7 +51,7 @@ void fill_decision(Decision& decision, Verdict& verdict) {
   const Checks& checks = *verdict.checks;
   auto& data = Access::data(decision);
   data.reason = verdict.reason;
-  data.degraded = verdict.degraded;
+  data.degraded = verdict.degraded && verdict.reason != Reason::overloaded;
   data.repeated = verdict.repeated && verdict.admitted();
   if (verdict.ticket) data.ticket = std::move(verdict.ticket);
   data.limits = std::vector<LimitStatus>(checks.size());

@@ -3,6 +3,7 @@
 #include "limiter/engine.h"
 #include "limiter/tickets/ticket_keeper.h"
 #include "store/redis/net/settings.h"
+#include "store/upkeep/upkeep.h"
 #include "support/access.h"
 
 namespace sluice::detail {
@@ -10,15 +11,24 @@ namespace {
 
 Core& core_of(const Limiter& limiter) { return Access::impl(limiter)->core(); }
 
+Store open_store(const LimiterSetup& setup, const std::shared_ptr<Observer>& observer) {
+  if (setup.redis_url.empty()) {
+    return Access::make<Store>(std::shared_ptr<Backend>(
+        std::make_shared<MemoryBackend>(setup.max_keys, make_steady_scheduler(), setup.log)));
+  }
+  RedisOptions redis = RedisOptions(setup.redis).log(setup.log);
+  edit(Access::impl(redis)).on_batch = [observer](std::size_t calls) { observer->on_batch(calls); };
+  return Store::redis(setup.redis_url, redis);
+}
+
 Limiter open_limiter(const LimiterSetup& setup, RuleSetPtr rules,
                      const std::shared_ptr<Observer>& observer) {
-  RedisOptions redis = setup.redis;
-  edit(Access::impl(redis)).on_batch = [observer](std::size_t calls) { observer->on_batch(calls); };
-  const Store store =
-      setup.redis_url.empty() ? Store::memory(setup.memory) : Store::redis(setup.redis_url, redis);
+  const Store store = open_store(setup, observer);
+  LimiterSettings settings = *Access::impl(setup.options);
+  settings.max_local_keys = setup.max_keys;
   Limiter limiter(store, {});
-  Access::impl(limiter) = std::make_shared<Engine>(std::make_shared<Core>(
-      Access::impl(store), std::move(rules), *Access::impl(setup.options), observer));
+  Access::impl(limiter) = std::make_shared<Engine>(
+      std::make_shared<Core>(Access::impl(store), std::move(rules), settings, observer));
   return limiter;
 }
 
@@ -33,10 +43,18 @@ bool ServerApi::is_ready() const { return core_of(limiter_).context().store->rea
 LimiterState ServerApi::state() const {
   Core& core = core_of(limiter_);
   const Backend& store = *core.context().store;
-  return {.in_memory = dynamic_cast<const MemoryBackend*>(&store) != nullptr,
+  const auto* memory = dynamic_cast<const MemoryBackend*>(&store);
+  const Occupancy occupancy = memory != nullptr ? memory->occupancy() : core.fallback().occupancy();
+  const Arrears* arrears = store.upkeep() != nullptr ? &store.upkeep()->arrears() : nullptr;
+  return {.in_memory = memory != nullptr,
           .ready = store.ready(),
           .instances = store.instances(),
-          .waiters = core.waiting().waiters()};
+          .waiters = core.waiting().waiters(),
+          .memory_keys = occupancy.keys,
+          .max_memory_keys = occupancy.max_keys,
+          .memory_refusals = occupancy.refusals,
+          .unrecorded = arrears != nullptr ? arrears->size() : 0,
+          .never_recorded = arrears != nullptr ? arrears->lost() : 0};
 }
 
 void ServerApi::reload(RuleSetPtr rules) const { core_of(limiter_).reload(std::move(rules)); }

@@ -17,7 +17,9 @@ struct LimiterSetup {
   /// Empty keeps the counters in memory.
   std::string redis_url;
   RedisOptions redis;
-  MemoryOptions memory;
+  /// The most counters in memory: all of them, or with Redis those of an outage.
+  std::size_t max_keys = 1'000'000;
+  LogHandler log;
   LimiterOptions options;
 };
 
@@ -26,6 +28,13 @@ struct LimiterState {
   bool ready = false;
   std::int64_t instances = 0;
   std::size_t waiters = 0;
+  /// Counters in memory, the most that there may be, and how often one more was refused.
+  std::size_t memory_keys = 0;
+  std::size_t max_memory_keys = 0;
+  std::uint64_t memory_refusals = 0;
+  /// Records of an outage's admissions that Redis has yet to get, and that it never will.
+  std::size_t unrecorded = 0;
+  std::uint64_t never_recorded = 0;
 };
 
 /// Decides checks that the caller has matched itself, and may have changed. Thread-safe. Each

@@ -11,6 +11,8 @@
 
 namespace sluice::detail {
 
+class Upkeep;
+
 using Completion = absl::AnyInvocable<void(Result&&)>;
 
 /// The default log, which leaves out LogLevel::info.
@@ -23,7 +25,8 @@ class Backend {
 
   /// Calls `done` exactly once, by the deadline, which is on the scheduler's clock: before
   /// returning, or on the store's own thread. No lock is held during the call. Operations on one
-  /// partition run in the order in which they were submitted.
+  /// partition run in the order in which they were submitted, unless the store is so busy that it
+  /// makes the decisions on its busiest keys wait.
   virtual void submit(OperationPtr operation, Micros deadline, Completion done) = 0;
 
   /// The same, for work that no caller waits for. It gets a whole timeout.
@@ -45,8 +48,14 @@ class Backend {
   [[nodiscard]] virtual int partition(std::string_view /*key*/) const { return 0; }
   /// How many instances were last seen sharing this store.
   [[nodiscard]] virtual std::int64_t instances() const { return 1; }
+  /// False until the store has been reached and has told that number.
+  [[nodiscard]] virtual bool has_counted_instances() const { return true; }
   /// Changes each time the store becomes ready again.
   [[nodiscard]] virtual std::uint64_t recoveries() const { return 0; }
+  /// Null for a store that cannot be out of reach.
+  [[nodiscard]] virtual Upkeep* upkeep() const { return nullptr; }
+  /// Lets the store warn if it would stall when a counter with very many entries expires.
+  virtual void expect_large_counters(const std::string& /*rule*/) {}
   virtual void log(LogLevel level, std::string_view message) const {
     log_to_standard_error(level, message);
   }

@@ -10,7 +10,16 @@ const Checks& checks_of(const Operation& operation) {
       [](const Reset& reset) { return &reset.checks; },
       [](const Settle& settle) { return &settle.checks; },
       [](const Refund& refund) { return &refund.checks; },
-      [](const Renew& renew) { return &renew.checks; }, [](const Attend&) { return &none; });
+      [](const Renew& renew) { return &renew.checks; }, [](const Attend&) { return &none; },
+      [](const TradeNews&) { return &none; });
+}
+
+const Checks& request_behind(const Operation& operation) {
+  static const Checks none;
+  const auto whole = [](const auto& verb) { return verb.request ? &*verb.request : &verb.checks; };
+  if (const auto* acquire = std::get_if<Acquire>(&operation)) return *whole(*acquire);
+  if (const auto* peek = std::get_if<Peek>(&operation)) return *whole(*peek);
+  return none;
 }
 
 const std::string& first_key(const Operation& operation) {
@@ -24,7 +33,8 @@ const std::string& first_key(const Operation& operation) {
       [](const Settle& settle) { return &settle.ticket.key; },
       [](const Refund& refund) { return &refund.checks.front().key; },
       [](const Renew& renew) { return &renew.ticket.key; },
-      [](const Attend& attend) { return &attend.list.key; });
+      [](const Attend& attend) { return &attend.list.key; },
+      [](const TradeNews& trade) { return &trade.list.key; });
 }
 
 bool is_repeatable(const Operation& operation) {
@@ -38,7 +48,8 @@ bool is_repeatable(const Operation& operation) {
       },
       [](const Peek&) { return true; }, [](const Reset&) { return true; },
       [](const Settle&) { return true; }, [](const Refund&) { return false; },
-      [](const Renew&) { return true; }, [](const Attend&) { return true; });
+      [](const Renew&) { return true; }, [](const Attend&) { return true; },
+      [](const TradeNews&) { return true; });
 }
 
 bool is_divisible(const Operation& operation) {
@@ -47,7 +58,8 @@ bool is_divisible(const Operation& operation) {
              operation, [](const Acquire& acquire) { return !acquire.ticket && !acquire.id; },
              [](const Peek& peek) { return !peek.id; }, [](const Reset&) { return true; },
              [](const Settle&) { return false; }, [](const Refund&) { return true; },
-             [](const Renew&) { return false; }, [](const Attend&) { return false; });
+             [](const Renew&) { return false; }, [](const Attend&) { return false; },
+             [](const TradeNews&) { return false; });
 }
 
 OperationPtr undoing(const Acquire& acquire, const Outcomes& outcomes,

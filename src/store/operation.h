@@ -42,12 +42,17 @@ struct Acquire {
   std::shared_ptr<const Admission> admission;
   /// Other partitions may yet deny the request, so Result::if_refused is wanted.
   bool provisional = false;
+  /// The checks of the request that this is one step of, if it has others. A busy store uses them
+  /// to tell a flood's calls from the rest.
+  std::shared_ptr<const Checks> request;
 };
 
 /// Answers as Acquire would, and changes nothing.
 struct Peek {
   Checks checks;
   std::optional<Record> id;
+  /// As in Acquire.
+  std::shared_ptr<const Checks> request;
 };
 
 /// Deletes the counters.
@@ -82,7 +87,23 @@ struct Attend {
   std::string instance;
 };
 
-using Operation = std::variant<Acquire, Peek, Reset, Settle, Refund, Renew, Attend>;
+/// Adds the keys of counters that got quota back to a list that all instances share, and reads what
+/// others have added. The list exists, and takes news, only while some instance listens.
+struct TradeNews {
+  Record list;
+  std::vector<std::string> freed;
+  bool listening = false;
+  /// HeardNews::last of the trade before. Without it, no keys are read.
+  std::optional<std::int64_t> after;
+};
+
+struct HeardNews {
+  bool had_listeners = false;
+  std::int64_t last = 0;
+  std::vector<std::string> freed;
+};
+
+using Operation = std::variant<Acquire, Peek, Reset, Settle, Refund, Renew, Attend, TradeNews>;
 using OperationPtr = std::shared_ptr<const Operation>;
 
 template <typename Verb>
@@ -105,8 +126,10 @@ decltype(auto) for_verb(const Operation& operation, Handlers... handlers) {
   return std::visit(VerbHandlers<Handlers...>{std::move(handlers)...}, operation);
 }
 
-/// Empty for Attend.
+/// Empty for Attend and TradeNews.
 const Checks& checks_of(const Operation& operation);
+/// The checks of the request that an Acquire or a Peek is for. Empty for the other verbs.
+const Checks& request_behind(const Operation& operation);
 /// The key that decides the operation's partition.
 const std::string& first_key(const Operation& operation);
 /// Whether running it twice has the effect of running it once.
@@ -129,13 +152,16 @@ enum class Status : std::uint8_t {
   scattered,
   /// A key holds something else, or there is no room for it. Nothing happened.
   refused,
+  /// The store is answering, but has too much to do to answer this call in time.
+  overloaded,
+  /// The store is down or silent.
   unavailable,
 };
 
 struct Result {
   Status status = Status::ok;
   bool admitted = false;
-  /// Unavailable, but the store may have run it.
+  /// Unanswered, but the store may have run it.
   bool in_doubt = false;
   /// The store's clock.
   Micros now = 0;
@@ -145,7 +171,13 @@ struct Result {
   std::shared_ptr<const Admission> earlier;
   /// For Attend.
   std::int64_t instances = 0;
+  /// For TradeNews.
+  std::shared_ptr<const HeardNews> news;
   std::string error;
+
+  [[nodiscard]] bool is_unanswered() const {
+    return status == Status::overloaded || status == Status::unavailable;
+  }
 };
 
 /// The operation that takes back the charges of an admission for which `wanted` holds; null if

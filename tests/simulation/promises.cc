@@ -11,8 +11,8 @@ constexpr std::size_t kLongestHistory = 40;
 
 std::string describe_setting(const Scenario& scenario) {
   constexpr std::array kFaults = {"is down",         "loses requests", "loses replies",
-                                  "delays requests", "delays replies", "refuses calls",
-                                  "moves slots"};
+                                  "delays requests", "delays replies", "is overloaded",
+                                  "refuses calls",   "moves slots"};
   std::string text = fmt::format("{} instances, {} nodes up to {} us away, local share {}%\n{}",
                                  scenario.instances, scenario.nodes, scenario.latency,
                                  scenario.local_share, scenario.yaml(0));

@@ -38,6 +38,7 @@ class WatchedLink final : public detail::Backend {
   [[nodiscard]] bool is_partitioned() const override { return real_->is_partitioned(); }
   [[nodiscard]] int partition(std::string_view key) const override { return real_->partition(key); }
   [[nodiscard]] std::uint64_t recoveries() const override { return real_->recoveries(); }
+  [[nodiscard]] detail::Upkeep* upkeep() const override { return real_->upkeep(); }
   void log(LogLevel level, std::string_view message) const override { real_->log(level, message); }
 
   [[nodiscard]] Amount failures(Micros from, Micros until) const {

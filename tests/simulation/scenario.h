@@ -102,6 +102,8 @@ struct Fault {
     loses_replies,
     delays_requests,
     delays_replies,
+    /// It answers, but half of the calls never get their turn.
+    overloaded,
     /// As when a key holds something that is not Sluice's.
     refuses,
     /// As while a Cluster slot is half moved.

@@ -1,9 +1,10 @@
+#include <array>
 #include <map>
 
 #include "rules/keys.h"
 #include "store/memory/memory_backend.h"
-#include "store/recovery.h"
 #include "store/redis/topology/topology.h"
+#include "store/upkeep/upkeep.h"
 #include "support/access.h"
 #include "tests/simulation/dice.h"
 #include "tests/simulation/world.h"
@@ -30,18 +31,17 @@ struct Network {
 };
 
 /// One instance's connections. Like the Redis client, it keeps the order of the calls to a node,
-/// answers each by its deadline, and leaves repairs to Recovery.
-class Link final : public detail::Backend {
+/// answers each by its deadline, and leaves the rest to Upkeep.
+class Link final : public detail::Backend, private detail::Channel {
  public:
   Link(Network& network, std::size_t instance) : network_(network), instance_(instance) {}
 
   void submit(OperationPtr operation, Micros deadline, Completion done) override {
-    const int slot = slot_of(*operation);
-    start(operation, deadline,
-          [this, operation, slot, done = std::move(done)](Result&& result) mutable {
-            recovery_.on_answer(operation, slot, result);
-            done(std::move(result));
-          });
+    Completion noted = [this, operation, done = std::move(done)](Result&& result) mutable {
+      upkeep_->on_answer(operation, result);
+      done(std::move(result));
+    };
+    start(std::move(operation), deadline, std::move(noted), true);
   }
   [[nodiscard]] const std::shared_ptr<detail::Scheduler>& scheduler() const override {
     return clock_;
@@ -55,6 +55,7 @@ class Link final : public detail::Backend {
   [[nodiscard]] std::int64_t instances() const override {
     return static_cast<std::int64_t>(network_.scenario.instances);
   }
+  [[nodiscard]] detail::Upkeep* upkeep() const override { return upkeep_.get(); }
   void log(LogLevel /*level*/, std::string_view /*message*/) const override {}
 
  private:
@@ -66,6 +67,27 @@ class Link final : public detail::Backend {
     bool in_doubt = false;
   };
   using CallPtr = std::shared_ptr<Call>;
+
+  [[nodiscard]] Micros now() const override { return clock_->now(); }
+  void after(Micros delay, std::function<void()> action) override {
+    at(now() + delay, std::move(action));
+  }
+  [[nodiscard]] bool reachable(std::string_view key) const override {
+    return is_answering(partition(key));
+  }
+  void send(OperationPtr operation, Micros deadline, Completion done) override {
+    start(std::move(operation), deadline, std::move(done), false);
+  }
+  void send_at_once(OperationPtr operation, Micros deadline, Completion done) override {
+    send(std::move(operation), deadline, std::move(done));
+  }
+
+  [[nodiscard]] bool is_answering(int slot) const {
+    using enum Fault::Kind;
+    return std::ranges::none_of(
+        std::array{down, loses_requests, loses_replies, delays_requests, delays_replies},
+        [&](Fault::Kind kind) { return suffers(kind, slot); });
+  }
 
   static std::vector<std::string> keys_of(const detail::Operation& operation) {
     std::vector<std::string> keys;
@@ -82,7 +104,8 @@ class Link final : public detail::Backend {
         [&](const detail::Peek& peek) { add(peek.id); }, [](const detail::Reset&) {},
         [&](const detail::Settle& settle) { add(settle.ticket); }, [](const detail::Refund&) {},
         [&](const detail::Renew& renew) { add(renew.ticket); },
-        [&](const detail::Attend& attend) { add(attend.list); });
+        [&](const detail::Attend& attend) { add(attend.list); },
+        [&](const detail::TradeNews& trade) { add(trade.list); });
     return keys;
   }
 
@@ -119,18 +142,30 @@ class Link final : public detail::Backend {
     return previous = std::max(previous, clock_->now() + network_.dice.between(most / 4, most));
   }
 
-  void start(OperationPtr operation, Micros deadline, Completion done) {
+  void start(OperationPtr operation, Micros deadline, Completion done, bool is_callers) {
     const int slot = slot_of(*operation);
     const auto call = std::make_shared<Call>(std::move(operation), deadline, std::move(done), slot);
     const bool down = suffers(Fault::Kind::down, slot) || deadline <= clock_->now();
-    at(down ? clock_->now() : deadline, [this, call] {
-      answer(call,
-             {.status = Status::unavailable, .in_doubt = call->in_doubt, .error = "no answer"});
+    at(down ? clock_->now() : deadline, [this, call, was_answering = is_answering(slot)] {
+      const bool is_busy = was_answering && is_answering(call->slot);
+      answer(call, {.status = is_busy ? Status::overloaded : Status::unavailable,
+                    .in_doubt = call->in_doubt,
+                    .error = "no answer"});
     });
-    if (!down) send(call);
+    if (down || (suffers(Fault::Kind::overloaded, slot) && network_.dice.percent(50))) return;
+    is_callers ? transmit_in_turn(call) : transmit(call);
   }
 
-  void send(const CallPtr& call) {
+  void transmit_in_turn(const CallPtr& call) {
+    if (!call->done) return;
+    if (upkeep_->clear_way_for(*call->operation)) {
+      transmit(call);
+    } else {
+      after(kMillisecond, [this, call] { transmit_in_turn(call); });
+    }
+  }
+
+  void transmit(const CallPtr& call) {
     call->in_doubt = true;
     if (suffers(Fault::Kind::loses_requests, call->slot)) return;
     at(arrival(last_request_[node_of(call->slot)],
@@ -143,12 +178,13 @@ class Link final : public detail::Backend {
     const Result result = execute(*call->operation, call->slot);
     if (suffers(Fault::Kind::loses_replies, call->slot)) {
       // The connection is cut, and the client sends again what cannot take effect twice.
-      if (call->done && is_repeatable(*call->operation) && network_.dice.percent(50)) send(call);
+      if (call->done && is_repeatable(*call->operation) && network_.dice.percent(50))
+        transmit(call);
       return;
     }
     at(arrival(last_reply_[node_of(call->slot)], suffers(Fault::Kind::delays_replies, call->slot)),
        [this, call, result] {
-         if (!call->done) recovery_.on_late_result(*call->operation, result);
+         if (!call->done) upkeep_->on_late_result(*call->operation, result);
          answer(call, result);
        });
   }
@@ -182,15 +218,8 @@ class Link final : public detail::Backend {
   std::shared_ptr<detail::Scheduler> clock_ = network_.clock;
   std::map<std::size_t, Micros> last_request_;
   std::map<std::size_t, Micros> last_reply_;
-  detail::Recovery recovery_{
-      {.now = [this] { return clock_->now(); },
-       .retry_after =
-           [this](Micros delay) { at(clock_->now() + delay, [this] { recovery_.retry(); }); },
-       .reachable = [this](int slot) { return !suffers(Fault::Kind::down, slot); },
-       .send =
-           [this](OperationPtr operation, Completion done) {
-             start(std::move(operation), clock_->now() + kTimeout, std::move(done));
-           }}};
+  std::unique_ptr<detail::Upkeep> upkeep_ =
+      std::make_unique<detail::Upkeep>(static_cast<Channel&>(*this));
 };
 
 class SimulatedWorld final : public World {

@@ -59,7 +59,8 @@ SampleExchange::SampleExchange() {
 
   const auto add = [&](detail::Operation operation, const std::string& answer) {
     batch.add(std::make_shared<detail::Call>(detail::Call{
-        .operation = make_operation(std::move(operation)), .deadline = 2 * kSampleTime}));
+                  .operation = make_operation(std::move(operation)), .deadline = 2 * kSampleTime}),
+              [](const detail::Call&, int) { return false; });
     reply += answer;
   };
   const detail::Record ticket{.key = "{tag}#ticket", .lifetime = detail::kSecond};

@@ -9,8 +9,7 @@ bool counts_attempts(const Check& check) { return check.label.count == Count::at
 
 std::vector<std::size_t> missed_attempts(const Verdict& verdict) {
   std::vector<std::size_t> places;
-  if (verdict.repeated || verdict.reason == Reason::store_unavailable ||
-      verdict.reason == Reason::id_conflict)
+  if (verdict.repeated || verdict.is_undecided() || verdict.reason == Reason::id_conflict)
     return places;
   for (std::size_t i = 0; i < verdict.checks->size(); ++i) {
     const Check& check = (*verdict.checks)[i];
@@ -64,8 +63,7 @@ void Attempts::count_missed(Verdict verdict, Micros deadline, VerdictDone done) 
       [places, verdict = std::move(verdict),
        done = std::move(done)](std::optional<Verdict> charged) mutable {
         const bool usable = charged && !verdict.admitted() &&
-                            charged->degraded == verdict.degraded &&
-                            charged->reason != Reason::store_unavailable &&
+                            charged->degraded == verdict.degraded && !charged->is_undecided() &&
                             charged->outcomes.size() == places.size();
         for (std::size_t i = 0; usable && i < places.size(); ++i) {
           Outcome& outcome = verdict.outcomes[places[i]];

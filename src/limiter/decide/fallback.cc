@@ -1,22 +1,13 @@
 #include "limiter/decide/fallback.h"
 
-#include <fmt/format.h>
-
-#include <cmath>
-
 #include "rules/shards.h"
-#include "support/text.h"
+#include "store/upkeep/upkeep.h"
 
 namespace sluice::detail {
 namespace {
 
 bool has_policy(const Check& check, OnFailure policy) {
   return check.label.policy.on_failure == policy && !check.claim.shadow;
-}
-
-// A cost that could never pass needs no store to be denied.
-bool is_let_through(const Check& check) {
-  return has_policy(check, OnFailure::allow) && check.claim.cost <= check.claim.quota.capacity();
 }
 
 /// Whether the cost is too large for this instance's share, though not for the real quota.
@@ -43,119 +34,101 @@ void apply_policies(const Checks& real, const Checks& local, std::span<Outcome> 
 
 }  // namespace
 
-Amount Fallback::share_of(Amount whole) const {
-  const std::optional<double> share = context_.settings.local_share;
-  if (!share) return whole / context_.store->instances();
-  // In billionths, so that 0.29 of 100 is 29 and not 28.
-  constexpr std::int64_t kScale = 1'000'000'000;
-  return static_cast<Amount>(Wide{whole} * std::llround(*share * kScale) / kScale);
-}
-
-Checks Fallback::localised(Checks checks) const {
-  const auto at_least_one = [&](Amount whole) {
-    return std::max(std::min<Amount>(whole, 1), share_of(whole));
-  };
-  for (Check& check : checks) {
-    // The share is taken of the whole limit: rounding each shard's part up would multiply it.
-    Quota quota = whole_quota(check);
-    if (is_let_through(check)) {
-      // Counted like a shadow rule, so that its ticket can be settled.
-      check.claim.shadow = true;
-    } else if (share_of(quota.limit) != quota.limit) {
-      const Amount limit = at_least_one(quota.limit);
-      // A queue shrinks at least as much as its rate, so that no turn comes later than it could
-      // have.
-      quota.depth = quota.algorithm == Algorithm::leaky_bucket
-                        ? std::min(share_of(quota.depth),
-                                   static_cast<Amount>(Wide{quota.depth} * limit / quota.limit))
-                        : at_least_one(quota.depth);
-      quota.limit = limit;
-      quota.depth_fraction = 0;
-      check.claim.quota = quota;
-      if (check.shard.count > 0)
-        set_shard_quota(check, quota, usable_shards(quota, check.shard.count));
-    }
-  }
-  return checks;
-}
-
-bool Fallback::take_allowances(const Checks& checks, std::int64_t count) {
-  const Backend& store = *context_.store;
-  const std::scoped_lock lock(mutex_);
-  const Micros now = context_.clock.now();
-  for (const Check& check : checks) {
-    if (!is_let_through(check)) continue;
-    Allowance& allowance = allowances_[check.label.name];
-    // A slow call now and then opens no breaker, and is not one long outage.
-    const bool calm = store.ready() && now - allowance.last_asked > kSecond;
-    if (allowance.began == 0 || calm || allowance.recoveries != store.recoveries()) {
-      allowance = {.recoveries = store.recoveries(), .began = now};
-    }
-    allowance.last_asked = now;
-    if (allowance.used < context_.settings.allow_count &&
-        now - allowance.began < to_micros(context_.settings.allow_for)) {
-      continue;
-    }
-    if (!std::exchange(allowance.reported, true)) {
-      store.log(LogLevel::error, fmt::format("rule {} has allowed all that it may without Redis, "
-                                             "and now denies",
-                                             in_quotes(check.label.name)));
-    }
-    return false;
-  }
-  for (const Check& check : checks) {
-    if (is_let_through(check)) allowances_[check.label.name].used += count;
-  }
-  return true;
-}
-
-void Fallback::return_allowances(const Checks& checks) {
-  const std::scoped_lock lock(mutex_);
-  for (const Check& check : checks) {
-    // As `localised` left it, a rule that is let through looks like a shadow rule.
-    const auto found = allowances_.find(check.label.name);
-    if (found != allowances_.end() && check.claim.shadow) --found->second.used;
-  }
+Fallback::Fallback(const Context& context)
+    : context_(context),
+      arrears_(context.store->upkeep() != nullptr ? &context.store->upkeep()->arrears() : nullptr) {
 }
 
 void Fallback::decide(Part& part, bool may_charge) {
-  const OperationPtr real = part.operation;
-  const Checks& checks = checks_of(*real);
-  const Checks local = localised(checks);
+  const Checks& checks = checks_of(*part.operation);
+  Checks local = counters_.localised(checks);
   for (std::size_t i = 0; i < checks.size(); ++i) {
     if (has_policy(checks[i], OnFailure::deny) ||
         (!local[i].claim.shadow && exceeds_share(checks[i], local[i])))
       return;
+    if (has_policy(checks[i], OnFailure::local)) warn_of_unknown_share();
   }
-  const Acquire* acquire = may_charge ? std::get_if<Acquire>(real.get()) : nullptr;
-  if (!take_allowances(checks, acquire != nullptr ? 1 : 0)) return;
+  const Acquire* acquire = may_charge ? std::get_if<Acquire>(part.operation.get()) : nullptr;
+  if (!allowances_.take(checks, acquire != nullptr ? 1 : 0)) return;
+  counters_.refresh(checks, local);
+  spare_room(local);
 
   const OperationPtr look = make_operation(Peek{.checks = local});
   const bool provisional = acquire != nullptr && acquire->provisional;
   const Outcomes untouched = provisional ? memory_.execute(*look).outcomes : Outcomes();
-  part.operation = acquire != nullptr
-                       ? make_operation(Acquire{.checks = local, .ticket = acquire->ticket})
-                       : look;
-  Result result = memory_.execute(*part.operation);
+  part.local = acquire != nullptr
+                   ? make_operation(Acquire{.checks = local, .ticket = acquire->ticket})
+                   : look;
+  Result result = memory_.execute(*part.local);
   result.if_refused.assign(untouched.begin(), untouched.end());
   apply_policies(checks, local, result.outcomes);
   apply_policies(checks, local, result.if_refused);
-  if (acquire != nullptr && !result.admitted) return_allowances(local);
-  // Without an id, the store's client itself cancels a ticket that the store may have issued.
-  if (acquire != nullptr && result.admitted && part.result.in_doubt && acquire->id &&
-      acquire->ticket)
-    note_doubt(*acquire->ticket);
+  if (acquire != nullptr && !result.admitted) allowances_.put_back(checks);
+  if (acquire != nullptr && result.status == Status::ok) owe(part, result);
   part.result = std::move(result);
-  part.local = true;
 }
 
-void Fallback::take_back(const Acquire& acquire, const Outcomes& outcomes, CheckFilter wanted) {
-  take_backs_.take_back(acquire, outcomes, wanted);
-  return_allowances(acquire.checks);
+// A rule that does not deny can do without its counter, so it leaves the last room to those that
+// do.
+void Fallback::spare_room(Checks& local) const {
+  const Occupancy occupancy = memory_.occupancy();
+  if (occupancy.keys + local.size() <= occupancy.max_keys / 2) return;
+  for (Check& check : local) {
+    if (check.claim.shadow) check.claim.cost = 0;
+  }
+}
+
+void Fallback::owe(const Part& part, const Result& local_result) {
+  if (arrears_ == nullptr) return;
+  LocalAnswer answer{.asked = part.operation,
+                     .in_doubt = part.result.in_doubt,
+                     .admitted = local_result.admitted,
+                     .outcomes = local_result.outcomes};
+  const Micros now = context_.store->upkeep()->now();
+  const Checks& checks = checks_of(*part.operation);
+  for (std::size_t i = 0; i < checks.size(); ++i) {
+    const Outcome& outcome = local_result.outcomes[i];
+    const bool counts =
+        outcome.mark.at != Mark::kUncounted || (local_result.admitted && is_let_through(checks[i]));
+    const Amount cost = counts ? checks[i].claim.cost : 0;
+    answer.charges.push_back(
+        {.amount = cost, .until = now + span_of_charge(checks_of(*part.local)[i], cost, outcome)});
+  }
+  arrears_->add(std::move(answer));
+}
+
+/// For how long a charge that was just made can affect an answer.
+Micros Fallback::span_of_charge(const Check& local, Amount cost, const Outcome& outcome) const {
+  const Quota& quota = local.claim.quota;
+  const bool is_fixed = quota.algorithm == Algorithm::fixed_window;
+  if (!is_fixed && !quota.is_bucket()) return quota.window;
+  if (outcome.reset_after > 0) return outcome.reset_after;
+  const Micros now = context_.clock.unix_time();
+  Counter alone = unused_counter(quota.algorithm);
+  correct(alone, quota, now, {}, std::max<Amount>(1, cost));
+  return expires_at(alone, quota) - now;
+}
+
+void Fallback::take_back(const Part& part, CheckFilter wanted) {
+  const auto* local = std::get_if<Acquire>(part.local.get());
+  if (local == nullptr) return;
+  take_backs_.take_back(*local, part.result.outcomes, wanted);
+  const auto& asked = std::get<Acquire>(*part.operation);
+  allowances_.put_back(asked.checks);
+  if (arrears_ == nullptr) return;
+  const auto was_owed = [&](const Check& check) {
+    const auto place = static_cast<std::size_t>(&check - asked.checks.data());
+    return wanted(check) && (part.result.outcomes[place].mark.at >= 0 || is_let_through(check));
+  };
+  if (arrears_->take_back(*part.operation, was_owed) || !asked.ticket) return;
+  const std::vector<Micros> no_overruns(asked.checks.size());
+  arrears_->settle(undoing(asked, {}, wanted), no_overruns);
 }
 
 void Fallback::reset(const Check& check) {
   take_backs_.forget(check.key);
+  // If the store missed the reset, what it last said must not come back here later.
+  counters_.refresh({check}, counters_.localised({check}));
   memory_.execute(Reset{.checks = {check}});
 }
 
@@ -164,25 +137,35 @@ void Fallback::use_ticket(Part& part) {
   Operation local = *part.operation;
   auto* settle = std::get_if<Settle>(&local);
   Checks& checks = settle != nullptr ? settle->checks : std::get<Renew>(local).checks;
-  checks = localised(std::move(checks));
+  checks = counters_.localised(std::move(checks));
   Result result = memory_.execute(local);
   if (result.status == Status::unknown_ticket) return;
+  const bool was_open = result.status != Status::already_settled;
   part.result = std::move(result);
-  part.answered = part.local = true;
-}
-
-void Fallback::note_doubt(const Record& ticket) {
-  constexpr std::size_t kMostInDoubt = 100'000;
-  const std::scoped_lock lock(mutex_);
-  const Micros now = context_.clock.now();
-  while (tickets_in_doubt_.review_one(tickets_in_doubt_.size() < kMostInDoubt ? now : INT64_MAX)) {
+  part.answered = true;
+  if (arrears_ == nullptr || !was_open) return;
+  if (settle == nullptr) {
+    arrears_->renew(part.operation);
+    return;
   }
-  tickets_in_doubt_.put(ticket.key, true, now + ticket.lifetime);
+  Outcomes outcomes = memory_.execute(Peek{.checks = checks}).outcomes;
+  outcomes.resize(checks.size());
+  std::vector<Micros> spans;
+  spans.reserve(checks.size());
+  for (std::size_t i = 0; i < checks.size(); ++i)
+    spans.push_back(span_of_charge(checks[i], settle->actual[i], outcomes[i]));
+  arrears_->settle(part.operation, spans);
 }
 
-bool Fallback::may_be_in_store(const std::string& ticket_key) {
-  const std::scoped_lock lock(mutex_);
-  return tickets_in_doubt_.find(ticket_key) != nullptr;
+void Fallback::warn_of_unknown_share() {
+  if (context_.settings.local_share || context_.store->has_counted_instances() ||
+      has_warned_of_share_.test_and_set())
+    return;
+  context_.store->log(
+      LogLevel::warning,
+      "Redis has not said how many instances there are, so until it answers this one "
+      "allows each whole limit; set --local-share (LimiterOptions::local_share) to "
+      "give it less");
 }
 
 }  // namespace sluice::detail

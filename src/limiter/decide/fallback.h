@@ -1,54 +1,49 @@
 #pragma once
 
-#include <map>
-#include <mutex>
-#include <string>
+#include <atomic>
 
+#include "limiter/decide/allowances.h"
+#include "limiter/decide/local_counters.h"
 #include "limiter/decide/parts.h"
 #include "limiter/decide/take_backs.h"
-#include "store/memory/memory_backend.h"
 
 namespace sluice::detail {
 
-/// Applies the rules' failure policies to parts that the store did not answer. Thread-safe.
+class Arrears;
+
+/// Applies the rules' failure policies to parts that the store did not answer, and has what they
+/// admit recorded when the store is back. Thread-safe.
 class Fallback {
  public:
-  explicit Fallback(const Context& context) : context_(context) {}
+  explicit Fallback(const Context& context);
 
   /// Decides the part in memory, or leaves it unavailable if a policy denies. Unless `may_charge`,
   /// it only looks.
   void decide(Part& part, bool may_charge);
-  /// For an operation as `decide` left it in its part.
-  void take_back(const Acquire& acquire, const Outcomes& outcomes, CheckFilter wanted);
+  /// For a part that `decide` admitted.
+  void take_back(const Part& part, CheckFilter wanted);
   void reset(const Check& check);
   /// Answers a settlement or renewal whose ticket was issued here during an outage.
   void use_ticket(Part& part);
-  /// Whether the store may also have issued this ticket, to a call whose reply never came.
-  [[nodiscard]] bool may_be_in_store(const std::string& ticket_key);
+
+  /// Warns, once, if a local share would be the whole limit only because the instances are unknown.
+  void warn_of_unknown_share();
+  [[nodiscard]] Occupancy occupancy() { return memory_.occupancy(); }
 
  private:
-  /// What a rule with `on_failure: allow` has let through in the present outage.
-  struct Allowance {
-    std::uint64_t recoveries = 0;
-    Micros began = 0;
-    Micros last_asked = 0;
-    std::int64_t used = 0;
-    bool reported = false;
-  };
-
-  [[nodiscard]] Amount share_of(Amount whole) const;
-  /// Gives each check this instance's share of its quota.
-  [[nodiscard]] Checks localised(Checks checks) const;
-  bool take_allowances(const Checks& checks, std::int64_t count);
-  void return_allowances(const Checks& checks);
-  void note_doubt(const Record& ticket);
+  void spare_room(Checks& local) const;
+  void owe(const Part& part, const Result& local_result);
+  [[nodiscard]] Micros span_of_charge(const Check& local, Amount cost,
+                                      const Outcome& outcome) const;
 
   const Context& context_;
-  MemoryBackend memory_{1'000'000, context_.store->scheduler()};
+  /// Null if the store is never away.
+  Arrears* const arrears_;
+  LocalCounters counters_{context_};
+  MemoryBackend& memory_ = counters_.memory();
   TakeBacks take_backs_{context_, memory_};
-  std::mutex mutex_;
-  std::map<std::string, Allowance> allowances_;
-  ExpiringMap<bool> tickets_in_doubt_;
+  Allowances allowances_{context_};
+  std::atomic_flag has_warned_of_share_;
 };
 
 }  // namespace sluice::detail

@@ -46,7 +46,13 @@ class Ids::Call : public std::enable_shared_from_this<Call> {
   }
 
  private:
-  [[nodiscard]] OperationPtr look_up() const { return make_operation(Peek{.id = id_.record}); }
+  [[nodiscard]] OperationPtr look_up() const {
+    return make_operation(Peek{.id = id_.record, .request = checks()});
+  }
+  /// A copy, since the store may keep it after this call has ended.
+  [[nodiscard]] std::shared_ptr<const Checks> checks() const {
+    return std::make_shared<const Checks>(request_.checks);
+  }
   [[nodiscard]] Check lock() const { return id_lock(id_.record, 2 * context_.timeout); }
 
   bool answer_if_unrecorded() {
@@ -69,7 +75,7 @@ class Ids::Call : public std::enable_shared_from_this<Call> {
     // The store runs these two in order, so the look-up finds whatever an earlier holder of the
     // lock has recorded.
     awaited_ = 2;
-    store_.submit(make_operation(Acquire{.checks = {lock()}}), deadline,
+    store_.submit(make_operation(Acquire{.checks = {lock()}, .request = checks()}), deadline,
                   [self = shared_from_this()](Result&& result) {
                     self->lock_result_ = std::move(result);
                     if (--self->awaited_ == 0) self->on_looked_up();

@@ -14,6 +14,15 @@ const Part& telling_part(const Parts& parts) {
   return found == parts.end() ? parts.front() : *found;
 }
 
+/// A store that is only busy still has the counters, and a local share on top of them would break
+/// the limit. But a shadow rule must not deny.
+bool needs_failure_policy(const Part& part) {
+  return part.result.status == Status::unavailable ||
+         (part.result.status == Status::overloaded &&
+          std::ranges::all_of(checks_of(*part.operation),
+                              [](const Check& check) { return check.claim.shadow; }));
+}
+
 std::vector<Origin> origins_of(const Parts& parts, std::size_t checks) {
   std::vector<Origin> origins(checks);
   for (const Part& part : parts) {
@@ -23,7 +32,7 @@ std::vector<Origin> origins_of(const Parts& parts, std::size_t checks) {
         origin.kind = Origin::Kind::nobody;
       } else if (part.local) {
         origin = {.kind = Origin::Kind::failure_policy,
-                  .limit = whole_quota(checks_of(*part.operation)[i]).limit};
+                  .limit = whole_quota(checks_of(*part.local)[i]).limit};
       }
     }
   }
@@ -67,7 +76,7 @@ class Partitions::Transaction {
     const bool with_id = request.id && request.id->with_charges;
     if (ticketed || with_id) return take_recording_acquire(request, ticketed, with_id);
     return Operation(std::in_place_type<Acquire>, std::move(request.checks), std::nullopt,
-                     std::nullopt, nullptr, false);
+                     std::nullopt, nullptr, false, nullptr);
   }
 
   Acquire take_recording_acquire(Request& request, bool ticketed, bool with_id) {
@@ -120,7 +129,7 @@ class Partitions::Transaction {
     bool degraded = false;
     for (Part& part : parts) {
       degraded = degraded || (part.result.status != Status::ok && !part.result.earlier);
-      if (part.result.status == Status::unavailable)
+      if (needs_failure_policy(part))
         stage_.fallback_.decide(part, std::ranges::none_of(parts, &Part::was_denied));
     }
     Result result = telling_part(parts).result;
@@ -174,7 +183,8 @@ class Partitions::Transaction {
       verdict.age = std::max<Micros>(0, result.now - result.earlier->time);
       verdict.earlier = std::move(result.earlier);
     } else if (result.status != Status::ok) {
-      verdict.reason = Reason::store_unavailable;
+      verdict.reason =
+          result.status == Status::overloaded ? Reason::overloaded : Reason::store_unavailable;
       verdict.refused = result.status == Status::refused;
       verdict.error = std::move(result.error);
     }
@@ -219,11 +229,9 @@ void Partitions::on_reset(const Check& check) {
 }
 
 void Partitions::take_back(const Part& part, CheckFilter wanted) {
-  const auto* acquire = std::get_if<Acquire>(part.operation.get());
-  if (acquire == nullptr) return;
   if (part.local) {
-    fallback_.take_back(*acquire, part.result.outcomes, wanted);
-  } else {
+    fallback_.take_back(part, wanted);
+  } else if (const auto* acquire = std::get_if<Acquire>(part.operation.get())) {
     take_backs_.take_back(*acquire, part.result.outcomes, wanted);
   }
 }

@@ -9,7 +9,7 @@ namespace sluice::detail {
 /// The last stage: asks the store, all or nothing.
 ///
 /// Where the counters are in several partitions, each is charged apart, and the charges are taken
-/// back if any denies. Parts that get no answer follow their rules' failure policies.
+/// back if any denies. Parts whose server is away follow their rules' failure policies.
 class Partitions final : public Stage {
  public:
   Partitions(const Context& context, Fallback& fallback)

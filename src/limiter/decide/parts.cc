@@ -16,20 +16,21 @@ List picked(const List& all, const Places& places) {
   return some;
 }
 
-Part part_of(const Operation& whole, const Places& places) {
-  const Checks checks = picked(checks_of(whole), places);
+Part part_of(const OperationPtr& whole, const Places& places) {
+  const Checks checks = picked(checks_of(*whole), places);
+  const std::shared_ptr<const Checks> request(whole, &request_behind(*whole));
   const auto beside_checks = [&](Record ticket) {
     ticket.key.replace(0, kTagBytes, tag_of(checks.front().key));
     return ticket;
   };
   OperationPtr operation = for_verb(
-      whole,
+      *whole,
       [&](const Acquire& acquire) {
-        Acquire part{.checks = checks, .provisional = true};
+        Acquire part{.checks = checks, .provisional = true, .request = request};
         if (acquire.ticket) part.ticket = beside_checks(*acquire.ticket);
         return make_operation(std::move(part));
       },
-      [&](const Peek&) { return make_operation(Peek{.checks = checks}); },
+      [&](const Peek&) { return make_operation(Peek{.checks = checks, .request = request}); },
       [&](const Reset&) { return make_operation(Reset{.checks = checks}); },
       [&](const Settle& settle) {
         return make_operation(Settle{.checks = checks,
@@ -42,7 +43,8 @@ Part part_of(const Operation& whole, const Places& places) {
       [&](const Renew& renew) {
         return make_operation(Renew{.checks = checks, .ticket = beside_checks(renew.ticket)});
       },
-      [](const Attend& attend) { return make_operation(attend); });
+      [](const Attend& attend) { return make_operation(attend); },
+      [](const TradeNews& trade) { return make_operation(trade); });
   return {.operation = std::move(operation), .places = places};
 }
 
@@ -56,7 +58,7 @@ bool split_scattered(Parts& parts) {
       continue;
     }
     for (std::size_t i = 0; i < part.places.size(); ++i) {
-      parts.push_back(part_of(*part.operation, {i}));
+      parts.push_back(part_of(part.operation, {i}));
       parts.back().places = {part.places[i]};
     }
   }
@@ -103,7 +105,7 @@ Parts split(const Backend& store, const OperationPtr& whole) {
     parts.push_back({.operation = whole, .places = std::move(groups.front().second)});
     return parts;
   }
-  for (const auto& [partition, places] : groups) parts.push_back(part_of(*whole, places));
+  for (const auto& [partition, places] : groups) parts.push_back(part_of(whole, places));
   return parts;
 }
 

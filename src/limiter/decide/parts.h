@@ -12,9 +12,10 @@ struct Part {
   /// Where its checks stand in the whole.
   absl::InlinedVector<std::size_t, 2> places;
   Result result;
-  /// Whether `result` is there yet, and whether it came from the fallback store.
+  /// Whether `result` is there yet.
   bool answered = false;
-  bool local = false;
+  /// If a failure policy decided it: the operation that was run in memory instead.
+  OperationPtr local;
 
   [[nodiscard]] bool was_admitted() const { return result.status == Status::ok && result.admitted; }
   [[nodiscard]] bool was_denied() const { return result.status == Status::ok && !result.admitted; }

@@ -16,6 +16,8 @@ struct LimiterSettings {
   std::optional<double> local_share;
   std::chrono::milliseconds allow_for = std::chrono::minutes(1);
   std::int64_t allow_count = 100'000;
+  /// The most counters that are kept in memory during an outage.
+  std::size_t max_local_keys = 1'000'000;
 };
 
 /// Throws ConfigError.

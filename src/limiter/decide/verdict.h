@@ -27,6 +27,7 @@ using CheckFilter = absl::FunctionRef<bool(const Check&)>;
 struct Verdict {
   /// Any denial by a rule is over_limit here.
   Reason reason = Reason::over_limit;
+  /// The store did not decide all of it.
   bool degraded = false;
   /// With store_unavailable: the store did answer, but could not use a key.
   bool refused = false;
@@ -58,6 +59,10 @@ struct Verdict {
   std::vector<absl::AnyInvocable<void(CheckFilter)>> undo;
 
   [[nodiscard]] bool admitted() const { return reason == Reason::ok; }
+  /// Whether it was turned away without a rule's having decided.
+  [[nodiscard]] bool is_undecided() const {
+    return reason == Reason::store_unavailable || reason == Reason::overloaded;
+  }
   [[nodiscard]] Origin origin_of(std::size_t place) const {
     return origins.empty() ? Origin() : origins[place];
   }

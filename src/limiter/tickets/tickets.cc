@@ -88,11 +88,7 @@ void Tickets::run(const OperationPtr& whole, TicketDone done) const {
   Backend& store = *context_.store;
   const KeepAlive alive = context_.keep_alive();
   Parts parts = split(store, whole);
-  for (Part& part : parts) {
-    fallback_.use_ticket(part);
-    if (part.local && fallback_.may_be_in_store(first_key(*part.operation)))
-      store.submit_in_background(part.operation, [alive](Result&& /*result*/) {});
-  }
+  for (Part& part : parts) fallback_.use_ticket(part);
   run_parts(store, std::move(parts), store.next_deadline(),
             [this, alive, whole, done = std::move(done)](Parts&& answered) {
               const auto* settle = std::get_if<Settle>(whole.get());

@@ -1,14 +1,20 @@
 #include "limiter/waiting/waiting.h"
 
 #include "rules/keys.h"
+#include "store/upkeep/upkeep.h"
 
 namespace sluice::detail {
 namespace {
 
 constexpr Micros kMostJitter = 25 * kMillisecond;
-// A lease is usually freed long before it runs out, and maybe through another instance.
+// A lease is usually freed long before it runs out. Waiters are told of that, unless it happens
+// through another Limiter on a memory store or an instance of release 0.1, so they also ask now and
+// then.
 constexpr Micros kShortestPoll = 5 * kMillisecond;
 constexpr Micros kLongestPoll = 200 * kMillisecond;
+/// Between the polls of all the lines together, on a remote store.
+constexpr Micros kBetweenPolls = 20 * kMillisecond;
+constexpr Micros kBetweenWakesAfterGap = kMillisecond / 4;
 
 bool delays_start(const Check& check) { return check.takes_turn() && !check.claim.shadow; }
 
@@ -80,8 +86,10 @@ class Waiting::Wait final : public WaitingRoom::Waiter, public std::enable_share
   }
 
   void on_denial() {
-    const bool may_wait = request_.max_wait > 0 && verdict_.reason == Reason::over_limit;
-    const Reason refusal = may_wait ? join_line() : Reason::over_limit;
+    Reason refusal = Reason::over_limit;
+    if (request_.max_wait > 0 && verdict_.reason == Reason::over_limit)
+      refusal = join_slowest_line();
+    if (request_.max_wait > 0 && verdict_.reason == Reason::overloaded) refusal = back_off();
     if (refusal == Reason::cancelled || refusal == Reason::shutting_down) {
       give_up(refusal);
     } else if (refusal != Reason::ok) {
@@ -90,7 +98,7 @@ class Waiting::Wait final : public WaitingRoom::Waiter, public std::enable_share
   }
 
   /// Joins the line of the rule that will hold the request longest. Returns ok if it did.
-  Reason join_line() {
+  Reason join_slowest_line() {
     const Micros time = now();
     const Micros left = last_try_at() - time;
     const Check* slowest = nullptr;
@@ -102,8 +110,7 @@ class Waiting::Wait final : public WaitingRoom::Waiter, public std::enable_share
       Micros retry = outcome.retry_after;
       if (retry == Outcome::kNever) return Reason::over_limit;
       if (check.is_lease()) {
-        retry =
-            std::min(retry, std::clamp((time - request_.began) / 8, kShortestPoll, kLongestPoll));
+        retry = std::min(retry, stage_.poll_interval(time - request_.began));
       } else if (std::max(retry, outcome.wait) > left) {
         return Reason::over_limit;
       }
@@ -111,12 +118,25 @@ class Waiting::Wait final : public WaitingRoom::Waiter, public std::enable_share
       pause = retry;
       slowest = &check;
     }
-    if (slowest == nullptr || left <= 0) return Reason::over_limit;
-    pause += jitter(std::min(kMostJitter, pause / 16));
+    if (slowest == nullptr) return Reason::over_limit;
+    if (slowest->needs_ticket()) stage_.listen_for_news();
+    line_ = line_of(slowest->key);
+    return join_line(pause + jitter(std::min(kMostJitter, pause / 16)));
+  }
+
+  /// For a request that the store was too busy for. It keeps its line, if it has one.
+  Reason back_off() {
+    if (line_.empty()) line_ = line_of(request_.checks.front().key);
+    return join_line(stage_.context_.timeout + jitter(4 * stage_.context_.timeout));
+  }
+
+  Reason join_line(Micros pause) {
+    const Micros time = now();
+    if (time >= last_try_at()) return Reason::over_limit;
     request_.has_waited = true;
     watch_for_stop();
-    return room_.wait_in_line(shared_from_this(), line_of(slowest->key),
-                              time + std::min(pause, left), last_try_at(), request_.stop);
+    return room_.wait_in_line(shared_from_this(), line_, std::min(time + pause, last_try_at()),
+                              last_try_at(), request_.stop);
   }
 
   void watch_for_stop() {
@@ -150,9 +170,29 @@ class Waiting::Wait final : public WaitingRoom::Waiter, public std::enable_share
   VerdictDone done_;
   /// Of the latest try.
   Verdict verdict_;
+  std::string line_;
   std::optional<Micros> first_answered_;
   std::optional<std::stop_callback<std::function<void()>>> on_stop_;
 };
+
+Waiting::Waiting(const Context& context, Stage& next,
+                 std::function<void(const std::string&)> on_freed_elsewhere)
+    : Stage(&next),
+      context_(context),
+      listener_{.is_waiting = [this] { return room_.lines() > 0; },
+                .on_freed = std::move(on_freed_elsewhere),
+                .on_gap = [this] { room_.nudge_all(kBetweenWakesAfterGap); }} {}
+
+Micros Waiting::poll_interval(Micros waited) {
+  const Micros alone = std::clamp(waited / 8, kShortestPoll, kLongestPoll);
+  if (context_.store->upkeep() == nullptr) return alone;
+  return std::max(alone, static_cast<Micros>(room_.lines()) * kBetweenPolls);
+}
+
+void Waiting::listen_for_news() {
+  if (Upkeep* upkeep = context_.store->upkeep())
+    upkeep->news().listen(std::shared_ptr<News::Listener>(context_.keep_alive(), &listener_));
+}
 
 bool Waiting::is_needed_for(const Request& request) const {
   return request.max_wait > 0 ||

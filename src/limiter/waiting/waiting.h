@@ -2,6 +2,7 @@
 
 #include "limiter/decide/stage.h"
 #include "limiter/waiting/waiting_room.h"
+#include "store/upkeep/news.h"
 
 namespace sluice::detail {
 
@@ -9,7 +10,9 @@ namespace sluice::detail {
 /// admission until its turn in a leaky bucket. A caller that gives up gets its charges back.
 class Waiting final : public Stage {
  public:
-  Waiting(const Context& context, Stage& next) : Stage(&next), context_(context) {}
+  /// `on_freed_elsewhere` hears of the counters that got quota back through other instances.
+  Waiting(const Context& context, Stage& next,
+          std::function<void(const std::string&)> on_freed_elsewhere);
 
   void on_refund(const std::string& key) override;
   void on_reset(const Check& check) override { on_refund(check.key); }
@@ -24,8 +27,13 @@ class Waiting final : public Stage {
   [[nodiscard]] bool is_needed_for(const Request& request) const override;
   void handle(Request&& request, VerdictDone&& done) override;
 
+  /// How long a request that a lease denied may go without asking again.
+  Micros poll_interval(Micros waited);
+  void listen_for_news();
+
   const Context& context_;
   WaitingRoom room_{context_.clock, context_.settings.max_waiters};
+  News::Listener listener_;
 };
 
 }  // namespace sluice::detail

@@ -118,14 +118,32 @@ std::size_t WaitingRoom::size() {
   return size_;
 }
 
+std::size_t WaitingRoom::lines() {
+  const std::scoped_lock lock(mutex_);
+  return lines_.size();
+}
+
+void WaitingRoom::nudge_front(const Line& line, Micros due) {
+  const WaiterPtr& front = line.begin()->second;
+  front->nudged_ = true;
+  if (front->state_ == State::in_line && due < front->timer_.due) set_timer(front, due);
+}
+
+void WaitingRoom::nudge_all(Micros interval) {
+  {
+    const std::scoped_lock lock(mutex_);
+    Micros due = scheduler_.now();
+    for (const auto& [key, line] : lines_) nudge_front(line, std::exchange(due, due + interval));
+  }
+  scheduler_.run_due();
+}
+
 void WaitingRoom::nudge(const std::string& key) {
   {
     const std::scoped_lock lock(mutex_);
     const auto line = lines_.find(key);
     if (line == lines_.end()) return;
-    const WaiterPtr& front = line->second.begin()->second;
-    front->nudged_ = true;
-    if (front->state_ == State::in_line) set_timer(front, scheduler_.now());
+    nudge_front(line->second, scheduler_.now());
   }
   scheduler_.run_due();
 }

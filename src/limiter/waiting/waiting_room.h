@@ -63,8 +63,11 @@ class WaitingRoom {
   void leave_line(Waiter& waiter, bool admitted);
   [[nodiscard]] bool has_turns(const std::string& key);
   [[nodiscard]] std::size_t size();
+  [[nodiscard]] std::size_t lines();
   /// Has the front of a line ask again now, because quota came back.
   void nudge(const std::string& key);
+  /// The same for every line, one after another.
+  void nudge_all(Micros interval);
   void cancel(const WaiterPtr& waiter);
   void close();
 
@@ -77,6 +80,7 @@ class WaitingRoom {
 
   [[nodiscard]] Reason admit(const Waiter& waiter, const std::stop_token& stop) const;
   void set_timer(const WaiterPtr& waiter, Micros due);
+  void nudge_front(const Line& line, Micros due);
   void on_timer(const WaiterPtr& waiter);
   void remove(Waiter& waiter, int followers);
 

@@ -75,7 +75,7 @@ HttpSettings api_settings(const ServeSettings& settings) {
 Service open_service(const ServeSettings& settings, const ConfigPtr& config,
                      const std::shared_ptr<Monitor>& monitor) {
   detail::LimiterSetup setup = settings.limiter;
-  setup.redis.log([](LogLevel level, std::string_view message) { log(level, message); });
+  setup.log = [](LogLevel level, std::string_view message) { log(level, message); };
   return {.api = detail::ServerApi(setup, config->compiled, monitor),
           .config = detail::Replaceable(config),
           .trusted_proxies = settings.guard.trusted_proxies,

@@ -16,6 +16,7 @@ Response denial_to(const Decision& decision, const DenialStyle& style) {
   if (status == 503) return problem(503, "the rate limit cannot be checked at the moment");
   if (style.body)
     return {.status = style.status, .content_type = style.content_type, .body = *style.body};
+  if (decision.reason() == Reason::overloaded) return problem(style.status, kOverloaded);
   std::vector<std::string> violated;
   for (const LimitStatus& limit : decision.limits()) {
     if (!limit.allowed() && !limit.shadow()) violated.push_back(wire::json_string(limit.name()));

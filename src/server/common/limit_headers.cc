@@ -58,7 +58,9 @@ bool is_tighter(const LimitStatus& a, const LimitStatus& b) {
 void add_limit_headers(Response& response, const Decision& decision, bool legacy) {
   const std::int64_t retry = in_seconds(decision.retry_after());
   if (decision.retryable()) response.add_header("Retry-After", fmt::to_string(retry));
-  if (decision.reason() == Reason::store_unavailable) return;
+  if (decision.degraded()) response.add_header("Sluice-Degraded", "true");
+  if (decision.reason() == Reason::store_unavailable || decision.reason() == Reason::overloaded)
+    return;
 
   std::string policies;
   std::string states;

@@ -5,7 +5,10 @@
 
 namespace sluice::server {
 
-/// Adds Retry-After, and RateLimit and RateLimit-Policy as in
+/// What an end client is told for Reason::overloaded.
+inline constexpr const char* kOverloaded = "the rate limiter is overloaded; try again shortly";
+
+/// Adds Retry-After, Sluice-Degraded, and RateLimit and RateLimit-Policy as in
 /// draft-ietf-httpapi-ratelimit-headers-10. With `legacy`, also X-RateLimit-* for the tightest
 /// rule. Shadow rules are left out.
 void add_limit_headers(Response& response, const Decision& decision, bool legacy);

@@ -32,10 +32,19 @@ Monitor::Monitor()
       breaker_open_(gauge("sluice_redis_breaker_open",
                           "1 while Redis, or a part of a cluster, is taken to be down.")),
       instances_(gauge("sluice_instances", "Instances last seen sharing the store.")),
+      memory_keys_(gauge("sluice_memory_keys", "Counters in this process's memory.")),
+      max_memory_keys_(gauge("sluice_memory_max_keys", "The most counters that memory may hold.")),
+      memory_refusals_(
+          counter("sluice_memory_full_total", "Requests refused because memory was full.").Add({})),
+      unrecorded_(gauge("sluice_outage_records_pending",
+                        "Records of what an outage admitted that Redis has yet to get.")),
+      never_recorded_(counter("sluice_outage_records_lost_total",
+                              "Admissions of an outage that will not be recorded in Redis.")
+                          .Add({})),
       stale_config_(gauge("sluice_config_stale",
                           "1 while the files on disk are refused and older ones are in force.")) {
   Counters& requests = counter("sluice_requests_total", "Requests decided, by reason.");
-  for (int reason = 0; reason <= static_cast<int>(Reason::shutting_down); ++reason) {
+  for (int reason = 0; reason <= static_cast<int>(Reason::overloaded); ++reason) {
     requests_.push_back(
         &requests.Add({{"reason", std::string(to_string(static_cast<Reason>(reason)))}}));
   }
@@ -91,7 +100,8 @@ void Monitor::on_decision(const detail::Checks& checks, const Decision& decision
 void Monitor::count_rule(const detail::Check& check, const LimitStatus& limit,
                          const Decision& decision) {
   const RuleCounters& counters = counters_of(limit.name());
-  const bool over = !limit.allowed() && decision.reason() != Reason::store_unavailable;
+  const bool over = !limit.allowed() && decision.reason() != Reason::store_unavailable &&
+                    decision.reason() != Reason::overloaded;
   if (decision.allowed()) {
     counters.admitted.Increment();
     const detail::Quota& quota = check.claim.quota;
@@ -146,6 +156,16 @@ std::string Monitor::metrics(const detail::LimiterState& state, const std::vecto
   waiters_.Set(static_cast<double>(state.waiters));
   breaker_open_.Set(state.ready ? 0 : 1);
   instances_.Set(static_cast<double>(state.instances));
+  memory_keys_.Set(static_cast<double>(state.memory_keys));
+  max_memory_keys_.Set(static_cast<double>(state.max_memory_keys));
+  unrecorded_.Set(static_cast<double>(state.unrecorded));
+  {
+    const std::scoped_lock lock(mutex_);
+    // Increment ignores the negative step of a scrape that has been overtaken.
+    memory_refusals_.Increment(static_cast<double>(state.memory_refusals) -
+                               memory_refusals_.Value());
+    never_recorded_.Increment(static_cast<double>(state.never_recorded) - never_recorded_.Value());
+  }
   stale_config_.Set(reload_errors().empty() ? 0 : 1);
   return prometheus::TextSerializer().Serialize(registry_.Collect());
 }

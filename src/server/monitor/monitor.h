@@ -70,6 +70,11 @@ class Monitor final : public detail::Observer {
   prometheus::Gauge& waiters_;
   prometheus::Gauge& breaker_open_;
   prometheus::Gauge& instances_;
+  prometheus::Gauge& memory_keys_;
+  prometheus::Gauge& max_memory_keys_;
+  prometheus::Counter& memory_refusals_;
+  prometheus::Gauge& unrecorded_;
+  prometheus::Counter& never_recorded_;
   prometheus::Gauge& stale_config_;
 
   mutable std::shared_mutex mutex_;

@@ -55,6 +55,8 @@ Response denial_body(const Decision& decision, const Head& request) {
   const int status = status_of(decision);
   if (status == 503)
     return provider_error({503, "the rate limit cannot be checked at the moment"}, request, "");
+  if (decision.reason() == Reason::overloaded)
+    return provider_error({status, kOverloaded}, request, "requests");
   const auto limit = std::ranges::find_if(decision.limits(), [&](const LimitStatus& one) {
     return !one.allowed() && !one.shadow() &&
            (decision.retryable() || one.retry_after().count() == 0);

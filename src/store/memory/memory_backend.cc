@@ -9,11 +9,12 @@ namespace {
 
 // Keys outlive their expiry by this much, so that a small backward step of the clock finds them.
 constexpr Micros kGrace = kSecond;
+constexpr Micros kBetweenWarnings = 60 * kSecond;
 
 }  // namespace
 
-MemoryBackend::MemoryBackend(std::size_t max_keys, std::shared_ptr<Scheduler> clock)
-    : max_keys_(max_keys), scheduler_(std::move(clock)) {
+MemoryBackend::MemoryBackend(std::size_t max_keys, std::shared_ptr<Scheduler> clock, LogHandler log)
+    : max_keys_(max_keys), scheduler_(std::move(clock)), log_(std::move(log)) {
   if (max_keys == 0) throw ConfigError("max_keys", "max_keys must be at least 1");
 }
 
@@ -22,8 +23,13 @@ std::size_t MemoryBackend::key_count() const {
   return counters_.size() + records_.size();
 }
 
-Result MemoryBackend::execute(const Operation& operation) {
+Occupancy MemoryBackend::occupancy() const {
   const std::scoped_lock lock(mutex_);
+  return {.keys = counters_.size(), .max_keys = max_keys_, .refusals = refusals_};
+}
+
+Result MemoryBackend::execute(const Operation& operation) {
+  std::unique_lock lock(mutex_);
   const Micros now = scheduler_->unix_time();
   Result result;
   result.now = now;
@@ -49,8 +55,35 @@ Result MemoryBackend::execute(const Operation& operation) {
             renew.ticket, renew.checks, false, now,
             [&](std::size_t i, Mark mark) { return renew_lease(renew.checks[i], mark, now); });
       },
-      [&](const Attend&) { result.instances = 1; });
+      [&](const Attend&) { result.instances = 1; },
+      [&](const TradeNews& trade) {
+        result.news = std::make_shared<HeardNews>(news_.trade(trade, now));
+      });
+  if (result.status == Status::refused) warn_of_refusal(lock, result);
   return result;
+}
+
+void MemoryBackend::warn_of_refusal(std::unique_lock<std::mutex>& lock, const Result& refusal) {
+  ++refusals_;
+  if (warned_at_ && refusal.now - *warned_at_ < kBetweenWarnings) return;
+  warned_at_ = refusal.now;
+  lock.unlock();
+  log_(LogLevel::warning,
+       refusal.error + ", so requests with new keys are refused; raise --max-keys");
+}
+
+bool MemoryBackend::edit(const Check& check, absl::FunctionRef<void(Counter&, Micros)> change) {
+  const std::scoped_lock lock(mutex_);
+  const Micros now = scheduler_->unix_time();
+  while (counters_.size() >= max_keys_ && counters_.find(check.key) == nullptr) {
+    if (!counters_.review_one(now)) return false;
+  }
+  if (counters_.find(check.key) == nullptr)
+    counters_.put(check.key, unused_counter(check.claim.quota.algorithm), now);
+  CounterEntry& entry = *open(check, now);
+  change(entry.value, now);
+  counters_.set_expiry(entry, expires_at(entry.value, check.claim.quota));
+  return true;
 }
 
 // Each call may free more than it can add, so no call pays for a long sweep.
@@ -64,8 +97,10 @@ void MemoryBackend::free_some_expired(std::size_t count, Micros now) {
 bool MemoryBackend::make_room(const Checks& checks, Micros now) {
   const auto fits = [&] {
     if (counters_.size() + checks.size() <= max_keys_) return true;
-    const auto missing = static_cast<std::size_t>(std::ranges::count_if(
-        checks, [&](const Check& check) { return counters_.find(check.key) == nullptr; }));
+    const auto missing =
+        static_cast<std::size_t>(std::ranges::count_if(checks, [&](const Check& check) {
+          return check.claim.cost > 0 && counters_.find(check.key) == nullptr;
+        }));
     return missing == 0 || counters_.size() + missing <= max_keys_;
   };
   while (!fits()) {

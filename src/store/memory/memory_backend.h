@@ -7,19 +7,34 @@
 
 #include "store/backend.h"
 #include "store/memory/expiring_map.h"
+#include "store/memory/news_list.h"
 
 namespace sluice::detail {
 
+struct Occupancy {
+  /// Counters, with some that have expired and are not yet freed.
+  std::size_t keys = 0;
+  std::size_t max_keys = 0;
+  /// Operations that found no room.
+  std::uint64_t refusals = 0;
+};
+
 class MemoryBackend final : public Backend {
  public:
-  MemoryBackend(std::size_t max_keys, std::shared_ptr<Scheduler> clock);
+  MemoryBackend(std::size_t max_keys, std::shared_ptr<Scheduler> clock,
+                LogHandler log = log_to_standard_error);
 
   void submit(OperationPtr operation, Micros /*deadline*/, Completion done) override {
     done(execute(*operation));
   }
   [[nodiscard]] const std::shared_ptr<Scheduler>& scheduler() const override { return scheduler_; }
 
+  void log(LogLevel level, std::string_view message) const override { log_(level, message); }
+
   Result execute(const Operation& operation);
+  /// Lets `change` work on a counter at the present time. False if there is no room for it.
+  bool edit(const Check& check, absl::FunctionRef<void(Counter&, Micros now)> change);
+  [[nodiscard]] Occupancy occupancy() const;
   [[nodiscard]] std::size_t key_count() const;
 
  private:
@@ -28,6 +43,7 @@ class MemoryBackend final : public Backend {
   using RecordValue = std::variant<Marks, Settled, std::shared_ptr<const Admission>>;
   using CounterEntry = ExpiringMap<Counter>::Entry;
 
+  void warn_of_refusal(std::unique_lock<std::mutex>& lock, const Result& refusal);
   void free_some_expired(std::size_t count, Micros now);
   [[nodiscard]] bool make_room(const Checks& checks, Micros now);
   CounterEntry* open(const Check& check, Micros now);
@@ -47,9 +63,13 @@ class MemoryBackend final : public Backend {
 
   std::size_t max_keys_;
   std::shared_ptr<Scheduler> scheduler_;
+  LogHandler log_;
   mutable std::mutex mutex_;
   ExpiringMap<Counter> counters_;
   ExpiringMap<RecordValue> records_;
+  NewsList news_;
+  std::uint64_t refusals_ = 0;
+  std::optional<Micros> warned_at_;
 };
 
 }  // namespace sluice::detail

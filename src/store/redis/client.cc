@@ -10,6 +10,7 @@ namespace {
 constexpr std::string_view kInstancesKey = "{all}instances";
 constexpr Micros kAttendanceInterval = kSecond;
 constexpr Micros kAttendanceLifetime = 5 * kSecond;
+constexpr Micros kLongestCatchUp = 5 * kSecond;
 constexpr Micros kQuietTime = 10 * kSecond;
 
 }  // namespace
@@ -20,20 +21,16 @@ Client::Client(RedisSettings settings)
              {.on_answer = [this](const Call& call, Result& result) { on_answer(call, result); },
               .on_late_result =
                   [this](const Call& call, const Result& result) {
-                    recovery_.on_late_result(*call.operation, result);
-                  }}),
+                    upkeep_.on_late_result(*call.operation, result);
+                  },
+              .is_answering =
+                  [this](const Call& call) { return topology_->is_answering(call.slot); }}),
       site_{.loop = loop_,
             .settings = settings_,
             .calls = calls_,
-            .take_inbox = [this] { take_inbox(); }},
-      recovery_(
-          {.now = steady_micros,
-           .retry_after =
-               [this](Micros delay) { next_recovery_.after(delay, [this] { recovery_.retry(); }); },
-           .reachable = [this](int slot) { return topology_->serves(slot); },
-           .send = [this](OperationPtr operation,
-                          Completion done) { start_own(std::move(operation), std::move(done)); }}),
-      next_recovery_(loop_),
+            .take_inbox = [this] { take_inbox(); },
+            .clear_way_for =
+                [this](const Call& call) { return upkeep_.clear_way_for(*call.operation); }},
       next_attendance_(loop_),
       next_idle_check_(loop_),
       instance_name_(to_base64url(random_bytes(9))) {}
@@ -49,24 +46,29 @@ void Client::stop() {
   loop_.post([this] {
     next_attendance_ = Alarm(loop_);
     if (ready_) attend(0);
-    recovery_.retry();
-    finish_when_idle(steady_micros() + (2 * timeout()));
+    const Micros now = steady_micros();
+    finish_when_idle(now + (2 * timeout()), now + kLongestCatchUp);
   });
 }
 
-void Client::finish_when_idle(Micros at_the_latest) {
-  if (!calls_.empty() && steady_micros() < at_the_latest) {
+void Client::finish_when_idle(Micros at_the_latest, Micros catch_up_until) {
+  const Micros now = steady_micros();
+  // A backlog is sent for as long as Redis keeps taking it.
+  if (now < catch_up_until && upkeep_.catch_up()) at_the_latest = now + (2 * timeout());
+  if (!calls_.empty() && now < at_the_latest) {
     next_idle_check_.after(kMillisecond / 4,
-                           [this, at_the_latest] { finish_when_idle(at_the_latest); });
+                           [=, this] { finish_when_idle(at_the_latest, catch_up_until); });
     return;
   }
-  if (recovery_.backlog() > 0) {
-    settings_.log(LogLevel::warning,
-                  fmt::format("{} settlements never reached Redis: their estimates stand, and "
-                              "their leases will run out",
-                              recovery_.backlog()));
-  }
+  upkeep_.report_leftovers();
   loop_.stop();
+}
+
+void Client::expect_large_counters(const std::string& rule) {
+  loop_.post([this, rule] {
+    site_.rule_with_large_counters = rule;
+    topology_->check_settings();
+  });
 }
 
 int Client::slot_of(std::string_view key) const { return is_cluster() ? cluster_slot(key) : 0; }
@@ -81,12 +83,11 @@ CallPtr Client::make_call(OperationPtr operation, Micros deadline, Completion do
 }
 
 void Client::submit(OperationPtr operation, Micros deadline, Completion done) {
-  if (++pending_ > settings_.max_pending) {
-    --pending_;
-    done({.status = Status::unavailable, .error = "too many calls are waiting for Redis"});
+  CallPtr call = make_call(std::move(operation), deadline, std::move(done));
+  if (!bound_.enter(*call)) {
+    call->done({.status = Status::overloaded, .error = "too many calls are waiting for Redis"});
     return;
   }
-  CallPtr call = make_call(std::move(operation), deadline, std::move(done));
   bool first = false;
   {
     const std::scoped_lock lock(inbox_mutex_);
@@ -107,15 +108,23 @@ void Client::take_inbox() {
     if (call->deadline > now) {
       topology_->route(call);
     } else {
-      calls_.fail(call, "Redis did not answer in time");
+      calls_.give_up(call);
     }
   }
   taken_.clear();
 }
 
-void Client::start_own(OperationPtr operation, Completion done) {
-  const CallPtr call =
-      make_call(std::move(operation), steady_micros() + timeout(), std::move(done));
+void Client::send(OperationPtr operation, Micros deadline, Completion done) {
+  start_own(make_call(std::move(operation), deadline, std::move(done)));
+}
+
+void Client::send_at_once(OperationPtr operation, Micros deadline, Completion done) {
+  const CallPtr call = make_call(std::move(operation), deadline, std::move(done));
+  call->urgent = true;
+  start_own(call);
+}
+
+void Client::start_own(const CallPtr& call) {
   call->own = true;
   calls_.track(call);
   topology_->route(call);
@@ -123,18 +132,18 @@ void Client::start_own(OperationPtr operation, Completion done) {
 
 void Client::on_answer(const Call& call, Result& result) {
   if (!result.error.empty() && topology_->serves(call.slot)) log_failure(result.error);
+  result.in_doubt = result.is_unanswered() && call.in_doubt;
   if (call.own) return;
-  --pending_;
+  bound_.leave(call);
   const Operation& operation = *call.operation;
-  result.in_doubt = result.status == Status::unavailable && call.in_doubt;
   // Most likely it was this call's own first sending that settled the ticket.
   if (std::holds_alternative<Settle>(operation) && call.resent &&
       result.status == Status::already_settled)
     result.status = Status::ok;
-  recovery_.on_answer(call.operation, call.slot, result);
+  upkeep_.on_answer(call.operation, result);
   // Redis still has the counters, so a local share on top of them would break the limit.
-  if (std::holds_alternative<Acquire>(operation) && result.status == Status::unavailable &&
-      call.slot_is_moving && topology_->serves(call.slot)) {
+  if (std::holds_alternative<Acquire>(operation) && result.is_unanswered() && call.slot_is_moving &&
+      topology_->serves(call.slot)) {
     result = {.status = Status::refused, .error = "its Cluster slot is being moved"};
   }
 }
@@ -152,6 +161,7 @@ void Client::on_health_change() {
   const bool ready = health.tried && !health.trouble;
   if (ready && !ready_.exchange(true)) ++recoveries_;
   ready_ = ready;
+  if (!site_.starting) upkeep_.catch_up();
   if (!health.tried || !site_.starting) return;
   site_.starting = false;
   // Counting the instances first means that an outage right after the start finds the right share.
@@ -172,15 +182,17 @@ void Client::attend(Micros lifetime, std::function<void()> then) {
   OperationPtr operation =
       make_operation(Attend{.list = {.key = std::string(kInstancesKey), .lifetime = lifetime},
                             .instance = instance_name_});
-  start_own(std::move(operation), [this, then = std::move(then)](Result&& result) {
-    if (result.status == Status::ok) {
-      // The largest recent count, since a Redis that restarted has yet to hear from the others.
-      std::shift_right(recent_instances_.begin(), recent_instances_.end(), 1);
-      recent_instances_.front() = result.instances;
-      instances_ = std::max<std::int64_t>(1, std::ranges::max(recent_instances_));
-    }
-    if (then) then();
-  });
+  send(std::move(operation), steady_micros() + timeout(),
+       [this, then = std::move(then)](Result&& result) {
+         if (result.status == Status::ok) {
+           // The largest recent count, since a Redis that restarted has yet to hear from the
+           // others.
+           std::shift_right(recent_instances_.begin(), recent_instances_.end(), 1);
+           recent_instances_.front() = result.instances;
+           instances_ = std::max<std::int64_t>(1, std::ranges::max(recent_instances_));
+         }
+         if (then) then();
+       });
 }
 
 }  // namespace sluice::detail

@@ -6,13 +6,14 @@
 #include <mutex>
 #include <vector>
 
-#include "store/recovery.h"
+#include "store/redis/call_bound.h"
 #include "store/redis/topology/topology.h"
+#include "store/upkeep/upkeep.h"
 
 namespace sluice::detail {
 
 /// Everything that runs on a Redis store's thread. The public methods are for any thread.
-class Client {
+class Client final : private Channel {
  public:
   explicit Client(RedisSettings settings);
 
@@ -26,31 +27,46 @@ class Client {
   void submit(OperationPtr operation, Micros deadline, Completion done);
 
   [[nodiscard]] const RedisSettings& settings() const { return settings_; }
-  [[nodiscard]] Micros timeout() const { return site_.timeout(); }
+  [[nodiscard]] Micros timeout() const override { return site_.timeout(); }
   [[nodiscard]] bool is_cluster() const { return settings_.mode == RedisSettings::Mode::cluster; }
   [[nodiscard]] int slot_of(std::string_view key) const;
   [[nodiscard]] bool ready() const { return ready_; }
+  /// 0 until Redis has told it.
   [[nodiscard]] std::int64_t instances() const { return instances_; }
   [[nodiscard]] std::uint64_t recoveries() const { return recoveries_; }
+  [[nodiscard]] Upkeep& upkeep() { return upkeep_; }
+  void expect_large_counters(const std::string& rule);
+  void log(LogLevel level, std::string_view message) const override {
+    settings_.log(level, message);
+  }
 
  private:
+  [[nodiscard]] Micros now() const override { return steady_micros(); }
+  void after(Micros delay, std::function<void()> action) override {
+    loop_.post_after(delay, std::move(action));
+  }
+  [[nodiscard]] bool reachable(std::string_view key) const override {
+    return topology_->is_answering(slot_of(key));
+  }
+  void send(OperationPtr operation, Micros deadline, Completion done) override;
+  void send_at_once(OperationPtr operation, Micros deadline, Completion done) override;
+
   [[nodiscard]] CallPtr make_call(OperationPtr operation, Micros deadline, Completion done) const;
   void take_inbox();
   /// For the client's own calls, whose results need no follow-up.
-  void start_own(OperationPtr operation, Completion done);
+  void start_own(const CallPtr& call);
   void on_answer(const Call& call, Result& result);
   void on_health_change();
   void log_failure(const std::string& error);
   void attend(Micros lifetime, std::function<void()> then = nullptr);
   void keep_attending();
-  void finish_when_idle(Micros at_the_latest);
+  void finish_when_idle(Micros at_the_latest, Micros catch_up_until);
 
   RedisSettings settings_;
   EventLoop loop_;
   PendingCalls calls_;
   Site site_;
-  Recovery recovery_;
-  Alarm next_recovery_;
+  Upkeep upkeep_{*this};
   Alarm next_attendance_;
   Alarm next_idle_check_;
   std::unique_ptr<Topology> topology_;
@@ -62,9 +78,9 @@ class Client {
   std::mutex inbox_mutex_;
   std::vector<CallPtr> inbox_;
   std::vector<CallPtr> taken_;
-  std::atomic<std::size_t> pending_ = 0;
+  CallBound bound_{settings_.max_pending};
   std::atomic<bool> ready_ = false;
-  std::atomic<std::int64_t> instances_ = 1;
+  std::atomic<std::int64_t> instances_ = 0;
   std::atomic<std::uint64_t> recoveries_ = 0;
 };
 

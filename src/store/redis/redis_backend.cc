@@ -30,10 +30,17 @@ class RedisBackend final : public Backend {
   [[nodiscard]] Micros timeout() const override { return client_->timeout(); }
   [[nodiscard]] bool is_partitioned() const override { return client_->is_cluster(); }
   [[nodiscard]] int partition(std::string_view key) const override { return client_->slot_of(key); }
-  [[nodiscard]] std::int64_t instances() const override { return client_->instances(); }
+  [[nodiscard]] std::int64_t instances() const override {
+    return std::max<std::int64_t>(1, client_->instances());
+  }
+  [[nodiscard]] bool has_counted_instances() const override { return client_->instances() > 0; }
   [[nodiscard]] std::uint64_t recoveries() const override { return client_->recoveries(); }
+  [[nodiscard]] Upkeep* upkeep() const override { return &client_->upkeep(); }
+  void expect_large_counters(const std::string& rule) override {
+    client_->expect_large_counters(rule);
+  }
   void log(LogLevel level, std::string_view message) const override {
-    client_->settings().log(level, message);
+    client_->log(level, message);
   }
 
  private:

@@ -127,6 +127,11 @@ class Connection::Stream : public std::enable_shared_from_this<Stream> {
     if (connected_ && !writing_) write();
   }
 
+  [[nodiscard]] bool has_unread() const {
+    error_code closed;
+    return socket_.available(closed) > 0;
+  }
+
  private:
   using Protocol = asio::generic::stream_protocol;
   using Socket = asio::basic_stream_socket<Protocol, asio::io_context::executor_type>;
@@ -299,5 +304,7 @@ void Connection::send(std::string_view command, ReplyHandler on_reply) {
 }
 
 void Connection::flush() { stream_->flush(); }
+
+bool Connection::has_unread() const { return stream_->has_unread(); }
 
 }  // namespace sluice::detail

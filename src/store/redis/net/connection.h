@@ -56,6 +56,8 @@ class Connection {
   void send(std::string_view command, ReplyHandler on_reply);
   /// Writes without waiting for the turn to end.
   void flush();
+  /// Whether bytes have arrived that the loop has not yet read.
+  [[nodiscard]] bool has_unread() const;
 
  private:
   class Stream;

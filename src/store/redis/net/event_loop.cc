@@ -21,6 +21,17 @@ void EventLoop::stop() { context_->stop(); }
 
 void EventLoop::post(std::function<void()> action) { asio::post(*context_, std::move(action)); }
 
+void EventLoop::post_after(Micros delay, std::function<void()> action) {
+  if (delay <= 0) {
+    post(std::move(action));
+    return;
+  }
+  const auto timer =
+      std::make_shared<asio::steady_timer>(*context_, std::chrono::microseconds(delay));
+  timer->async_wait([timer, action = std::move(action)](
+                        const boost::system::error_code& /*error*/) { action(); });
+}
+
 struct Alarm::State {
   explicit State(asio::io_context& context) : timer(context) {}
 

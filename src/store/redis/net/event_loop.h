@@ -20,8 +20,9 @@ class EventLoop {
   /// Returns after `stop`.
   void run();
   void stop();
-  /// The only method for other threads.
+  /// These two are the only methods for other threads.
   void post(std::function<void()> action);
+  void post_after(Micros delay, std::function<void()> action);
   [[nodiscard]] boost::asio::io_context& context() { return *context_; }
 
  private:

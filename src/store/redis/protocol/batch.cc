@@ -1,6 +1,7 @@
 #include "store/redis/protocol/batch.h"
 
 #include <span>
+#include <stdexcept>
 
 #include "store/redis/protocol/resp.h"
 #include "store/redis/protocol/stored_state.h"
@@ -19,6 +20,15 @@ const Checks* countable_checks(const Operation& operation) {
       std::ranges::none_of(acquire->checks,
                            [](const Check& check) { return check.claim.counts_attempts; });
   return countable ? &acquire->checks : nullptr;
+}
+
+/// For two operations on the same counters.
+bool can_share_entry(const Operation& earlier, const Operation& later) {
+  const Checks* first = countable_checks(earlier);
+  const Checks* second = countable_checks(later);
+  const auto cost = [](const Check& check) { return check.claim.cost; };
+  return first != nullptr && second != nullptr &&
+         std::ranges::equal(*first, *second, {}, cost, cost);
 }
 
 /// The check of a lone request that one string counter either admits and charges, or denies.
@@ -120,9 +130,7 @@ class Batch::Writer {
     }
     const std::size_t head = numbers_.size();
     put({0, 0, deadline + clock_.offset});
-    const Entry& first = run.front();
-    const WireVerb verb =
-        run.size() > 1 ? write_run(run) : write_body(first.operation(), std::ssize(first.calls));
+    const WireVerb verb = run.size() > 1 ? write_run(run) : write_entry(run.front());
     numbers_[head] = static_cast<int>(verb);
     numbers_[head + 1] = static_cast<double>(numbers_.size() - head - 3);
   }
@@ -134,10 +142,13 @@ class Batch::Writer {
     return WireVerb::acquire_each;
   }
 
-  /// `count` is the number of like requests that share the entry.
-  WireVerb write_body(const Operation& operation, std::int64_t count) {
+  WireVerb write_entry(const Entry& entry) {
     return for_verb(
-        operation, [&](const Acquire& acquire) { return write_acquire(acquire, count); },
+        entry.operation(),
+        [&](const Acquire& acquire) {
+          return entry.leader ? write_peek({.id = acquire.id})
+                              : write_acquire(acquire, std::ssize(entry.calls));
+        },
         [&](const Peek& peek) { return write_peek(peek); },
         [&](const Reset& reset) {
           for (const Check& check : reset.checks) put({key_number(check.key)});
@@ -162,6 +173,9 @@ class Batch::Writer {
         [&](const Attend& attend) {
           put({key_number(attend.list.key), attend.list.lifetime, add_note(attend.instance)});
           return WireVerb::attend;
+        },
+        [](const TradeNews&) -> WireVerb {
+          throw std::logic_error("news have a script of their own");
         });
   }
 
@@ -206,19 +220,22 @@ class Batch::Writer {
   std::vector<std::string> notes_;
 };
 
-Batch::Entry* Batch::entry_to_join(const Operation& operation) {
-  const Checks* checks = countable_checks(operation);
-  if (checks == nullptr) return nullptr;
-  const auto first = keys_.find(checks->front().key);
+const Batch::Key* Batch::key_of_like_entry(const Operation& operation) const {
+  const auto* acquire = std::get_if<Acquire>(&operation);
+  if (acquire == nullptr || acquire->checks.empty()) return nullptr;
+  const auto first = keys_.find(acquire->checks.front().key);
   if (first == keys_.end()) return nullptr;
   const std::size_t index = first->second.last_entry;
-  const Checks* earlier = countable_checks(entries_[index].operation());
+  const auto* earlier = std::get_if<Acquire>(&entries_[index].operation());
   const auto alike = [&](const Check& old_check, const Check& new_check) {
-    return old_check.key == new_check.key && old_check.claim == new_check.claim &&
-           keys_.at(old_check.key).last_entry == index;
+    const Claim& claim = new_check.claim;
+    return old_check.key == new_check.key && old_check.claim.quota == claim.quota &&
+           old_check.claim.shadow == claim.shadow && !old_check.claim.counts_attempts &&
+           !claim.counts_attempts && keys_.at(old_check.key).last_entry == index;
   };
-  const bool joins = earlier != nullptr && std::ranges::equal(*earlier, *checks, alike);
-  return joins ? &entries_[index] : nullptr;
+  const bool is_like =
+      earlier != nullptr && std::ranges::equal(earlier->checks, acquire->checks, alike);
+  return is_like ? &first->second : nullptr;
 }
 
 void Batch::use_key(const std::string& key, bool sorted_set) {
@@ -231,21 +248,51 @@ void Batch::use_key(const std::string& key, bool sorted_set) {
     place->second.number = static_cast<int>(sorted_set ? -std::ssize(keys) : std::ssize(keys));
   }
   place->second.last_entry = entries_.size();
+  ++place->second.entries;
   weight_ += sorted_set ? kSortedSetWeight : 1;
 }
 
-void Batch::add(CallPtr call) {
+bool Batch::add(CallPtr call, ShouldFollow should_follow) {
   ++calls_;
   const Operation& operation = *call->operation;
-  const Checks& checks = checks_of(operation);
-  if (Entry* entry = entry_to_join(operation)) {
-    // Only a sorted set does more work for more requests: it gains a member for each.
-    for (const Check& check : checks) {
-      weight_ += is_sorted_set(check.claim.quota.algorithm) ? 1 : 0;
-    }
-    entry->calls.push_back(std::move(call));
+  const Key* key = key_of_like_entry(operation);
+  if (key == nullptr) {
+    add_entry(std::move(call));
+    return false;
+  }
+  Entry& entry = entries_[key->last_entry];
+  const bool can_share = can_share_entry(entry.operation(), operation);
+  // Only a sorted set does more work for more requests in one entry: it gains a member for each.
+  const auto members = std::ranges::count_if(checks_of(operation), [](const Check& check) {
+    return is_sorted_set(check.claim.quota.algorithm);
+  });
+  if ((!can_share || members > 0) && should_follow(*call, key->entries)) {
+    follow(key->last_entry, std::move(call));
+    return true;
+  }
+  if (can_share) {
+    weight_ += static_cast<int>(members);
+    entry.calls.push_back(std::move(call));
+  } else {
+    add_entry(std::move(call));
+  }
+  return false;
+}
+
+void Batch::follow(std::size_t leader, CallPtr call) {
+  const std::optional<Record>& id = std::get<Acquire>(*call->operation).id;
+  if (!id) {
+    entries_[leader].followers.push_back(std::move(call));
     return;
   }
+  use_key(id->key, false);
+  entries_[leader].leads_ids = true;
+  entries_.push_back({.calls = {std::move(call)}, .leader = leader});
+}
+
+void Batch::add_entry(CallPtr call) {
+  const Operation& operation = *call->operation;
+  const Checks& checks = checks_of(operation);
   for (const Check& check : checks) {
     use_key(check.key, is_sorted_set(check.claim.quota.algorithm));
   }
@@ -261,7 +308,7 @@ void Batch::add(CallPtr call) {
       [&](const Peek& peek) { use_record(peek.id); }, [](const Reset&) {},
       [&](const Settle& settle) { use_key(settle.ticket.key, false); }, [](const Refund&) {},
       [&](const Renew& renew) { use_key(renew.ticket.key, false); },
-      [&](const Attend& attend) { use_key(attend.list.key, true); });
+      [&](const Attend& attend) { use_key(attend.list.key, true); }, [](const TradeNews&) {});
   entries_.emplace_back().calls.push_back(std::move(call));
 }
 

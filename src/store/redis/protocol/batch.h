@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/inlined_vector.h>
+#include <absl/functional/function_ref.h>
 
 #include <string>
 #include <string_view>
@@ -15,11 +16,21 @@ namespace sluice::detail {
 ///
 /// Like requests share an entry as long as nothing between them touches their keys, so the results
 /// are those of running the calls one at a time, in the order added.
+///
+/// A request that is likely to be denied may instead *follow* an entry on the same counters. It is
+/// not sent. If the entry is denied, the reply shows the counters, and the follower is decided
+/// against them; otherwise it has to be sent again. So a flood of denials costs Redis one entry in
+/// a batch.
 class Batch {
  public:
   /// One operation, asked by one or more calls.
   struct Entry {
     absl::InlinedVector<CallPtr, 1> calls;
+    std::vector<CallPtr> followers;
+    /// Set if its call follows that entry, and has an id. Redis only looks the id up.
+    std::optional<std::size_t> leader;
+    bool leads_ids = false;
+
     [[nodiscard]] const Operation& operation() const { return *calls.front()->operation; }
   };
 
@@ -33,9 +44,18 @@ class Batch {
   /// About how many simple checks fit, which keeps one run to a few hundred microseconds.
   static constexpr int kCapacity = 128;
 
-  void add(CallPtr call);
-  [[nodiscard]] bool full() const { return weight_ >= kCapacity; }
-  [[nodiscard]] std::size_t calls() const { return calls_; }
+  /// Asked about a call that could follow, with the number of entries that its counters have so
+  /// far.
+  using ShouldFollow = absl::FunctionRef<bool(const Call&, int entries)>;
+
+  /// Returns whether the call follows, and so cannot change anything.
+  bool add(CallPtr call, ShouldFollow should_follow);
+  [[nodiscard]] bool full() const { return weight_ >= kCapacity || calls_ >= kMostCalls; }
+  /// The work of running it and of reading its reply, in simple checks.
+  [[nodiscard]] int weight() const {
+    return calls_ == 0 ? 0 : kStartWeight + weight_ + (calls_ / 16);
+  }
+  [[nodiscard]] std::size_t calls() const { return static_cast<std::size_t>(calls_); }
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
 
   /// `verb` and `script` are EVAL and the source, EVALSHA and its hash, or the module's command and
@@ -44,14 +64,22 @@ class Batch {
                                        std::string_view key_prefix, Clock clock) const;
 
  private:
+  /// The module takes no more like requests in one entry.
+  static constexpr int kMostCalls = 1024;
+  static constexpr int kStartWeight = 3;
+
   class Writer;
   struct Key {
     /// Its place among the strings, counted from 1, or minus its place among the sorted sets.
     int number = 0;
     std::size_t last_entry = 0;
+    int entries = 0;
   };
 
-  [[nodiscard]] Entry* entry_to_join(const Operation& operation);
+  /// The first key of an Acquire, if its counters and no others were all last used by one entry.
+  [[nodiscard]] const Key* key_of_like_entry(const Operation& operation) const;
+  void follow(std::size_t leader, CallPtr call);
+  void add_entry(CallPtr call);
   void use_key(const std::string& key, bool sorted_set);
 
   std::vector<Entry> entries_;
@@ -59,7 +87,7 @@ class Batch {
   std::vector<std::string_view> string_keys_;
   std::vector<std::string_view> sorted_set_keys_;
   int weight_ = 0;
-  std::size_t calls_ = 0;
+  int calls_ = 0;
 };
 
 }  // namespace sluice::detail

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <map>
+
+#include "store/redis/protocol/news_call.h"
 #include "store/redis/protocol/stored_state.h"
 #include "store/redis/protocol/wire.h"
 #include "support/text.h"
@@ -15,10 +18,20 @@ bool mentions(std::string_view text, std::string_view word) {
   return text.find(word) != std::string_view::npos;
 }
 
+/// The view of a sorted set has a retry time only for the cost that was sent.
+bool has_true_retry_times(const Checks& sent, const Checks& own, const Result& result) {
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    if (is_sorted_set(own[i].claim.quota.algorithm) && result.outcomes[i].retry_after > 0 &&
+        own[i].claim.cost != sent[i].claim.cost)
+      return false;
+  }
+  return true;
+}
+
 class EntryReader {
  public:
-  EntryReader(Reply reply, Micros now, Deliver deliver)
-      : reply_(reply), now_(now), deliver_(deliver) {}
+  EntryReader(const Batch& batch, Reply reply, Micros now, Deliver deliver)
+      : batch_(batch), reply_(reply), now_(now), deliver_(deliver) {}
 
   void read(const Batch::Entry& entry) {
     const Reply head = reply_[next_++];
@@ -29,6 +42,8 @@ class EntryReader {
       tell_all(entry, std::nullopt);
     } else if (*verdict == kRepeated) {
       read_repeat(entry);
+    } else if (entry.leader) {
+      answer_follower(batch_.entries()[*entry.leader], entry.calls.front());
     } else {
       const auto tell_status = [&] { tell_plainly(entry, status_of(*verdict), 0); };
       for_verb(
@@ -39,8 +54,10 @@ class EntryReader {
           [&](const Peek&) { read_decisions(entry, Intent::peek, false, *verdict); },
           [&](const Reset&) { tell_status(); }, [&](const Settle&) { tell_status(); },
           [&](const Refund&) { tell_status(); }, [&](const Renew&) { tell_status(); },
-          [&](const Attend&) { tell_plainly(entry, Status::ok, *verdict); });
+          [&](const Attend&) { tell_plainly(entry, Status::ok, *verdict); },
+          [&](const TradeNews&) { deliver_(entry.calls.front(), read_news_reply(reply_)); });
     }
+    for (const CallPtr& follower : entry.followers) answer_follower(entry, follower);
   }
 
  private:
@@ -101,6 +118,7 @@ class EntryReader {
       refuse(entry);
       return;
     }
+    const bool was_denied = admitted < std::ssize(entry.calls);
     for (const CallPtr& call : entry.calls) {
       Result result;
       result.now = now_;
@@ -115,12 +133,34 @@ class EntryReader {
       }
       deliver_(call, std::move(result));
     }
+    if (was_denied && (!entry.followers.empty() || entry.leads_ids))
+      denied_.emplace(&entry, std::move(*replica));
   }
 
+  void answer_follower(const Batch::Entry& leader, const CallPtr& follower) {
+    const auto found = denied_.find(&leader);
+    const auto& acquire = std::get<Acquire>(*follower->operation);
+    Result result{.now = now_};
+    const bool is_denied =
+        found != denied_.end() &&
+        !found->second.decide(acquire.checks, Intent::peek, now_, result.outcomes);
+    if (!is_denied ||
+        !has_true_retry_times(checks_of(leader.operation()), acquire.checks, result)) {
+      deliver_(follower, std::nullopt);
+      return;
+    }
+    if (acquire.provisional)
+      result.if_refused.assign(result.outcomes.begin(), result.outcomes.end());
+    deliver_(follower, std::move(result));
+  }
+
+  const Batch& batch_;
   Reply reply_;
   Micros now_;
   Deliver deliver_;
   std::size_t next_ = 1;
+  /// The counters of the entries that were denied and have followers.
+  std::map<const Batch::Entry*, Replica> denied_;
 };
 
 }  // namespace
@@ -131,7 +171,7 @@ std::optional<Micros> time_of(Reply reply) {
 }
 
 void read_batch_reply(const Batch& batch, Reply reply, Micros now, Deliver deliver) {
-  EntryReader reader(reply, now, deliver);
+  EntryReader reader(batch, reply, now, deliver);
   for (const Batch::Entry& entry : batch.entries()) reader.read(entry);
 }
 

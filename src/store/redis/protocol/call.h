@@ -18,6 +18,10 @@ struct Call {
   int redirects = 0;
   /// Made by the client itself, not by a caller.
   bool own = false;
+  /// To be sent before the calls that are waiting, even to a busy or silent server.
+  bool urgent = false;
+  /// Where CallBound has counted it, if anywhere.
+  int crowd = -1;
   /// Sent, with no reply yet that says whether it ran.
   bool in_doubt = false;
   /// Sent again after a reply was lost.

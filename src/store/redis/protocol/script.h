@@ -8,6 +8,7 @@ namespace sluice::detail {
 // The files of lua/, embedded by cmake/script.cmake.
 extern const std::string_view kClockLua;
 extern const std::string_view kBatchLua;
+extern const std::string_view kNewsLua;
 
 struct Script {
   /// An empty `clock` means Redis's own.
@@ -15,6 +16,7 @@ struct Script {
 
   std::string source;
   std::string sha;
+  std::string news_source;
 };
 
 }  // namespace sluice::detail

@@ -54,6 +54,14 @@ class Cluster final : public Topology {
     return owner_of(slot) != nullptr && !owner_of(slot)->trouble();
   }
 
+  [[nodiscard]] bool is_answering(int slot) const override {
+    return owner_of(slot) != nullptr && owner_of(slot)->is_answering();
+  }
+
+  void check_settings() override {
+    for (auto& [name, node] : nodes_) node.check_expiry_setting();
+  }
+
   [[nodiscard]] Health health() const override {
     if (nodes_.empty()) return {.tried = map_trouble_.has_value(), .trouble = map_trouble_};
     Health health{.tried = true};

@@ -3,18 +3,19 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <fmt/format.h>
-#include <re2/re2.h>
 
 #include <array>
 
 #include "store/redis/protocol/batch_reply.h"
+#include "store/redis/protocol/news_call.h"
 #include "store/redis/protocol/wire.h"
 #include "support/thread.h"
 
 namespace sluice::detail {
 namespace {
 
-constexpr std::size_t kMostCallsInFlight = 1024;
+/// With no time for a second trip, a call follows only once its counters have this many entries.
+constexpr int kEntriesOfAFlood = 4;
 constexpr Micros kFirstBackOff = 10 * kMillisecond;
 // Short enough to be back within a second of Redis, even after an attempt that hangs.
 constexpr Micros kLongestBackOff = 320 * kMillisecond;
@@ -34,13 +35,26 @@ bool lacks_module(std::string_view error) {
 
 template <typename Action>
 void for_each_call(const Batch& batch, Action action) {
-  for (const Batch::Entry& entry : batch.entries()) std::ranges::for_each(entry.calls, action);
+  for (const Batch::Entry& entry : batch.entries()) {
+    std::ranges::for_each(entry.calls, action);
+    std::ranges::for_each(entry.followers, action);
+  }
+}
+
+/// Null unless the batch is a lone TradeNews.
+const TradeNews* news_in(const Batch& batch) {
+  return batch.entries().empty() ? nullptr
+                                 : std::get_if<TradeNews>(&batch.entries().front().operation());
 }
 
 }  // namespace
 
 Node::Node(const Site& site, Address address, Hooks hooks)
-    : site_(site), address_(std::move(address)), hooks_(std::move(hooks)), reconnect_(site.loop) {
+    : site_(site),
+      address_(std::move(address)),
+      hooks_(std::move(hooks)),
+      reconnect_(site.loop),
+      next_look_(site.loop) {
   connect();
 }
 
@@ -54,7 +68,7 @@ void Node::connect() {
       on_trouble(setup_trouble(error));
       return;
     }
-    check_eviction_policy(reply);
+    warnings_.check_eviction(address_, reply);
     probe(site_.settings.use_module);
   });
 }
@@ -73,6 +87,8 @@ void Node::probe(bool module) {
 }
 
 std::string Node::command_for(const Batch& batch) {
+  if (const TradeNews* trade = news_in(batch))
+    return news_command(*trade, site_.script, site_.key_prefix);
   const auto command = [&](std::string_view verb, std::string_view script) {
     return batch.to_command(verb, script, site_.key_prefix, clock_);
   };
@@ -82,17 +98,13 @@ std::string Node::command_for(const Batch& batch) {
   return command("EVAL", site_.script.source);
 }
 
-void Node::check_eviction_policy(Reply info) {
-  static const RE2 line(R"(maxmemory_policy:([\w-]+))");
-  std::string policy;
-  if (!RE2::PartialMatch(info.text().value_or(""), line, &policy) || policy == "noeviction" ||
-      std::exchange(warned_of_eviction_, true)) {
-    return;
-  }
-  site_.settings.log(LogLevel::warning,
-                     fmt::format("Redis at {} has maxmemory-policy {}: when it is full, eviction "
-                                 "will drop counters and reset their limits; use noeviction",
-                                 address_.to_string(), policy));
+void Node::check_expiry_setting() {
+  if (serving_) warnings_.check_expiry(address_, *connection_);
+}
+
+bool Node::is_answering() const {
+  // If this thread was held up, the reply may be here already.
+  return serving_ && (!pacer_.is_silent(steady_micros()) || connection_->has_unread());
 }
 
 void Node::on_probe(Reply reply) {
@@ -113,6 +125,7 @@ void Node::on_probe(Reply reply) {
                        fmt::format("Redis at {} has the Sluice module", address_.to_string()));
   serving_ = tried_ = true;
   failures_ = 0;
+  check_expiry_setting();
   send_soon();
   hooks_.on_change();
 }
@@ -138,13 +151,13 @@ void Node::on_trouble(const Trouble& trouble) {
 void Node::disconnect(std::string_view why) {
   connection_.reset();
   serving_ = false;
-  calls_in_flight_ = 0;
+  pacer_.on_disconnect();
   for (const Batch& batch : std::exchange(in_flight_, {})) {
     for_each_call(batch, [&](const CallPtr& call) {
-      if (!is_repeatable(*call->operation)) {
+      if (call->in_doubt && !is_repeatable(*call->operation)) {
         site_.calls.fail(call, why);
       } else {
-        call->resent = true;
+        call->resent = call->in_doubt;
         returned_.push_back(call);
       }
     });
@@ -161,8 +174,9 @@ void Node::open_breaker(Trouble trouble) {
   tried_ = true;
   const Micros pause = std::min(kLongestBackOff, kFirstBackOff << std::min(failures_++, 10));
   reconnect_.after((pause / 2) + jitter(pause / 2), [this] { connect(); });
-  for (auto* calls : {&returned_, &waiting_}) {
-    for (const CallPtr& call : std::exchange(*calls, {})) site_.calls.fail(call, why);
+  for (const auto& calls :
+       {std::exchange(urgent_, {}), std::exchange(returned_, {}), waiting_.take_all()}) {
+    for (const CallPtr& call : calls) site_.calls.fail(call, why);
   }
   hooks_.on_change();
 }
@@ -179,8 +193,7 @@ void Node::enqueue(CallPtr call) {
     site_.calls.fail(call, trouble_->message);
     return;
   }
-  while (!waiting_.empty() && waiting_.front()->answered()) waiting_.pop_front();
-  waiting_.push_back(std::move(call));
+  call->urgent ? urgent_.push_back(std::move(call)) : waiting_.push(std::move(call));
   send_soon();
 }
 
@@ -193,55 +206,86 @@ void Node::send_soon() {
 
 void Node::send_batches() {
   send_posted_ = false;
-  // An idle connection sends at once. A busy one waits, unless a full batch is ready.
-  const std::size_t ready = returned_.size() + waiting_.size();
-  if (!serving_ || (!in_flight_.empty() && ready < Batch::kCapacity)) return;
-
-  // A script may touch only one slot of a cluster. Elsewhere every call has slot 0.
-  absl::flat_hash_map<int, Batch> by_slot;
-  for (auto* calls : {&returned_, &waiting_}) {
-    for (; !calls->empty() && calls_in_flight_ < kMostCallsInFlight; calls->pop_front()) {
-      CallPtr& call = calls->front();
-      if (call->answered()) continue;
-      ++calls_in_flight_;
-      call->in_doubt = true;
-      const bool alone = call->alone;
-      const int slot = alone ? -1 : call->slot;
-      Batch& batch = by_slot[slot];
-      batch.add(std::move(call));
-      if (alone || batch.full()) send(std::move(by_slot.extract(slot).mapped()));
-    }
+  if (!returned_.empty()) waiting_.put_back(std::exchange(returned_, {}));
+  if (!serving_ || (waiting_.size() == 0 && urgent_.empty())) return;
+  const Micros now = steady_micros();
+  // An idle connection sends at once. A busy one gathers calls for a moment, or until it has
+  // enough.
+  if (waiting_.size() < Batch::kCapacity && urgent_.empty() && now < pacer_.gather_until()) {
+    look_again_after(pacer_.gather_until() - now);
+    return;
   }
-  for (auto& [slot, batch] : by_slot) send(std::move(batch));
+  add_urgent_calls(now);
+  if (const int room = pacer_.room(now); room > 0)
+    waiting_.serve(room, [&](CallPtr&& call) { return take(std::move(call), now); });
+  for (auto& [slot, batch] : forming_) send(std::move(batch), now);
+  forming_.clear();
+  if (waiting_.size() == 0 && returned_.empty()) return;
+  if (!pacer_.is_silent(now)) waiting_.sort_into_lanes();
+  look_again_after(kMillisecond);
 }
 
-void Node::send(Batch batch) {
-  if (site_.settings.on_batch) site_.settings.on_batch(batch.calls());
+int Node::take(CallPtr call, Micros now) {
+  // Sending a call that has waited too long to be back in time would only delay the next.
+  if (waiting_.is_congested() && call->deadline - now < pacer_.expected_time() &&
+      pacer_.link_time() < site_.timeout()) {
+    site_.calls.give_up(call);
+    return 0;
+  }
+  const bool may_go = call->own || site_.clear_way_for(*call);
+  add_urgent_calls(now);
+  if (may_go) return add_to_batch(std::move(call), now);
+  returned_.push_back(std::move(call));
+  return 0;
+}
+
+void Node::add_urgent_calls(Micros now) {
+  if (urgent_.empty()) return;
+  for (CallPtr& call : std::exchange(urgent_, {})) {
+    if (!call->answered()) add_to_batch(std::move(call), now);
+  }
+}
+
+int Node::add_to_batch(CallPtr call, Micros now) {
+  const auto should_follow = [&](const Call& candidate, int entries) {
+    const bool has_second_trip = candidate.deadline - now > 3 * pacer_.link_time();
+    return (has_second_trip || entries >= kEntriesOfAFlood) &&
+           denials_.has(checks_of(*candidate.operation), now);
+  };
+  Call& added = *call;
+  const bool alone = added.alone || std::holds_alternative<TradeNews>(*added.operation);
+  const int slot = alone ? -1 : added.slot;
+  Batch& batch = forming_[slot];
+  const int weight_before = batch.weight();
+  added.in_doubt = !batch.add(std::move(call), should_follow) || added.resent;
+  const int weight = batch.weight() - weight_before;
+  if (alone || batch.full()) send(std::move(forming_.extract(slot).mapped()), now);
+  return weight;
+}
+
+void Node::look_again_after(Micros delay) {
+  if (!next_look_.is_set()) next_look_.after(delay, [this] { send_batches(); });
+}
+
+void Node::send(Batch batch, Micros now) {
+  const bool is_news = news_in(batch) != nullptr;
+  if (site_.settings.on_batch && !is_news) site_.settings.on_batch(batch.calls());
   if (std::exchange(batch.entries().front().calls.front()->asking, false)) {
     connection_->send(command({"ASKING"}), [](Reply /*ok*/) {});
   }
-  connection_->send(command_for(batch), [this, module = engine_ == Engine::module](Reply reply) {
-    on_reply(reply, module);
-  });
+  const bool module = engine_ == Engine::module && !is_news;
+  connection_->send(command_for(batch), [this, module](Reply reply) { on_reply(reply, module); });
+  pacer_.on_sent(batch.weight(), now);
   in_flight_.push_back(std::move(batch));
 }
 
 void Node::on_reply(Reply reply, bool module) {
   const Batch batch = std::move(in_flight_.front());
   in_flight_.pop_front();
-  for_each_call(batch, [&](const CallPtr& call) {
-    --calls_in_flight_;
-    call->in_doubt = call->resent;
-  });
-  if (const std::optional<Micros> now = time_of(reply)) {
-    note_time(*now);
-    read_batch_reply(batch, reply, *now, [&](const CallPtr& call, std::optional<Result>&& result) {
-      if (result) {
-        site_.calls.answer(call, std::move(*result));
-      } else {
-        returned_.push_back(call);
-      }
-    });
+  pacer_.on_reply(steady_micros());
+  for_each_call(batch, [&](const CallPtr& call) { call->in_doubt = call->resent; });
+  if (const std::optional<Micros> redis_now = time_of(reply)) {
+    on_results(batch, reply, *redis_now);
   } else {
     on_refusal(batch, reply.error().value_or("ERR the reply is not a batch's"), module);
   }
@@ -255,6 +299,32 @@ void Node::on_reply(Reply reply, bool module) {
   send_soon();
 }
 
+void Node::on_results(const Batch& batch, Reply reply, Micros redis_now) {
+  note_time(redis_now);
+  const Micros now = redis_now - clock_.offset;
+  const std::size_t returned_before = returned_.size();
+  read_batch_reply(
+      batch, reply, redis_now, [&](const CallPtr& call, std::optional<Result>&& result) {
+        if (!result) {
+          send_again(call);
+          return;
+        }
+        if (result->status == Status::ok && !result->admitted && !result->outcomes.empty())
+          denials_.note(checks_of(*call->operation), now);
+        site_.calls.answer(call, std::move(*result));
+      });
+  for (std::size_t i = returned_before; i < returned_.size(); ++i)
+    denials_.forget(checks_of(*returned_[i]->operation));
+}
+
+void Node::send_again(const CallPtr& call) {
+  if (call->answered()) {
+    site_.calls.answer(call, {.status = Status::unavailable});
+  } else {
+    returned_.push_back(call);
+  }
+}
+
 void Node::on_refusal(const Batch& batch, std::string_view error, bool module) {
   const bool script_lost = module ? lacks_module(error) : error.starts_with("NOSCRIPT");
   if (script_lost) engine_ = Engine::script_to_send;
@@ -262,9 +332,9 @@ void Node::on_refusal(const Batch& batch, std::string_view error, bool module) {
   const std::string why = fmt::format("Redis at {} answered: {}{}", address_.to_string(), error,
                                       needs_cluster ? "; a cluster needs redis+cluster://" : "");
   for_each_call(batch, [&](const CallPtr& call) {
-    if (script_lost) {
-      returned_.push_back(call);
-    } else if (!call->answered() && !(hooks_.on_refusal && hooks_.on_refusal(call, error, *this))) {
+    if (script_lost || call->answered()) {
+      send_again(call);
+    } else if (!(hooks_.on_refusal && hooks_.on_refusal(call, error, *this))) {
       site_.calls.fail(call, why);
     }
   });

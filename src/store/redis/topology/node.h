@@ -6,6 +6,10 @@
 #include <optional>
 
 #include "store/redis/protocol/batch.h"
+#include "store/redis/topology/fair_queue.h"
+#include "store/redis/topology/pacer.h"
+#include "store/redis/topology/recent_denials.h"
+#include "store/redis/topology/setting_warnings.h"
 #include "store/redis/topology/site.h"
 
 namespace sluice::detail {
@@ -25,7 +29,7 @@ class Node {
 
   Node(const Site& site, Address address, Hooks hooks);
 
-  /// The call leaves at the end of this turn of the loop, or when the calls before it return.
+  /// The call leaves at the end of this turn of the loop, or as soon as the server has room.
   void enqueue(CallPtr call);
   /// Keeps the calls that were not sent.
   void move_to(Address address);
@@ -34,8 +38,10 @@ class Node {
   /// Set while the breaker is open.
   [[nodiscard]] const std::optional<Trouble>& trouble() const { return trouble_; }
   [[nodiscard]] bool busy() const {
-    return !in_flight_.empty() || !waiting_.empty() || !returned_.empty();
+    return !in_flight_.empty() || waiting_.size() > 0 || !returned_.empty() || !urgent_.empty();
   }
+  [[nodiscard]] bool is_answering() const;
+  void check_expiry_setting();
   /// Whether the first attempt to connect has ended.
   [[nodiscard]] bool tried() const { return tried_; }
 
@@ -45,7 +51,6 @@ class Node {
   void connect();
   void probe(bool module);
   std::string command_for(const Batch& batch);
-  void check_eviction_policy(Reply info);
   void on_probe(Reply reply);
   void on_trouble(const Trouble& trouble);
   void disconnect(std::string_view why);
@@ -53,8 +58,16 @@ class Node {
 
   void send_soon();
   void send_batches();
-  void send(Batch batch);
+  /// Returns the weight that the call adds.
+  int take(CallPtr call, Micros now);
+  int add_to_batch(CallPtr call, Micros now);
+  void add_urgent_calls(Micros now);
+  void look_again_after(Micros delay);
+  void send(Batch batch, Micros now);
   void on_reply(Reply reply, bool module);
+  void on_results(const Batch& batch, Reply reply, Micros redis_now);
+  /// For a call that did not run. If it was given up on, that is its late result.
+  void send_again(const CallPtr& call);
   void on_refusal(const Batch& batch, std::string_view error, bool module);
   void note_time(Micros redis_now);
 
@@ -63,6 +76,8 @@ class Node {
   Hooks hooks_;
   std::unique_ptr<Connection> connection_;
   Alarm reconnect_;
+  Alarm next_look_;
+  SettingWarnings warnings_{site_};
   // Lets a posted action see whether the node still exists.
   std::shared_ptr<Node*> self_ = std::make_shared<Node*>(this);
 
@@ -71,15 +86,18 @@ class Node {
   bool tried_ = false;
   Engine engine_ = Engine::script_to_send;
   bool send_posted_ = false;
-  bool warned_of_eviction_ = false;
   int failures_ = 0;
   Batch::Clock clock_;
 
-  /// Calls that Redis sent back, which go before the others.
-  std::deque<CallPtr> returned_;
-  std::deque<CallPtr> waiting_;
+  std::vector<CallPtr> urgent_;
+  /// Calls that did not run, which go back to the front of the queue.
+  std::vector<CallPtr> returned_;
+  FairQueue waiting_;
+  /// By slot, since a script may touch only one slot of a cluster. Elsewhere every call has slot 0.
+  absl::flat_hash_map<int, Batch> forming_;
   std::deque<Batch> in_flight_;
-  std::size_t calls_in_flight_ = 0;
+  Pacer pacer_{site_.timeout()};
+  RecentDenials denials_;
 };
 
 }  // namespace sluice::detail

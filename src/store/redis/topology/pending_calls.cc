@@ -24,6 +24,15 @@ void PendingCalls::fail(const CallPtr& call, std::string_view why) {
   if (!call->answered()) answer(call, {.status = Status::unavailable, .error = std::string(why)});
 }
 
+void PendingCalls::give_up(const CallPtr& call) {
+  if (hooks_.is_answering(*call)) {
+    answer(call, {.status = Status::overloaded,
+                  .error = "Redis is answering, but could not get to this request in time"});
+  } else {
+    fail(call, "Redis did not answer in time");
+  }
+}
+
 void PendingCalls::forget_answered() {
   if (unanswered_ == 0) by_deadline_ = {};
   while (!by_deadline_.empty() && by_deadline_.top().call->answered()) by_deadline_.pop();
@@ -42,7 +51,7 @@ void PendingCalls::expire() {
       set_alarm(call->deadline);
       return;
     }
-    fail(call, "Redis did not answer in time");
+    give_up(call);
   }
 }
 

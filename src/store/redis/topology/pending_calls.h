@@ -18,6 +18,8 @@ class PendingCalls {
     std::function<void(const Call&, Result&)> on_answer;
     /// Redis's result for a call that was already answered.
     std::function<void(const Call&, const Result&)> on_late_result;
+    /// Whether the call's server is connected and not silent.
+    std::function<bool(const Call&)> is_answering;
   };
 
   PendingCalls(EventLoop& loop, Hooks hooks) : alarm_(loop), hooks_(std::move(hooks)) {}
@@ -26,6 +28,8 @@ class PendingCalls {
   void answer(const CallPtr& call, Result&& result);
   /// Does nothing to a call that has its answer.
   void fail(const CallPtr& call, std::string_view why);
+  /// For a call that has run out of time: an overload if its server is answering, else an outage.
+  void give_up(const CallPtr& call);
   [[nodiscard]] bool empty() const { return unanswered_ == 0; }
 
  private:

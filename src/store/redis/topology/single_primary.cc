@@ -45,6 +45,14 @@ class SinglePrimary final : public Topology {
 
   [[nodiscard]] bool serves(int /*slot*/) const override { return node_ && !node_->trouble(); }
 
+  [[nodiscard]] bool is_answering(int /*slot*/) const override {
+    return node_ && node_->is_answering();
+  }
+
+  void check_settings() override {
+    if (node_) node_->check_expiry_setting();
+  }
+
   [[nodiscard]] Health health() const override {
     if (node_) return {.tried = node_->tried(), .trouble = node_->trouble()};
     return {.tried = sentinel_trouble_.has_value(), .trouble = sentinel_trouble_};

@@ -16,6 +16,8 @@ struct Site {
   PendingCalls& calls;
   /// Routes the calls that callers have made since the loop last looked.
   std::function<void()> take_inbox;
+  /// Asked just before a caller's call is sent. False keeps it back for now.
+  std::function<bool(const Call&)> clear_way_for;
   std::shared_ptr<TlsContext> tls = make_tls_context(settings);
   Script script{settings.clock_script};
   /// The 1 is the version of the key format.
@@ -23,6 +25,9 @@ struct Site {
 
   /// Whether the maker of the store is still waiting for the first attempt to connect.
   bool starting = true;
+
+  /// A rule whose counters can have very many entries, if there is one.
+  std::string rule_with_large_counters;
 
   [[nodiscard]] Micros timeout() const { return settings.timeout.count() * kMillisecond; }
 

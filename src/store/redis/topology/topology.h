@@ -22,7 +22,11 @@ class Topology {
   virtual void route(CallPtr call) = 0;
   /// Whether a call for this slot would be sent, rather than fail at once.
   [[nodiscard]] virtual bool serves(int slot) const = 0;
+  /// Whether the slot's server is also connected, and not silent.
+  [[nodiscard]] virtual bool is_answering(int slot) const = 0;
   [[nodiscard]] virtual Health health() const = 0;
+  /// Has each server that is connected look at its settings again.
+  virtual void check_settings() = 0;
 };
 
 // `on_change` is called whenever the health may have changed.

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <deque>
+
+#include "algorithms/arithmetic.h"
+
+namespace sluice::detail {
+
+/// Decides how much work one connection may be given, from the batches in flight and their round
+/// trips. Calls that Redis could not start on yet are kept back, where they can still be reordered,
+/// while a slow link is kept full. Weights are those of Batch.
+class Pacer {
+ public:
+  /// About 5 to 10 ms of Redis's time.
+  static constexpr int kWindow = 1024;
+
+  explicit Pacer(Micros timeout) : timeout_(timeout) {}
+
+  void on_sent(int weight, Micros now);
+  /// For the oldest batch in flight.
+  void on_reply(Micros now);
+  void on_disconnect() { in_flight_.clear(); }
+
+  /// How much more weight may be sent now.
+  [[nodiscard]] int room(Micros now) const;
+  /// Until when a batch that is not full should wait for more calls, or for the reply before it.
+  [[nodiscard]] Micros gather_until() const;
+  /// Whether Redis has owed a reply for so long that it must be taken to be away.
+  [[nodiscard]] bool is_silent(Micros now) const;
+
+  /// The round trip without any queue in Redis.
+  [[nodiscard]] Micros link_time() const { return std::min(best_, earlier_best_); }
+  /// The least time in which a call that is sent now can be expected back.
+  [[nodiscard]] Micros expected_time() const {
+    return std::min(latest_, link_time() + (timeout_ / 4));
+  }
+
+ private:
+  struct Sent {
+    Micros at = 0;
+    /// Of all the batches before it.
+    std::int64_t weight_before = 0;
+    /// Nothing much was in flight, so its round trip measures the link.
+    bool was_alone = false;
+  };
+
+  [[nodiscard]] std::int64_t weight_sent_after(Micros time) const;
+
+  Micros timeout_;
+  std::deque<Sent> in_flight_;
+  std::int64_t weight_sent_ = 0;
+
+  // The best round trips of this period and of the one before, so that a link can also get slower.
+  Micros best_ = 0;
+  Micros earlier_best_ = 0;
+  Micros period_ends_ = 0;
+  Micros latest_ = 0;
+};
+
+}  // namespace sluice::detail

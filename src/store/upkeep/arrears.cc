@@ -1,0 +1,238 @@
+#include "store/upkeep/arrears.h"
+
+#include <fmt/format.h>
+
+namespace sluice::detail {
+namespace {
+
+constexpr Micros kPauseWhileSending = 2 * kMillisecond;
+constexpr Micros kPauseWhileAway = 50 * kMillisecond;
+// So that a long backlog does not crowd out new requests when the store returns.
+constexpr std::size_t kMostRecordsAtOnce = 256;
+/// The rest is kept for the counters that requests are waiting for.
+constexpr std::size_t kMostInBackground = 64;
+constexpr std::size_t kMostCountersInOneLook = 1024;
+/// Nobody waits for a record, and it must get through a link that is too slow for decisions.
+constexpr int kTimeoutsForARecord = 20;
+constexpr Micros kQuietAfterLoss = 10 * kSecond;
+constexpr std::string_view kNoRoom = "the queue of them is full";
+
+}  // namespace
+
+void Arrears::add(LocalAnswer answer) {
+  const auto& acquire = std::get<Acquire>(*answer.asked);
+  for (std::size_t i = 0; answer.in_doubt && i < acquire.checks.size(); ++i) {
+    // If the call did run, nothing takes its attempt back.
+    if (acquire.checks[i].claim.counts_attempts) answer.charges[i].amount = 0;
+  }
+  const std::scoped_lock lock(mutex_);
+  const Micros now = channel_.now();
+  const bool is_plain = !acquire.id && !acquire.ticket;
+  if (answer.admitted && (!is_plain || answer.in_doubt) && ledger_.make_room_for_debt(now)) {
+    Debt debt(answer.asked, std::move(answer.charges), answer.outcomes, now);
+    // A call with a ticket and no id is cancelled, and so leaves no doubt.
+    if (answer.in_doubt && (is_plain || acquire.id)) debt.doubt(now);
+    const bool is_final = debt.is_final();
+    const Number number = ledger_.add(std::move(debt));
+    if (is_final) ledger_.note_final(number);
+    if (is_plain) {
+      witnessed_.insert(number);
+      channel_.after(0, [this, number] { send_witness(number); });
+    } else {
+      ledger_.make_due(number);
+    }
+  } else if ((answer.admitted && answer.in_doubt) ||
+             !ledger_.add_to_sums(acquire.checks, answer.charges, now)) {
+    note_loss(kNoRoom);
+  }
+  after_change();
+}
+
+// A plain call leaves no sign of having run. So the debt's id is sent down the same connection,
+// with a call's usual deadline. If requests are getting through and only replies are not, the id is
+// recorded as the charge was, and the debt will not be charged again.
+void Arrears::send_witness(Number number) {
+  Lock lock(mutex_);
+  const Debt* debt = ledger_.find(number);
+  if (debt == nullptr) return;
+  OperationPtr witness = debt->witness();
+  lock.unlock();
+  channel_.send_at_once(std::move(witness), channel_.now() + channel_.timeout(),
+                        [this, number](Result&& result) { on_witness(number, result); });
+}
+
+void Arrears::on_witness(Number number, const Result& result) {
+  const std::scoped_lock lock(mutex_);
+  if (ledger_.find(number) == nullptr) return;
+  if (result.in_doubt) {
+    ledger_.make_due(number);
+  } else {
+    // The connection ended before its reply, so the call most likely ran.
+    witnessed_.erase(number);
+    ledger_.remove(number);
+  }
+  after_change();
+}
+
+void Arrears::on_late_result(const Operation& operation) {
+  const std::scoped_lock lock(mutex_);
+  const std::optional<Number> number = ledger_.find_origin(operation);
+  if (!number || witnessed_.erase(*number) == 0) return;
+  fold(*number);
+  after_change();
+}
+
+bool Arrears::take_back(const Operation& asked, absl::FunctionRef<bool(const Check&)> wanted) {
+  const std::scoped_lock lock(mutex_);
+  const auto& acquire = std::get<Acquire>(asked);
+  const std::optional<Number> number = ledger_.find_origin(asked);
+  if (!number) {
+    for (const Check& check : acquire.checks) {
+      if (!acquire.ticket && !acquire.id && wanted(check)) ledger_.subtract_from_sum(check);
+    }
+    return false;
+  }
+  Debt& debt = *ledger_.find(*number);
+  if (!acquire.ticket || !debt.may_be_recorded()) debt.take_back(wanted);
+  if (debt.may_be_recorded()) return false;
+  // Its id must not be recorded: another copy of the request may own it.
+  fold(*number);
+  after_change();
+  return true;
+}
+
+void Arrears::settle(const OperationPtr& settlement, std::span<const Micros> spans) {
+  const std::scoped_lock lock(mutex_);
+  const std::optional<Number> number = ledger_.find_ticket(first_key(*settlement));
+  if (!number) {
+    channel_.after(0, [this, settlement] { recovery_.settle(settlement); });
+    return;
+  }
+  Debt& debt = *ledger_.find(*number);
+  debt.settle(settlement, spans, channel_.now());
+  if (debt.is_final()) debt.acquire().id ? ledger_.note_final(*number) : fold(*number);
+  after_change();
+}
+
+void Arrears::renew(const OperationPtr& renewal) {
+  const std::scoped_lock lock(mutex_);
+  if (const std::optional<Number> number = ledger_.find_ticket(first_key(*renewal))) {
+    ledger_.find(*number)->renew_leases(channel_.now());
+    return;
+  }
+  channel_.after(0, [this, renewal] {
+    channel_.send(renewal, channel_.now() + channel_.timeout(), [](Result&& /*result*/) {});
+  });
+}
+
+bool Arrears::send_for(const Checks& checks) {
+  Lock lock(mutex_);
+  for (const Check& check : checks) {
+    if (being_sent_ >= kMostRecordsAtOnce) break;
+    for (const Number number :
+         ledger_.take_due(check.key, kMostRecordsAtOnce - being_sent_, channel_.now()))
+      send(number, lock);
+  }
+  after_change();
+  return std::ranges::none_of(checks,
+                              [&](const Check& check) { return ledger_.has_due(check.key); });
+}
+
+bool Arrears::send_some() {
+  Lock lock(mutex_);
+  bool sent = false;
+  for (auto left = std::min(kMostCountersInOneLook, ledger_.counters_due());
+       left > 0 && being_sent_ < kMostInBackground && ledger_.counters_due() > 0; --left) {
+    const std::string key = last_key_ = ledger_.key_after(last_key_);
+    if (!channel_.reachable(key)) {
+      ledger_.tidy(key, channel_.now());
+      continue;
+    }
+    sent = true;
+    for (const Number number :
+         ledger_.take_due(key, kMostInBackground - being_sent_, channel_.now()))
+      send(number, lock);
+  }
+  after_change();
+  return sent;
+}
+
+void Arrears::send(Number number, Lock& lock) {
+  Debt* debt = ledger_.find(number);
+  if (debt == nullptr) return;
+  const Micros now = channel_.now();
+  const Acquire& acquire = debt->acquire();
+  // The first call's ticket has the same key, and its cancellation must not hit this one.
+  if (acquire.ticket && !debt->may_be_recorded() && recovery_.has_queued(*acquire.ticket)) {
+    ledger_.make_due(number);
+    return;
+  }
+  witnessed_.erase(number);
+  if (debt->is_given_up(now)) note_loss("Redis may have them already");
+  OperationPtr recording = debt->is_given_up(now) ? nullptr : debt->recording(now);
+  if (!recording) {
+    ledger_.remove(number);
+    return;
+  }
+  debt->doubt(now);
+  const OperationPtr settlement = debt->settlement();
+  const Micros deadline =
+      std::min(now + (kTimeoutsForARecord * channel_.timeout()), debt->first_end(now));
+  ++being_sent_;
+  lock.unlock();
+  channel_.send_at_once(std::move(recording), deadline,
+                        [this, number, with_settlement = settlement != nullptr](Result&& result) {
+                          on_recorded(number, with_settlement, result);
+                        });
+  if (settlement) recovery_.settle(settlement);
+  lock.lock();
+}
+
+void Arrears::on_recorded(Number number, bool settlement_was_sent, const Result& result) {
+  Lock lock(mutex_);
+  --being_sent_;
+  OperationPtr settlement;
+  if (result.is_unanswered()) {
+    ledger_.make_due(number);
+  } else {
+    if (result.status == Status::refused) note_loss(result.error);
+    if (!settlement_was_sent) settlement = ledger_.find(number)->settlement();
+    ledger_.remove(number);
+  }
+  after_change();
+  lock.unlock();
+  if (settlement) recovery_.settle(settlement);
+}
+
+void Arrears::fold(Number number) {
+  if (!ledger_.fold(number, channel_.now())) note_loss(kNoRoom);
+}
+
+void Arrears::note_loss(std::string_view why) {
+  ++lost_;
+  const Micros now = channel_.now();
+  if (now < quiet_until_) return;
+  quiet_until_ = now + kQuietAfterLoss;
+  channel_.after(0,
+                 [this, line = fmt::format("some admissions of an outage will not be recorded in "
+                                           "Redis: {}",
+                                           why)] { channel_.log(LogLevel::warning, line); });
+}
+
+void Arrears::after_change() {
+  size_ = ledger_.size();
+  if (ledger_.counters_due() > 0 && !std::exchange(timer_is_set_, true))
+    channel_.after(kPauseWhileSending, [this] { on_timer(); });
+}
+
+void Arrears::on_timer() {
+  const bool sent = send_some();
+  const std::scoped_lock lock(mutex_);
+  timer_is_set_ = ledger_.counters_due() > 0;
+  if (timer_is_set_) {
+    channel_.after(sent || being_sent_ > 0 ? kPauseWhileSending : kPauseWhileAway,
+                   [this] { on_timer(); });
+  }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "store/upkeep/ledger.h"
+#include "store/upkeep/recovery.h"
+
+namespace sluice::detail {
+
+/// What a failure policy did with an Acquire that the store did not answer.
+struct LocalAnswer {
+  OperationPtr asked;
+  /// The store may have run it.
+  bool in_doubt = false;
+  bool admitted = false;
+  Outcomes outcomes;
+  /// What counts on each counter, until a time on the channel's clock.
+  TimedAmounts charges;
+};
+
+/// Records in the store, once it is back, what failure policies admitted without it.
+class Arrears {
+ public:
+  Arrears(Channel& channel, Recovery& recovery) : channel_(channel), recovery_(recovery) {}
+
+  // These are for any thread.
+
+  void add(LocalAnswer answer);
+  /// For an admission that no caller will use. False if the store may have it by now.
+  bool take_back(const Operation& asked, absl::FunctionRef<bool(const Check&)> wanted);
+  /// These two take a ticket that a failure policy issued, and pass it on if the store has it by
+  /// now. `spans` are as Debt::settle takes them.
+  void settle(const OperationPtr& settlement, std::span<const Micros> spans);
+  void renew(const OperationPtr& renewal);
+
+  /// How many sums and admissions are still to be recorded, and how many never will be.
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::uint64_t lost() const { return lost_; }
+
+  // These are for the client's thread.
+
+  /// Sends the records of these counters, so that the store decides with all that was admitted.
+  /// False if some are still to be sent.
+  bool send_for(const Checks& checks);
+  /// The store did answer this call after all, and has not kept a charge for it.
+  void on_late_result(const Operation& operation);
+  /// Sends a bounded number of records whose servers are reachable. Returns whether it sent any.
+  bool send_some();
+
+ private:
+  using Number = Ledger::Number;
+  using Lock = std::unique_lock<std::mutex>;
+
+  void send_witness(Number number);
+  void on_witness(Number number, const Result& result);
+  void on_recorded(Number number, bool settlement_was_sent, const Result& result);
+  void on_timer();
+
+  // These need the lock. `send` lets go of it for a while.
+  void send(Number number, Lock& lock);
+  void fold(Number number);
+  void note_loss(std::string_view why);
+  void after_change();
+
+  Channel& channel_;
+  Recovery& recovery_;
+  std::mutex mutex_;
+  Ledger ledger_;
+  /// The plain admissions whose first call may still get a late reply.
+  std::set<Number> witnessed_;
+  std::string last_key_;
+  std::size_t being_sent_ = 0;
+  bool timer_is_set_ = false;
+  Micros quiet_until_ = 0;
+  std::atomic<std::size_t> size_ = 0;
+  std::atomic<std::uint64_t> lost_ = 0;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,132 @@
+#include "store/upkeep/last_seen.h"
+
+#include <absl/hash/hash.h>
+
+namespace sluice::detail {
+namespace {
+
+std::size_t hash_of(const std::string& key) { return absl::Hash<std::string>()(key); }
+
+float fullness_of(Amount used, const Quota& quota) {
+  return std::min(1.0F, static_cast<float>(used) / static_cast<float>(quota.unused_room()));
+}
+
+}  // namespace
+
+void LastSeen::note(const Operation& operation, const Result& result, Micros now) {
+  const Status status = result.status;
+  if (status != Status::ok && status != Status::lease_lost && status != Status::queued) return;
+  const std::scoped_lock lock(mutex_);
+  const auto see_all = [&](const Checks& checks) {
+    for (std::size_t i = 0; i < checks.size(); ++i) see(checks[i], result.outcomes[i], now);
+  };
+  for_verb(
+      operation, [&](const Acquire& acquire) { see_all(acquire.checks); },
+      [&](const Peek& peek) { see_all(peek.checks); },
+      [&](const Reset& reset) {
+        for (const Check& check : reset.checks) {
+          if (Entry* entry = entry_with(hash_of(check.key))) *entry = {};
+        }
+      },
+      [&](const Settle& settle) {
+        for (std::size_t i = 0; i < settle.checks.size(); ++i) {
+          const Check& check = settle.checks[i];
+          if (status != Status::lease_lost || !check.is_lease())
+            correct(check, settle.actual[i] - check.claim.cost, now);
+        }
+      },
+      [&](const Refund& refund) {
+        for (const Check& check : refund.checks) correct(check, -check.claim.cost, now);
+      },
+      [&](const Renew& renew) {
+        for (const Check& check : renew.checks) {
+          if (Entry* entry = check.is_lease() ? live_entry(check.key, now) : nullptr)
+            entry->sighting.idle_at = now + check.claim.quota.window;
+        }
+      },
+      [](const Attend&) {}, [](const TradeNews&) {});
+}
+
+std::optional<Sighting> LastSeen::find(const std::string& key, Micros now) {
+  const std::scoped_lock lock(mutex_);
+  const Entry* entry = live_entry(key, now);
+  return entry != nullptr ? std::optional(entry->sighting) : std::nullopt;
+}
+
+void LastSeen::see(const Check& check, const Outcome& outcome, Micros now) {
+  const Quota& quota = check.claim.quota;
+  // A limit of 0 leaves 0, which says nothing about what was used.
+  if (quota.limit == 0) return;
+  const Amount used = quota.unused_room() - outcome.remaining;
+  Entry seen{.sighting = {.at = now, .used = used, .idle_at = now + outcome.reset_after},
+             .fullness = fullness_of(used, quota)};
+  if (outcome.retry_after > 0) {
+    seen.sighting.freed_by_retry = check.claim.cost - outcome.remaining;
+    seen.sighting.retry_at = now + outcome.retry_after;
+  }
+  const std::size_t hash = hash_of(check.key);
+  if (Entry* entry = entry_with(hash)) {
+    *entry = seen;
+  } else if (outcome.reset_after > 0) {
+    add(hash, seen, now);
+  }
+}
+
+void LastSeen::correct(const Check& check, Amount delta, Micros now) {
+  const Quota& quota = check.claim.quota;
+  Entry* entry = entry_with(hash_of(check.key));
+  if (entry == nullptr || delta == 0 || quota.limit == 0) return;
+  Sighting& sighting = entry->sighting;
+  if (sighting.idle_at <= now) {
+    // An overrun on an idle counter is charged anew, but where a fixed window ends is not known.
+    if (delta < 0 || quota.algorithm == Algorithm::fixed_window) return;
+    sighting = {.at = now, .idle_at = quota.is_bucket() ? now : now + quota.window};
+  }
+  delta = bounded_delta(delta, sighting.used, sighting.used);
+  sighting.used += delta;
+  sighting.corrections += delta;
+  sighting.freed_by_retry = 0;
+  if (quota.is_bucket()) {
+    sighting.idle_at = static_cast<Micros>(
+        std::clamp<Wide>(sighting.idle_at + (Wide{delta} * quota.window / quota.limit), now + 1,
+                         now + kLongestWait));
+  }
+  entry->fullness = fullness_of(sighting.used, quota);
+}
+
+LastSeen::Entry* LastSeen::live_entry(const std::string& key, Micros now) {
+  Entry* entry = entry_with(hash_of(key));
+  return entry != nullptr && entry->sighting.idle_at > now ? entry : nullptr;
+}
+
+LastSeen::Entry* LastSeen::entry_with(std::size_t hash) {
+  Set& set = sets_[hash & (sets_.size() - 1)];
+  for (std::size_t way = 0; way < kWays; ++way) {
+    if (set.hashes[way] == hash) return &set.entries[way];
+  }
+  return nullptr;
+}
+
+void LastSeen::add(std::size_t hash, const Entry& entry, Micros now) {
+  const auto is_idle = [now](const Entry& one) { return one.sighting.idle_at <= now; };
+  const auto worth = [](const Entry& one) { return std::pair(one.fullness, one.sighting.idle_at); };
+  Set& set = sets_[hash & (sets_.size() - 1)];
+  auto* place = std::ranges::find_if(set.entries, is_idle);
+  if (place == set.entries.end() && sets_.size() < kMostSets) {
+    for (const Set& old : std::exchange(sets_, std::vector<Set>(2 * sets_.size()))) {
+      for (std::size_t way = 0; way < kWays; ++way) {
+        if (!is_idle(old.entries[way])) add(old.hashes[way], old.entries[way], now);
+      }
+    }
+    add(hash, entry, now);
+    return;
+  }
+  if (place == set.entries.end()) {
+    place = std::ranges::min_element(set.entries, {}, worth);
+    if (worth(entry) < worth(*place)) return;
+  }
+  *place = entry;
+  set.hashes[static_cast<std::size_t>(place - set.entries.begin())] = hash;
+}
+
+}  // namespace sluice::detail

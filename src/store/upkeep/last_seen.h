@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "store/operation.h"
+
+namespace sluice::detail {
+
+/// What a remote store last said of one counter, with this instance's settlements since.
+struct Sighting {
+  Micros at = 0;
+  Amount used = 0;
+  /// When nothing will be in use any more.
+  Micros idle_at = 0;
+  /// From a denial: this much of `used` leaves by that time.
+  Amount freed_by_retry = 0;
+  Micros retry_at = 0;
+  /// The part of `used` that settlements and refunds have added since, or if negative taken off.
+  Amount corrections = 0;
+};
+
+/// The sightings of the counters that matter most, for an outage to start from. When the table is
+/// full it keeps those that are nearest their limits, so a spray of new keys cannot push a spent
+/// one out. Thread-safe.
+class LastSeen {
+ public:
+  /// Takes any result. A settlement counts once it is done or queued.
+  void note(const Operation& operation, const Result& result, Micros now);
+  /// Nothing if the counter was not seen, or is idle by now.
+  [[nodiscard]] std::optional<Sighting> find(const std::string& key, Micros now);
+
+ private:
+  static constexpr std::size_t kWays = 8;
+  static constexpr std::size_t kMostSets = 32'768;
+
+  struct Entry {
+    Sighting sighting;
+    /// The used share of the limit.
+    float fullness = 0;
+  };
+  /// Keys are known only by 64 bits of a seeded hash, so no decision pays for an allocation.
+  struct Set {
+    std::array<std::size_t, kWays> hashes{};
+    std::array<Entry, kWays> entries;
+  };
+
+  void see(const Check& check, const Outcome& outcome, Micros now);
+  void correct(const Check& check, Amount delta, Micros now);
+  Entry* live_entry(const std::string& key, Micros now);
+  Entry* entry_with(std::size_t hash);
+  void add(std::size_t hash, const Entry& entry, Micros now);
+
+  std::mutex mutex_;
+  std::vector<Set> sets_ = std::vector<Set>(16);
+};
+
+}  // namespace sluice::detail

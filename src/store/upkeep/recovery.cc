@@ -1,0 +1,93 @@
+#include "store/upkeep/recovery.h"
+
+namespace sluice::detail {
+namespace {
+
+constexpr Micros kRetryInterval = 50 * kMillisecond;
+// So that a long backlog does not crowd out new requests when the store returns.
+constexpr std::size_t kMostRetriesAtOnce = 512;
+
+/// Null unless it is an Acquire without an id. With one, the caller's retry will find the charge.
+const Acquire* unclaimed(const Operation& operation) {
+  const auto* acquire = std::get_if<Acquire>(&operation);
+  return acquire != nullptr && !acquire->id ? acquire : nullptr;
+}
+
+bool is_not_an_attempt(const Check& check) { return !check.claim.counts_attempts; }
+
+}  // namespace
+
+void Recovery::on_answer(const OperationPtr& operation, Result& result) {
+  if (!result.is_unanswered()) return;
+  if (std::holds_alternative<Settle>(*operation) && enqueue(operation))
+    result.status = Status::queued;
+  // Nobody will hear of this ticket, so if the store did issue it, its leases must not stay held.
+  if (const Acquire* acquire = unclaimed(*operation);
+      acquire != nullptr && acquire->ticket && result.in_doubt)
+    enqueue(undoing(*acquire, {}, is_not_an_attempt));
+}
+
+void Recovery::on_late_result(const Operation& operation, const Result& result) {
+  // One with a ticket was already queued to be cancelled, when it got no answer.
+  const Acquire* acquire = unclaimed(operation);
+  if (acquire == nullptr || acquire->ticket || !result.admitted) return;
+  if (const OperationPtr refund = undoing(*acquire, result.outcomes, is_not_an_attempt))
+    send(refund, [](Result&& /*result*/) {});
+}
+
+void Recovery::settle(const OperationPtr& settlement) {
+  channel_.send_at_once(settlement, channel_.now() + channel_.timeout(),
+                        [this, settlement](Result&& result) {
+                          news_.on_answer(*settlement, result);
+                          if (result.is_unanswered()) enqueue(settlement);
+                        });
+}
+
+void Recovery::send(const OperationPtr& operation, Completion done) {
+  channel_.send(operation, channel_.now() + channel_.timeout(),
+                [this, operation, done = std::move(done)](Result&& result) mutable {
+                  news_.on_answer(*operation, result);
+                  done(std::move(result));
+                });
+}
+
+bool Recovery::enqueue(OperationPtr settlement) {
+  if (backlog() >= kCapacity) return false;
+  ++queued_[first_key(*settlement)];
+  keep({.settlement = std::move(settlement), .given_up_at = channel_.now() + kKeptFor});
+  return true;
+}
+
+void Recovery::keep(Item item) {
+  waiting_.push_back(std::move(item));
+  if (std::exchange(retry_is_due_, true)) return;
+  channel_.after(kRetryInterval, [this] {
+    retry_is_due_ = false;
+    retry();
+  });
+}
+
+void Recovery::forget(const Item& item) {
+  const auto count = queued_.find(first_key(*item.settlement));
+  if (--count->second == 0) queued_.erase(count);
+}
+
+void Recovery::retry() {
+  const Micros now = channel_.now();
+  for (Item& item : std::exchange(waiting_, {})) {
+    if (item.given_up_at <= now) {
+      forget(item);
+    } else if (being_sent_ >= kMostRetriesAtOnce ||
+               !channel_.reachable(first_key(*item.settlement))) {
+      keep(std::move(item));
+    } else {
+      ++being_sent_;
+      send(item.settlement, [this, item](Result&& result) {
+        --being_sent_;
+        result.is_unanswered() ? keep(item) : forget(item);
+      });
+    }
+  }
+}
+
+}  // namespace sluice::detail
