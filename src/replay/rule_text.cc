@@ -16,7 +16,8 @@ YAML::Node plain_copy(const detail::YamlField& field) {
   YAML::Node copy(field.is_map() ? YAML::NodeType::Map : YAML::NodeType::Sequence);
   copy.SetStyle(YAML::EmitterStyle::Flow);
   if (field.is_map()) {
-    for (const auto& [name, value] : field.entries()) copy[name] = plain_copy(value);
+    // The names are distinct, and operator[] would compare each with all before it.
+    for (const auto& [name, value] : field.entries()) copy.force_insert(name, plain_copy(value));
   } else {
     for (const detail::YamlField& item : field.items()) copy.push_back(plain_copy(item));
   }
@@ -38,7 +39,7 @@ void write_suggested_rule(Report& report, const detail::YamlField& item) {
 
 void write_suggested_rules(Report& report, std::string_view rules_yaml) {
   detail::YamlSource source;
-  const detail::YamlField root(source, detail::only_document(rules_yaml, ""));
+  const detail::YamlField root = detail::only_document(rules_yaml, source);
   for (const auto& [name, section] : root.fields(detail::kSections)) {
     if (name != "rules") continue;
     for (const detail::YamlField& item : section.items()) write_suggested_rule(report, item);

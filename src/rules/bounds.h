@@ -12,5 +12,7 @@ inline constexpr std::size_t kMaxAttributes = 64;
 inline constexpr std::size_t kMaxUnits = 16;
 inline constexpr std::size_t kMaxRules = 1000;
 inline constexpr std::size_t kMaxMatchingRules = 64;
+/// The names, values, lists and mappings of one YAML file.
+inline constexpr std::size_t kMaxFileValues = 500'000;
 
 }  // namespace sluice::detail

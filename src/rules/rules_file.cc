@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <system_error>
 
+#include "rules/bounds.h"
 #include "rules/names.h"
 #include "rules/rule_set.h"
 #include "rules/scalars.h"
@@ -82,6 +83,8 @@ std::vector<std::string> read_key(const YamlField& field) {
     const std::string text = item.text();
     for (const absl::string_view attribute : absl::StrSplit(text, ',')) {
       key.emplace_back(absl::StripAsciiWhitespace(attribute));
+      // That is enough for the rule to be refused.
+      if (key.size() > kMaxAttributes) return key;
     }
   }
   return key;
@@ -204,7 +207,7 @@ namespace sluice {
 
 std::vector<Rule> parse_rules(std::string_view yaml, std::string_view source) {
   detail::YamlSource origin{.name = std::string(source)};
-  return detail::read_rules({origin, detail::only_document(yaml, source)}).rules;
+  return detail::read_rules(detail::only_document(yaml, origin)).rules;
 }
 
 std::vector<Rule> load_rules(const std::filesystem::path& file) {

@@ -34,14 +34,14 @@ std::optional<Amount> exact_product(const std::string& whole, const std::string&
 }
 
 struct TimeUnit {
-  const char* spellings;
+  RE2 spellings;
   std::chrono::milliseconds length;
   Calendar::Unit calendar = Calendar::Unit::none;
 };
 
 const TimeUnit& find_time_unit(const std::string& word, std::string_view text) {
   using namespace std::chrono;
-  static constexpr auto kUnits = std::to_array<TimeUnit>({
+  static const std::array<TimeUnit, 7> kUnits = {{
       {"ms|msecs?|millis|milliseconds?", milliseconds(1)},
       {"s|secs?|seconds?", seconds(1)},
       {"m|mins?|minutes?", minutes(1)},
@@ -49,7 +49,7 @@ const TimeUnit& find_time_unit(const std::string& word, std::string_view text) {
       {"d|days?", days(1), Calendar::Unit::day},
       {"w|wks?|weeks?", weeks(1), Calendar::Unit::week},
       {"mo|months?", kUsualMonth, Calendar::Unit::month},
-  });
+  }};
   if (word == "M") refuse(text, "could mean minutes or months; write m or mo");
   for (const TimeUnit& unit : kUnits) {
     if (RE2::FullMatch(absl::AsciiStrToLower(word), unit.spellings)) return unit;

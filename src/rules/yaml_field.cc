@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 #include <set>
 
 #include "rules/bounds.h"
@@ -13,59 +14,75 @@
 namespace sluice::detail {
 namespace {
 
-constexpr std::size_t kMaxValues = 500'000;
 constexpr std::size_t kMaxExpandedBytes = std::size_t{32} << 20;
 
-int line_of(const YAML::Node& node) { return node.Mark().line + 1; }
+/// Like ".rules[0].limit".
+std::string path_of(const YamlPlace& place) {
+  return place.parent == nullptr ? "" : path_of(*place.parent) + place.step;
+}
 
-[[noreturn]] void blame(const YamlSource& source, int line, const std::string& path,
+/// What follows the place's own path in `path`. Nothing if `path` does not start with it.
+std::optional<std::string_view> path_after(const YamlPlace& place, std::string_view path) {
+  if (place.parent == nullptr) return path;
+  const std::optional<std::string_view> rest = path_after(*place.parent, path);
+  if (!rest || !rest->starts_with(place.step)) return std::nullopt;
+  return rest->substr(place.step.size());
+}
+
+[[noreturn]] void blame(const YamlSource& source, int line, std::string path,
                         std::string_view message) {
+  if (path.starts_with('.')) path.erase(0, 1);
   throw ConfigError(path, fmt::format("{}:{}: {}{}{}", source.name, line, path,
                                       path.empty() ? "" : ": ", message));
 }
 
 }  // namespace
 
-void YamlField::fail(std::string_view message) const { blame(*source_, line_, path_, message); }
+std::string YamlField::place() const { return fmt::format("{}:{}", source_->name, place_->line); }
+
+void YamlField::fail(std::string_view message) const {
+  blame(*source_, place_->line, path_of(*place_), message);
+}
 
 void YamlField::fail_below(const std::string& field, std::string_view message) const {
-  const std::string path = path_to(field);
-  for (std::string near = path; near.size() > path_.size(); near.resize(near.rfind('.'))) {
-    if (const auto found = source_->lines.find(near); found != source_->lines.end()) {
-      blame(*source_, found->second, path, message);
-    }
-    if (near.find('.') == std::string::npos) break;
+  const std::string path = path_of(*place_) + "." + field;
+  // The line is that of the nearest field that was read on the way there.
+  int line = place_->line;
+  std::size_t shortest_rest = field.size();
+  for (const YamlPlace& place : source_->places) {
+    const auto rest = place.step.empty() ? std::nullopt : path_after(place, path);
+    if (!rest || rest->size() > shortest_rest || !(rest->empty() || rest->starts_with('.')))
+      continue;
+    shortest_rest = rest->size();
+    line = place.line;
   }
-  blame(*source_, line_, path, message);
+  blame(*source_, line, path, message);
 }
 
-std::string YamlField::path_to(const std::string& name) const {
-  return path_.empty() ? name : path_ + "." + name;
+void YamlField::count_bytes(std::size_t bytes) const {
+  source_->bytes_read += bytes;
+  if (source_->bytes_read > kMaxExpandedBytes) fail("the file expands to more than 32 MiB");
 }
 
-YamlField YamlField::child(const YAML::Node& node, std::string path, int line) const {
-  if (depth_ == source_->max_depth)
+YamlField YamlField::child(const YamlNode& node, std::string step, int line) const {
+  if (place_->depth == source_->max_depth)
     fail(fmt::format("is nested more than {} deep", source_->max_depth));
-  if (++source_->values_read > kMaxValues || source_->bytes_read > kMaxExpandedBytes) {
-    fail(fmt::format("the file expands to more than {} values or 32 MiB", kMaxValues));
-  }
+  if (source_->places.size() > kMaxFileValues)
+    fail(fmt::format("the file expands to more than {} values", kMaxFileValues));
   YamlField field(*source_, node);
-  field.path_ = std::move(path);
-  field.line_ = line;
-  field.depth_ = depth_ + 1;
-  source_->lines.emplace(field.path_, line);
+  field.place_ = &source_->places.emplace_back(YamlPlace{
+      .parent = place_, .step = std::move(step), .line = line, .depth = place_->depth + 1});
   return field;
 }
 
 std::string YamlField::text() const {
   if (is_null()) fail("has no value; give one, or remove it");
-  if (!node_.IsScalar()) fail("must be a single value, not a list or mapping");
-  if (node_.Tag().size() > 1 && node_.Tag().starts_with('!')) {
-    fail(fmt::format("YAML reads {} as a tag; put the value in quotes", in_quotes(node_.Tag())));
-  }
-  source_->bytes_read += node_.Scalar().size();
-  if (!is_utf8(node_.Scalar())) fail("is not UTF-8; save the file as UTF-8");
-  return node_.Scalar();
+  if (is_list() || is_map()) fail("must be a single value, not a list or mapping");
+  if (node_->kind == YamlNode::Kind::tagged_scalar)
+    fail(fmt::format("YAML reads {} as a tag; put the value in quotes", in_quotes(node_->text)));
+  count_bytes(node_->text.size());
+  if (!is_utf8(node_->text)) fail("is not UTF-8; save the file as UTF-8");
+  return node_->text;
 }
 
 std::size_t YamlField::choice(std::span<const std::string_view> choices) const {
@@ -80,10 +97,9 @@ std::size_t YamlField::choice(std::span<const std::string_view> choices) const {
 std::vector<YamlField> YamlField::items() const {
   std::vector<YamlField> items;
   if (is_null()) return items;
-  if (!is_list()) return {child(node_, path_ + "[0]", line_)};
-  for (const YAML::Node& item : node_) {
-    items.push_back(child(item, fmt::format("{}[{}]", path_, items.size()), line_of(item)));
-  }
+  if (!is_list()) return {child(*node_, "[0]", place_->line)};
+  for (const YamlNode* item : node_->children)
+    items.push_back(child(*item, fmt::format("[{}]", items.size()), item->line));
   return items;
 }
 
@@ -98,25 +114,24 @@ YamlField::Named YamlField::named(std::span<const std::string_view> known) const
   Named own;
   Named merged;
   std::set<std::string> seen;
-  for (const auto& pair : node_) {
-    const YamlField key = child(pair.first, path_, line_of(pair.first));
-    const std::string written = key.text();
+  for (std::size_t i = 0; i + 1 < node_->children.size(); i += 2) {
+    const YamlNode& key = *node_->children[i];
+    const YamlNode& content = *node_->children[i + 1];
+    const std::string written = child(key, "", key.line).text();
     if (written == "<<") {
-      for (const YamlField& base : child(pair.second, path_, key.line_).items()) {
-        for (auto& entry : child(base.node_, path_, base.line_).named(known))
+      for (const YamlField& base : child(content, "", key.line).items()) {
+        for (auto& entry : child(*base.node_, "", base.place_->line).named(known))
           merged.push_back(entry);
       }
       continue;
     }
     const std::string name = known.empty() ? written : as_keyword(written);
     const bool showable = name.size() <= kMaxNameBytes && name.find('\n') == std::string::npos;
-    const YamlField value =
-        child(pair.second, path_to(showable ? name : in_quotes(name)), key.line_);
+    const YamlField value = child(content, "." + (showable ? name : in_quotes(name)), key.line);
     if (!known.empty() && std::ranges::find(known, name) == known.end()) {
       value.fail(fmt::format("unknown field {}; {}", in_quotes(written), suggestion(name, known)));
     }
     if (!seen.insert(name).second) value.fail("is a duplicate: it is given twice; remove one");
-    source_->lines[value.path_] = value.line_;
     own.emplace_back(name, value);
   }
   for (const auto& entry : merged) {

@@ -1,28 +1,38 @@
 #pragma once
 
-#include <yaml-cpp/yaml.h>
-
 #include <array>
-#include <map>
+#include <deque>
 #include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "rules/yaml_tree.h"
+
 namespace sluice::detail {
 
 template <std::size_t N>
 using Words = std::array<std::string_view, N>;
 
+/// Where a value was reached. Through aliases, one node can be reached in many places.
+struct YamlPlace {
+  /// Null for the root.
+  const YamlPlace* parent = nullptr;
+  /// What this adds to the parent's path, like ".limit" or "[2]". May be empty.
+  std::string step;
+  int line = 1;
+  int depth = 0;
+};
+
 /// What the fields of one file share.
 struct YamlSource {
   std::string name;
   int max_depth = 16;
-  /// The line of each field read so far, by path.
-  std::map<std::string, int> lines;
-  /// Aliases can make a small file huge, so the values read are counted.
-  std::size_t values_read = 0;
+  std::deque<YamlNode> nodes;
+  /// The root, and one for each value read. Aliases can make a small file huge, so these and the
+  /// bytes read are limited.
+  std::deque<YamlPlace> places{1};
   std::size_t bytes_read = 0;
 };
 
@@ -31,14 +41,12 @@ class YamlField {
  public:
   using Named = std::vector<std::pair<std::string, YamlField>>;
 
-  YamlField(YamlSource& source, const YAML::Node& root) : source_(&source), node_(root) {}
-  YamlField(const YamlField&) = default;
-  // Assigning a YAML::Node would write through to the document.
-  YamlField& operator=(const YamlField&) = delete;
+  YamlField(YamlSource& source, const YamlNode& root)
+      : source_(&source), node_(&root), place_(&source.places.front()) {}
 
-  [[nodiscard]] bool is_map() const { return node_.IsMap(); }
-  [[nodiscard]] bool is_list() const { return node_.IsSequence(); }
-  [[nodiscard]] bool is_null() const { return node_.IsNull(); }
+  [[nodiscard]] bool is_map() const { return node_->kind == YamlNode::Kind::map; }
+  [[nodiscard]] bool is_list() const { return node_->kind == YamlNode::Kind::list; }
+  [[nodiscard]] bool is_null() const { return node_->kind == YamlNode::Kind::null; }
 
   [[nodiscard]] std::string text() const;
   /// The position in `choices` of this keyword, in any letter case.
@@ -60,22 +68,22 @@ class YamlField {
     }
   }
 
+  /// Counts memory that a reader derives from this value against the limit on the file's expansion.
+  void count_bytes(std::size_t bytes) const;
+
   /// "file:line", for warnings.
-  [[nodiscard]] std::string place() const { return source_->name + ":" + std::to_string(line_); }
+  [[nodiscard]] std::string place() const;
   [[noreturn]] void fail(std::string_view message) const;
   /// Blames a field below this one, such as "overrides[0].limit", whether or not it is there.
   [[noreturn]] void fail_below(const std::string& field, std::string_view message) const;
 
  private:
-  [[nodiscard]] std::string path_to(const std::string& name) const;
-  [[nodiscard]] YamlField child(const YAML::Node& node, std::string path, int line) const;
+  [[nodiscard]] YamlField child(const YamlNode& node, std::string step, int line) const;
   [[nodiscard]] Named named(std::span<const std::string_view> known) const;
 
   YamlSource* source_;
-  YAML::Node node_;
-  std::string path_;
-  int line_ = 1;
-  int depth_ = 0;
+  const YamlNode* node_;
+  const YamlPlace* place_;
 };
 
 }  // namespace sluice::detail

@@ -25,7 +25,8 @@ struct RulesSection {
 std::string read_small_file(const std::filesystem::path& file);
 /// The same, without the byte order mark and the white space that editors put around a secret.
 std::string read_secret_file(const std::filesystem::path& file);
-YAML::Node only_document(std::string_view yaml, std::string_view source);
+/// The root of the text's one document. It is valid while `source` lives.
+YamlField only_document(std::string_view yaml, YamlSource& source);
 RulesSection read_rules(const YamlField& root);
 
 }  // namespace sluice::detail

@@ -90,7 +90,7 @@ ConfigPtr load_config(const std::filesystem::path& file) {
 ConfigPtr parse_config(std::string_view yaml, const std::filesystem::path& file,
                        Credentials credentials) {
   detail::YamlSource source{.name = file.string()};
-  const YamlField root(source, detail::only_document(yaml, source.name));
+  const YamlField root = detail::only_document(yaml, source);
   auto config = std::make_shared<Config>();
   detail::RulesSection rules = detail::read_rules(root);
   config->rules = std::move(rules.rules);

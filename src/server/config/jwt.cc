@@ -15,6 +15,8 @@ namespace {
 
 namespace json = boost::json;
 
+constexpr std::size_t kMaxJwtKeys = 8;
+
 void demand(bool condition, const char* complaint) {
   if (!condition) throw Refusal(401, std::string("the token ") + complaint);
 }
@@ -44,6 +46,8 @@ std::vector<std::string> read_texts(const detail::YamlField& field) {
 void add_keys(JwtPolicy& policy, SignatureAlgorithm algorithm, const detail::YamlField& field,
               bool from_file, const std::filesystem::path& folder) {
   for (const detail::YamlField& item : field.items()) {
+    if (policy.keys.size() == kMaxJwtKeys)
+      item.fail("is one more than the 8 keys that jwt may have");
     policy.keys.push_back(item.parsed([&](const std::string& name) {
       if (from_file)
         return SignatureKey(algorithm,
@@ -107,8 +111,7 @@ JwtPolicy read_jwt(const detail::YamlField& section, const std::filesystem::path
     if (name == "header") policy.header = read_header_name(value);
     if (name == "required") policy.required = value.parsed(detail::parse_flag);
   }
-  if (policy.keys.empty() || policy.keys.size() > 8)
-    section.fail("needs 1 to 8 keys, in key_file or key_env");
+  if (policy.keys.empty()) section.fail("needs 1 to 8 keys, in key_file or key_env");
   return policy;
 }
 

@@ -21,11 +21,15 @@ void read_path_pattern(AttributeSource& source, const YamlField& field) {
     field.fail("must be a path in quotes, like '/projects/{project}'");
   std::vector<std::size_t> captures;
   std::optional<std::size_t> own;
-  source.segments = absl::StrSplit(field.text(), '/', absl::SkipEmpty());
+  const std::string path = field.text();
+  field.count_bytes(static_cast<std::size_t>(std::ranges::count(path, '/')) * sizeof(std::string));
+  source.segments = absl::StrSplit(path, '/', absl::SkipEmpty());
+  static const RE2 in_braces(R"(\{([^{}]*)\})");
+  static const RE2 after_colon(":(.+)");
   for (std::size_t i = 0; i < source.segments.size(); ++i) {
     std::string name;
-    if (RE2::FullMatch(source.segments[i], R"(\{([^{}]*)\})", &name) ||
-        RE2::FullMatch(source.segments[i], ":(.+)", &name)) {
+    if (RE2::FullMatch(source.segments[i], in_braces, &name) ||
+        RE2::FullMatch(source.segments[i], after_colon, &name)) {
       captures.push_back(i);
       if (name == source.attribute) own = i;
       source.segments[i] = "*";

@@ -119,6 +119,7 @@ void read_descriptors(DescriptorNode& parent, const Level& above,
     auto node = std::make_unique<DescriptorNode>();
     node->identity = level.text("key") + (value.empty() ? "" : "_" + value);
     node->path = parent.path + "." + node->identity;
+    field.count_bytes(node->path.size());
     node->shadow = level.flag("shadow_mode");
     node->quota_mode = level.flag("quota_mode");
     const bool wildcard = value.find('*') != std::string::npos;
@@ -136,7 +137,7 @@ void read_descriptors(DescriptorNode& parent, const Level& above,
 
 void read_domain(EnvoyDomains& domains, const fs::path& file) {
   detail::YamlSource source{.name = file.string(), .max_depth = 72};
-  const YamlField root(source, detail::only_document(detail::read_small_file(file), source.name));
+  const YamlField root = detail::only_document(detail::read_small_file(file), source);
   const Level level(root, {"domain", "descriptors"}, domains.warnings);
   const std::string name = level.text("domain");
   if (name.empty()) root.fail_below("domain", "is missing");
