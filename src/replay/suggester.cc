@@ -45,7 +45,7 @@ std::int64_t Suggester::denials(const Suggestion& numbers, bool of_keys,
   detail::RuleSpec spec = rule_.spec();
   spec.base.limit = numbers.limit;
   spec.base.burst = numbers.burst;
-  std::vector<detail::Claim> claims = claims_of(detail::CompiledRule(std::move(spec)));
+  std::vector<detail::Claim> claims = claims_of(detail::CompiledRule(std::move(spec), regexes_));
   std::int64_t denied = 0;
   for (const auto& [key, samples] : samples_) {
     detail::Counter counter = unused_counter(rule_.spec().algorithm);

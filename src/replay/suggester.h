@@ -47,6 +47,8 @@ class Suggester {
                                      std::int64_t enough) const;
 
   const detail::CompiledRule& rule_;
+  /// The rule is compiled again for each pair of numbers tried.
+  mutable detail::RegexPool regexes_{detail::RegexPool::Cost::unlimited};
   std::vector<std::size_t> owners_;
   absl::flat_hash_map<std::pair<std::size_t, std::string>, std::vector<Sample>> samples_;
   std::int64_t requests_ = 0;

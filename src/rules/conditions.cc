@@ -18,18 +18,10 @@ using Test = Conditions::Test;
 using Value = std::optional<std::string_view>;
 using Kind = MatchSpec::Kind;
 
-Test compile(const MatchSpec& spec, const std::string& field);
+Test compile(const MatchSpec& spec, const std::string& field, RegexPool& regexes);
 
-Test compile_regex(const std::string& pattern, const std::string& field) {
-  // Neither a line break nor a byte that is not UTF-8 may take a value past "." or "[^/]".
-  RE2::Options options(RE2::Quiet);
-  options.set_dot_nl(true);
-  auto regex = std::make_shared<const RE2>(pattern, options);
-  if (!regex->ok()) {
-    throw ConfigError(field, fmt::format("{} is not an RE2 regular expression: {}",
-                                         in_quotes(pattern), in_quotes(regex->error())));
-  }
-  return [regex](Value value) {
+Test regex_test(std::shared_ptr<const RE2> compiled) {
+  return [regex = std::move(compiled)](Value value) {
     if (!value || is_utf8(*value)) return value && RE2::PartialMatch(*value, *regex);
     std::string text(*value);
     std::ranges::replace_if(text, [](unsigned char byte) { return byte >= 0x80; }, '?');
@@ -47,7 +39,7 @@ Test compile_cidr(const std::string& text, const std::string& field) {
   return [network = *network](Value value) { return value && network.contains(*value); };
 }
 
-Test compile_list(const MatchSpec& spec, const std::string& field) {
+Test compile_list(const MatchSpec& spec, const std::string& field, RegexPool& regexes) {
   if (spec.parts.empty()) throw ConfigError(field, "is empty; give at least one value");
   // A long list of plain values, such as tenants, costs one look-up.
   absl::flat_hash_set<std::string> values;
@@ -56,7 +48,7 @@ Test compile_list(const MatchSpec& spec, const std::string& field) {
     if (spec.kind == Kind::any_of && part.kind == Kind::equals) {
       values.insert(part.text);
     } else {
-      tests.push_back(compile(part, field));
+      tests.push_back(compile(part, field, regexes));
     }
   }
   return [all = spec.kind == Kind::all_of, values = std::move(values),
@@ -68,30 +60,33 @@ Test compile_list(const MatchSpec& spec, const std::string& field) {
   };
 }
 
-Test compile(const MatchSpec& spec, const std::string& field) {
+Test compile(const MatchSpec& spec, const std::string& field, RegexPool& regexes) {
   switch (spec.kind) {
     case Kind::equals:
       return [text = spec.text](Value value) { return value == text; };
     case Kind::prefix:
       return [text = spec.text](Value value) { return value && value->starts_with(text); };
     case Kind::regex:
-      return compile_regex(spec.text, field);
+      return regex_test(regexes.compile(spec.text, field));
     case Kind::cidr:
       return compile_cidr(spec.text, field);
     case Kind::negate:
-      return [test = compile(spec.parts.front(), field)](Value value) { return !test(value); };
+      return [test = compile(spec.parts.front(), field, regexes)](Value value) {
+        return !test(value);
+      };
     case Kind::any_of:
     case Kind::all_of:
       break;
   }
-  return compile_list(spec, field);
+  return compile_list(spec, field, regexes);
 }
 
 }  // namespace
 
-Conditions::Conditions(const std::vector<ConditionSpec>& specs, const std::string& field) {
+Conditions::Conditions(const std::vector<ConditionSpec>& specs, const std::string& field,
+                       RegexPool& regexes) {
   for (const ConditionSpec& spec : specs) {
-    tests_.emplace_back(spec.attribute, compile(spec.match, field + "." + spec.attribute));
+    tests_.emplace_back(spec.attribute, compile(spec.match, field + "." + spec.attribute, regexes));
   }
 }
 

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "rules/regex_pool.h"
 #include "rules/spec.h"
 #include "sluice/request.h"
 
@@ -17,7 +18,7 @@ class Conditions {
   using Test = std::function<bool(std::optional<std::string_view>)>;
 
   /// Throws ConfigError. `field` is the path of the `when`, for messages.
-  Conditions(const std::vector<ConditionSpec>& specs, const std::string& field);
+  Conditions(const std::vector<ConditionSpec>& specs, const std::string& field, RegexPool& regexes);
 
   [[nodiscard]] bool hold_for(const Attributes& attributes) const;
   /// The same when only some attributes are known. Nothing if those do not settle it.

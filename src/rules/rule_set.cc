@@ -70,7 +70,7 @@ std::int64_t identity_of(std::uint64_t own, std::uint64_t earlier) {
 
 std::int64_t conditions_in(std::int64_t identity) { return identity >> kEarlierBits; }
 
-CompiledRule::CompiledRule(RuleSpec spec) : spec_(std::move(spec)) {
+CompiledRule::CompiledRule(RuleSpec spec, RegexPool& regexes) : spec_(std::move(spec)) {
   check_name(spec_.name, "name");
   check_name(spec_.unit, "unit");
   check_key(spec_.key);
@@ -79,7 +79,7 @@ CompiledRule::CompiledRule(RuleSpec spec) : spec_(std::move(spec)) {
   }
   const auto add_variant = [&](const OverrideSpec& numbers, const std::string& path) {
     const Quota quota = make_quota(spec_, numbers, path);
-    variants_.push_back({.when = Conditions(numbers.when, path + "when"),
+    variants_.push_back({.when = Conditions(numbers.when, path + "when", regexes),
                          .quota = quota,
                          .stem = key_stem(spec_, quota),
                          .shortcuts = make_shortcuts(spec_, quota)});
@@ -117,9 +117,10 @@ const CompiledRule::Variant* CompiledRule::find_variant(std::int64_t identity) c
 }
 
 RuleSet::RuleSet(const std::vector<Rule>& rules) {
+  RegexPool regexes(RegexPool::Cost::unlimited);
   for (const Rule& rule : rules) {
     try {
-      add(*Access::impl(rule));
+      add(*Access::impl(rule), regexes);
     } catch (const ConfigError& error) {
       throw ConfigError(error.field(), fmt::format("rule {}: {}: {}", in_quotes(rule.name()),
                                                    error.field(), error.what()));
@@ -127,14 +128,14 @@ RuleSet::RuleSet(const std::vector<Rule>& rules) {
   }
 }
 
-void RuleSet::add(RuleSpec spec) {
+void RuleSet::add(RuleSpec spec, RegexPool& regexes) {
   if (rules_.size() == kMaxRules) {
     throw ConfigError("rules", fmt::format("there are more than {}; use overrides", kMaxRules));
   }
   if (find(spec.name) != nullptr) {
     throw ConfigError("name", "another rule has this name; rename one");
   }
-  rules_.emplace_back(std::move(spec));
+  rules_.emplace_back(std::move(spec), regexes);
 }
 
 const CompiledRule* RuleSet::find(std::string_view name) const {

@@ -30,7 +30,7 @@ class CompiledRule {
   };
 
   /// Throws ConfigError, whose message is to follow the name of its field.
-  explicit CompiledRule(RuleSpec spec);
+  CompiledRule(RuleSpec spec, RegexPool& regexes);
 
   [[nodiscard]] const RuleSpec& spec() const { return spec_; }
   /// What all its checks are labelled with, apart from what depends on the variant.
@@ -58,7 +58,7 @@ class RuleSet {
   explicit RuleSet(const std::vector<Rule>& rules);
 
   /// Throws ConfigError, as CompiledRule does.
-  void add(RuleSpec spec);
+  void add(RuleSpec spec, RegexPool& regexes);
 
   [[nodiscard]] const std::vector<CompiledRule>& rules() const { return rules_; }
   [[nodiscard]] const CompiledRule* find(std::string_view name) const;

@@ -185,11 +185,12 @@ RulesSection read_rules(const YamlField& root) {
   }
   RulesSection read;
   const auto compiled = std::make_shared<RuleSet>();
+  RegexPool regexes(RegexPool::Cost::capped);
   const std::vector<YamlField> items = section->second.items();
   for (const YamlField& item : items) {
     RuleSpec spec = read_rule(item);
     try {
-      compiled->add(spec);
+      compiled->add(spec, regexes);
     } catch (const ConfigError& error) {
       item.fail_below(error.field(), error.what());
     }
