@@ -24,7 +24,7 @@ file(GLOB_RECURSE server_sources CONFIGURE_DEPENDS src/wire/*.cc src/server/*.cc
 if(SLUICE_GRPC)
   list(FILTER server_sources EXCLUDE REGEX "/grpc/absent\\.cc$")
 else()
-  list(FILTER server_sources EXCLUDE REGEX "/grpc/grpc_server\\.cc$")
+  list(FILTER server_sources EXCLUDE REGEX "/grpc/grpc_(server|listener)\\.cc$")
 endif()
 add_library(sluice_server STATIC ${server_sources} ${PROJECT_BINARY_DIR}/assets.cc)
 sluice_build_by_folder(sluice_server)

@@ -49,7 +49,7 @@ class ServeCommand {
     flags.option("--listen", http.listen, "HOST:PORT", "Default: 127.0.0.1:8080");
     flags.option("--threads", http.threads, "N", "Default: one per core, up to 8")
         ->check(CLI::Range(1, 256));
-    flags.option("--max-connections", http.max_connections, "N", "Default: 20000")
+    flags.option("--max-connections", settings_.max_connections, "N", "Default: 20000")
         ->check(CLI::Range(1, 10'000'000));
     flags.timeout("--idle-timeout", http.idle_timeout, "Closes silent connections. Default: 75s");
     flags.duration("--drain-delay",
@@ -123,7 +123,7 @@ class ServeCommand {
     Flags flags(*command_, "Accounting and outages");
     LimiterOptions& limiter = settings_.limiter.options;
     flags.count("--max-waiters", "The most callers held at once. Default: 100000",
-                [&limiter](std::size_t waiters) { limiter.max_waiters(waiters); });
+                [this](std::size_t waiters) { settings_.max_waiters = waiters; });
     flags.duration("--id-lifetime", "How long an admitted id is remembered. Default: 5m",
                    [&limiter](milliseconds span) { limiter.id_lifetime(span); });
     flags.duration("--ticket-lifetime", "How long a ticket can be settled. Default: 15m",

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <list>
 
+#include "server/app/connection_report.h"
 #include "server/app/reloader.h"
 #include "server/grpc/grpc_server.h"
 #include "server/proxy/proxy.h"
@@ -76,6 +77,7 @@ Service open_service(const ServeSettings& settings, const ConfigPtr& config,
                      const std::shared_ptr<Monitor>& monitor) {
   detail::LimiterSetup setup = settings.limiter;
   setup.log = [](LogLevel level, std::string_view message) { log(level, message); };
+  if (settings.max_waiters) setup.options.max_waiters(*settings.max_waiters);
   return {.api = detail::ServerApi(setup, config->compiled, monitor),
           .config = detail::Replaceable(config),
           .trusted_proxies = settings.guard.trusted_proxies,
@@ -86,12 +88,16 @@ Service open_service(const ServeSettings& settings, const ConfigPtr& config,
 class Server {
  public:
   explicit Server(const ServeSettings& settings) : settings_(settings) {
+    report_connection_bounds(budget_, settings);
     add_api_routes(router_, service_);
     add_auth_route(router_, service_);
     add_operator_routes(router_, service_, *monitor_);
     add_envoy_routes(router_, envoy_);
-    if (proxy_http_)
-      proxy_.emplace(service_, settings.upstream, settings.guard, proxy_http_->address());
+    if (proxy_http_) {
+      UpstreamSettings upstream = settings.upstream;
+      upstream.idle_connections = budget_.idle_upstream_connections();
+      proxy_.emplace(service_, upstream, settings.guard, proxy_http_->address());
+    }
     if (!settings.grpc_listen.empty()) start_envoy_listener();
     if (!settings.rules_file.empty())
       reloaders_.emplace_back("--rules", rules_watch_, [this] { reload_rules(); }, *monitor_);
@@ -147,12 +153,13 @@ class Server {
       return proxy_->word(refusal, head);
     };
     http.screen = [this](const ExchangePtr& exchange) { proxy_->screen(*exchange); };
-    return std::make_unique<HttpServer>(http);
+    return std::make_unique<HttpServer>(http, budget_.proxy);
   }
 
   void start_envoy_listener() {
     const ListenAddress address = resolve_listen_address(settings_.grpc_listen, "--grpc-listen");
-    grpc_ = start_grpc(address, settings_.tls, Guard(settings_.guard, address), envoy_);
+    grpc_ =
+        start_grpc(address, budget_.grpc, settings_.tls, Guard(settings_.guard, address), envoy_);
     log(LogLevel::info, fmt::format("serving gRPC on {}:{}", address.host, grpc_->port()));
   }
 
@@ -174,7 +181,12 @@ class Server {
   FileWatch rules_watch_{[this] { return rule_files(); }};
   FileWatch envoy_watch_{[this] { return envoy_files(settings_.envoy_config); }};
   std::shared_ptr<Monitor> monitor_ = std::make_shared<Monitor>();
-  HttpServer http_{api_settings(settings_)};
+  ConnectionBudget budget_{
+      {.max_connections = settings_.max_connections.value_or(kUsualMaxConnections),
+       .threads = settings_.http.threads,
+       .proxy = !settings_.proxy_listen.empty(),
+       .grpc = !settings_.grpc_listen.empty()}};
+  HttpServer http_{api_settings(settings_), budget_.api};
   std::unique_ptr<HttpServer> proxy_http_ = proxy_listener();
   Guard guard_{settings_.guard, http_.address()};
   Service service_ = open_service(settings_, config_, monitor_);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
 
 #include "limiter/server_api.h"
@@ -11,11 +12,16 @@
 
 namespace sluice::server {
 
+inline constexpr std::size_t kUsualMaxConnections = 20'000;
+
 /// An empty address, file or URL turns its part off.
 struct ServeSettings {
   std::string rules_file;
   detail::LimiterSetup limiter;
   HttpSettings http;
+  /// These two are set only if their flags were given.
+  std::optional<std::size_t> max_connections;
+  std::optional<std::size_t> max_waiters;
   TlsFiles tls;
   GuardSettings guard;
   bool legacy_headers = false;

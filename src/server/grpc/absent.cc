@@ -4,7 +4,8 @@
 namespace sluice::server {
 
 // NOLINTBEGIN(performance-unnecessary-value-param): the real one keeps the guard
-std::unique_ptr<GrpcServer> start_grpc(const ListenAddress& /*address*/, const TlsFiles& /*tls*/,
+std::unique_ptr<GrpcServer> start_grpc(const ListenAddress& /*address*/,
+                                       ConnectionBudget::Share& /*share*/, const TlsFiles& /*tls*/,
                                        Guard /*guard*/, const EnvoyService& /*envoy*/) {
   throw ConfigError("--grpc-listen", "--grpc-listen needs a build with SLUICE_GRPC=ON");
 }

@@ -1,12 +1,12 @@
 #include "server/grpc/grpc_server.h"
 
 #include <absl/strings/ascii.h>
-#include <fmt/format.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 
 #include "rls.grpc.pb.h"
 #include "rules/yaml_file.h"
+#include "server/grpc/grpc_listener.h"
 #include "server/identity/identify.h"
 #include "server/identity/targets.h"
 #include "sluice/error.h"
@@ -120,30 +120,33 @@ std::shared_ptr<grpc::ServerCredentials> credentials_from(const TlsFiles& tls) {
 
 class RunningGrpcServer final : public GrpcServer {
  public:
-  RunningGrpcServer(const ListenAddress& address, const TlsFiles& tls, Guard guard,
-                    const EnvoyService& envoy)
+  RunningGrpcServer(const ListenAddress& address, ConnectionBudget::Share& share,
+                    const TlsFiles& tls, Guard guard, const EnvoyService& envoy)
       : service_(std::move(guard), envoy) {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-    const std::string place = fmt::format("{}:{}", address.host, address.port);
-    server_ = grpc::ServerBuilder()
-                  // Otherwise a second server could take the same port unnoticed.
-                  .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0)
-                  .AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 10'000)
+    grpc::ServerBuilder builder;
+    intake_ = builder.experimental().AddExternalConnectionAcceptor(
+        grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+        credentials_from(tls));
+    server_ = builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 10'000)
                   .SetMaxReceiveMessageSize(wire::kMaxBodyBytes)
-                  .AddListeningPort(place, credentials_from(tls), &port_)
                   .RegisterService(&service_)
                   .BuildAndStart();
     if (!server_)
-      throw ConfigError("--grpc-listen",
-                        fmt::format("cannot listen on {}; choose another --grpc-listen", place));
+      throw ConfigError("--grpc-listen", "the server for --grpc-listen could not start");
     set_serving(true);
+    listener_ = listen_for_grpc(address, share, [this](int descriptor) {
+      Intake::NewConnectionParameters connection{.fd = descriptor};
+      intake_->HandleNewConnection(&connection);
+    });
   }
   ~RunningGrpcServer() override {
+    listener_.reset();
     server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
   }
 
-  [[nodiscard]] int port() const override { return port_; }
+  [[nodiscard]] int port() const override { return listener_->port(); }
 
   void set_serving(bool serving) override {
     if (std::exchange(serving_, serving) == serving) return;
@@ -152,17 +155,21 @@ class RunningGrpcServer final : public GrpcServer {
   }
 
  private:
+  using Intake = grpc::experimental::ExternalConnectionAcceptor;
+
   RateLimitService service_;
+  std::unique_ptr<Intake> intake_;
   std::unique_ptr<grpc::Server> server_;
-  int port_ = 0;
+  std::unique_ptr<GrpcListener> listener_;
   bool serving_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<GrpcServer> start_grpc(const ListenAddress& address, const TlsFiles& tls,
-                                       Guard guard, const EnvoyService& envoy) {
-  return std::make_unique<RunningGrpcServer>(address, tls, std::move(guard), envoy);
+std::unique_ptr<GrpcServer> start_grpc(const ListenAddress& address, ConnectionBudget::Share& share,
+                                       const TlsFiles& tls, Guard guard,
+                                       const EnvoyService& envoy) {
+  return std::make_unique<RunningGrpcServer>(address, share, tls, std::move(guard), envoy);
 }
 
 }  // namespace sluice::server

@@ -4,6 +4,7 @@
 
 #include "server/common/guard.h"
 #include "server/envoy/envoy_service.h"
+#include "server/http/connection_budget.h"
 #include "server/http/tls.h"
 
 namespace sluice::server {
@@ -19,7 +20,7 @@ class GrpcServer {
 };
 
 /// Throws ConfigError, also in a build without gRPC.
-std::unique_ptr<GrpcServer> start_grpc(const ListenAddress& address, const TlsFiles& tls,
-                                       Guard guard, const EnvoyService& envoy);
+std::unique_ptr<GrpcServer> start_grpc(const ListenAddress& address, ConnectionBudget::Share& share,
+                                       const TlsFiles& tls, Guard guard, const EnvoyService& envoy);
 
 }  // namespace sluice::server

@@ -3,15 +3,14 @@
 #include <absl/time/clock.h>
 #include <fmt/format.h>
 #include <re2/re2.h>
-#include <sys/resource.h>
 
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <deque>
 
+#include "server/http/acceptor.h"
 #include "server/http/serialise.h"
 #include "server/http/session.h"
-#include "server/log/log.h"
 #include "sluice/error.h"
 #include "support/scheduler.h"
 #include "support/text.h"
@@ -24,7 +23,6 @@ using asio::ip::tcp;
 using boost::system::error_code;
 
 constexpr std::chrono::milliseconds kTick{100};
-constexpr std::size_t kSpareDescriptors = 128;
 
 tcp::endpoint resolve(const std::string& address, const std::string& flag) {
   static const RE2 form(R"((?:\[([^\]]+)\]|([^:]*)):(\d{1,5}))");
@@ -57,15 +55,14 @@ ListenAddress describe(const tcp::endpoint& endpoint) {
           .loopback = endpoint.address().is_loopback()};
 }
 
-std::size_t connections_possible(std::size_t wanted) {
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
-  const std::size_t possible = std::max(files.rlim_max, 2 * kSpareDescriptors) - kSpareDescriptors;
-  if (possible < wanted)
-    log(LogLevel::info, fmt::format("the limit on open files allows {} connections", possible));
-  return std::min(wanted, possible);
+tcp::acceptor bind_listener(asio::io_context& context, const HttpSettings& settings) {
+  try {
+    return {context, resolve(settings.listen, settings.flag)};
+  } catch (const boost::system::system_error& error) {
+    throw ConfigError(settings.flag,
+                      fmt::format("cannot listen on {}: {}; choose another {}", settings.listen,
+                                  error.code().message(), settings.flag));
+  }
 }
 
 class Worker {
@@ -91,9 +88,9 @@ class Worker {
   [[nodiscard]] asio::io_context& context() { return context_; }
   [[nodiscard]] const std::string& date() const { return pool_.date; }
 
-  void adopt(Socket socket) {
-    asio::post(context_, [this, socket = std::move(socket)]() mutable {
-      start_session(std::move(socket), pool_);
+  void adopt(Socket socket, Admission admission) {
+    asio::post(context_, [this, socket = std::move(socket), admission]() mutable {
+      start_session(std::move(socket), pool_, admission);
     });
   }
 
@@ -125,44 +122,33 @@ class Worker {
 
 }  // namespace
 
-class HttpServer::Listener {
+class HttpServer::Listener final : Acceptor::Owner {
  public:
-  explicit Listener(const HttpSettings& settings)
+  Listener(const HttpSettings& settings, ConnectionBudget::Share& share)
       : secure(settings.tls != nullptr),
-        max_connections_(connections_possible(settings.max_connections)),
+        share_(share),
         refusal_style_(settings.refusal_style),
         workers_(make_workers(settings)),
-        acceptor_(workers_.front().context()),
-        pause_(workers_.front().context()) {
-    try {
-      const tcp::endpoint wanted = resolve(settings.listen, settings.flag);
-      acceptor_ = tcp::acceptor(workers_.front().context(), wanted);
-      acceptor_.non_blocking(true);
-      endpoint = acceptor_.local_endpoint();
-    } catch (const boost::system::system_error& error) {
-      throw ConfigError(settings.flag,
-                        fmt::format("cannot listen on {}: {}; choose another {}", settings.listen,
-                                    error.code().message(), settings.flag));
-    }
+        acceptor_(bind_listener(workers_.front().context(), settings), *this) {
+    endpoint = acceptor_.endpoint();
   }
 
   // NOLINTNEXTLINE(bugprone-exception-escape): only if memory has run out
-  ~Listener() { stop(); }
+  ~Listener() override { stop(); }
 
   void start(Handler handler) {
     handler_ = std::move(handler);
-    accept_waiting();
+    acceptor_.start();
     for (Worker& worker : workers_) worker.start();
   }
 
   void drain() {
     // Counted as a connection, so that the server is not idle before the backlog has been taken.
-    ++open_connections;
-    asio::post(acceptor_.get_executor(), [this] {
-      accept_waiting();
+    ++refused_connections_;
+    asio::post(workers_.front().context(), [this] {
       acceptor_.close();
       for (Worker& worker : workers_) worker.drain();
-      --open_connections;
+      --refused_connections_;
     });
   }
 
@@ -170,9 +156,10 @@ class HttpServer::Listener {
     for (Worker& worker : workers_) worker.stop();
   }
 
+  [[nodiscard]] bool idle() const { return refused_connections_ == 0 && share_.open == 0; }
+
   bool secure;
   tcp::endpoint endpoint;
-  std::atomic<std::size_t> open_connections = 0;
 
  private:
   std::deque<Worker> make_workers(const HttpSettings& settings) {
@@ -185,42 +172,30 @@ class HttpServer::Listener {
                       .refusal_style = settings.refusal_style,
                       .screen = settings.screen,
                       .tls = settings.tls,
-                      .open_connections = open_connections});
+                      .open_connections = share_.open,
+                      .refused_connections = refused_connections_});
     }
     return workers;
   }
 
-  void accept_waiting() {
-    error_code error;
-    for (int turn = 0; !error && turn < SOMAXCONN; ++turn) {
-      Worker& worker = workers_[next_worker_ % workers_.size()];
-      Socket socket = acceptor_.accept(worker.context(), error);
-      if (error) break;
-      if (open_connections >= max_connections_) {
-        turn_away(socket);
-        continue;
-      }
-      ++open_connections;
-      ++next_worker_;
-      worker.adopt(std::move(socket));
-    }
-    const auto again = [this](const error_code& /*closed*/) {
-      if (acceptor_.is_open()) accept_waiting();
-    };
-    if (error == asio::error::would_block) {
-      acceptor_.async_wait(tcp::acceptor::wait_read, again);
-      return;
-    }
-    // Out of descriptors, most likely; trying again at once would spin.
-    pause_.expires_after(kTick / 10);
-    pause_.async_wait(again);
+  [[nodiscard]] bool has_room() const override {
+    return share_.has_room() || refused_connections_ < share_.most_refused();
   }
 
-  void turn_away(Socket& socket) {
+  asio::io_context& next_context() override { return next_worker().context(); }
+  Worker& next_worker() { return workers_[adopted_ % workers_.size()]; }
+
+  void adopt(Socket socket) override {
+    const bool served = share_.has_room();
+    ++(served ? share_.open : refused_connections_);
+    next_worker().adopt(std::move(socket), served ? Admission::served : Admission::refused);
+    ++adopted_;
+  }
+
+  // There is no time for a TLS handshake, or to wait for the request.
+  void turn_away(Socket& socket) override {
     if (secure) return;
-    Response response =
-        refusal_style_({503, fmt::format("all {} connections are in use", max_connections_)}, {});
-    response.add_header("Retry-After", "1");
+    const Response response = worded(refusal_style_, all_connections_in_use(), {});
     std::array<char, 4096> unread{};
     error_code ignored;
     std::ignore = socket.non_blocking(true, ignored);
@@ -230,17 +205,17 @@ class HttpServer::Listener {
     socket.read_some(asio::buffer(unread), ignored);
   }
 
-  std::size_t max_connections_;
+  ConnectionBudget::Share& share_;
+  std::atomic<std::size_t> refused_connections_ = 0;
   RefusalStyle refusal_style_;
   Handler handler_;
   std::deque<Worker> workers_;
-  tcp::acceptor acceptor_;
-  asio::steady_timer pause_;
-  std::size_t next_worker_ = 0;
+  Acceptor acceptor_;
+  std::size_t adopted_ = 0;
 };
 
-HttpServer::HttpServer(const HttpSettings& settings)
-    : listener_(std::make_unique<Listener>(settings)) {}
+HttpServer::HttpServer(const HttpSettings& settings, ConnectionBudget::Share& share)
+    : listener_(std::make_unique<Listener>(settings, share)) {}
 HttpServer::~HttpServer() = default;
 
 ListenAddress resolve_listen_address(const std::string& text, const std::string& flag) {
@@ -256,7 +231,7 @@ std::string HttpServer::url() const {
 
 void HttpServer::start(Handler handler) { listener_->start(std::move(handler)); }
 void HttpServer::drain() { listener_->drain(); }
-bool HttpServer::idle() const { return listener_->open_connections == 0; }
+bool HttpServer::idle() const { return listener_->idle(); }
 void HttpServer::stop() { listener_->stop(); }
 
 }  // namespace sluice::server

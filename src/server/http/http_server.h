@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "server/http/connection_budget.h"
 #include "server/http/message.h"
 #include "server/http/tls.h"
 
@@ -15,7 +16,6 @@ struct HttpSettings {
   /// The flag that set `listen`, for messages.
   std::string flag = "--listen";
   std::size_t threads = 1;
-  std::size_t max_connections = 20'000;
   std::chrono::milliseconds idle_timeout = std::chrono::seconds(75);
   std::size_t max_body_bytes = 0;
   RefusalStyle refusal_style = as_problem;
@@ -38,7 +38,7 @@ ListenAddress resolve_listen_address(const std::string& text, const std::string&
 class HttpServer {
  public:
   /// Binds the address, or throws ConfigError.
-  explicit HttpServer(const HttpSettings& settings);
+  HttpServer(const HttpSettings& settings, ConnectionBudget::Share& share);
   ~HttpServer();
 
   /// As bound, with the real port.

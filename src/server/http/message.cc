@@ -27,4 +27,12 @@ Response as_problem(const Refusal& refusal, const Head& /*request*/) {
   return response;
 }
 
+Response worded(const RefusalStyle& style, const Refusal& refusal, const Head& request) {
+  Response response = style(refusal, request);
+  if (refusal.status == 503) response.add_header("Retry-After", "1");
+  return response;
+}
+
+Refusal all_connections_in_use() { return {503, "all connections are in use"}; }
+
 }  // namespace sluice::server

@@ -104,4 +104,9 @@ using RefusalStyle = std::function<Response(const Refusal& refusal, const Head& 
 
 Response as_problem(const Refusal& refusal, const Head& request);
 
+/// The refusal in this style. A 503 also says when to retry.
+Response worded(const RefusalStyle& style, const Refusal& refusal, const Head& request);
+
+Refusal all_connections_in_use();
+
 }  // namespace sluice::server

@@ -36,6 +36,8 @@ constexpr Micros kTimePerBodyByte = kSecond / 16'384;
 constexpr Micros kLinger = kSecond;
 // A busy client's next request is answered, and told to close, rather than cut off.
 constexpr Micros kDrainGrace = 200 * kMillisecond;
+// How long a refused connection has to send its head.
+constexpr Micros kRefusalWait = kSecond;
 constexpr Micros kNoDeadline = INT64_MAX;
 
 class BodyClaim {
@@ -68,7 +70,8 @@ class HttpSession final : public Session,
                           public Exchange,
                           public std::enable_shared_from_this<HttpSession> {
  public:
-  HttpSession(Socket socket, SessionPool& pool) : transport_(std::move(socket)), pool_(pool) {}
+  HttpSession(Socket socket, SessionPool& pool, Admission admission)
+      : transport_(std::move(socket)), pool_(pool), refused_(admission == Admission::refused) {}
 
   void start() {
     place_ = pool_.sessions.insert(pool_.sessions.end(), shared_from_this());
@@ -76,7 +79,8 @@ class HttpSession final : public Session,
       await_request();
       return;
     }
-    deadline_ = steady_micros() + std::min(kTransferTimeout, pool_.idle_timeout);
+    deadline_ =
+        steady_micros() + std::min(refused_ ? kRefusalWait : kTransferTimeout, pool_.idle_timeout);
     transport_.accept_tls(
         *pool_.tls, [self = shared_from_this()](const error_code& error, std::size_t) {
           error || self->phase_ == Phase::closed ? self->cut() : self->await_request();
@@ -89,6 +93,7 @@ class HttpSession final : public Session,
         phase_ == Phase::handling && !reading_ && poll(&end, 1, 0) > 0)
       hang_up_.request_stop();
 
+    if (now >= refusal_due_) refuse(all_connections_in_use());
     if (now < deadline_) return;
     if (phase_ == Phase::receiving) {
       refuse({408, "the request took too long to arrive"});
@@ -153,7 +158,7 @@ class HttpSession final : public Session,
     const auto self = shared_from_this();
     transport_.close();
     hang_up_.request_stop();
-    --pool_.open_connections;
+    --(refused_ ? pool_.refused_connections : pool_.open_connections);
     pool_.sessions.erase(place_);
   }
 
@@ -163,6 +168,7 @@ class HttpSession final : public Session,
   void await_request() {
     phase_ = Phase::idle;
     deadline_ = steady_micros() + (pool_.draining ? kDrainGrace : pool_.idle_timeout);
+    if (refused_) refusal_due_ = steady_micros() + kRefusalWait;
     parser_.restart(pool_.max_body_bytes);
     forget_body();
     continued_ = false;
@@ -251,6 +257,7 @@ class HttpSession final : public Session,
       case MessageParser::Fault::none:
         break;
     }
+    if (refused_ && parser_.has_head()) return all_connections_in_use();
     if (parser_.body.size() <= kLargeRead) return std::nullopt;
     if (!claim_) claim_ = std::make_shared<BodyClaim>();
     if (claim_->grow_to(parser_.body.size())) return std::nullopt;
@@ -285,7 +292,7 @@ class HttpSession final : public Session,
     try {
       pool_.handler(shared_from_this());
     } catch (const Refusal& refusal) {
-      respond(pool_.refusal_style(refusal, head()));
+      respond(worded(pool_.refusal_style, refusal, head()));
     } catch (const std::exception& error) {
       log(LogLevel::error, "a request failed", {{"cause", error.what()}});
       if (phase_ == Phase::handling) refuse({500, "the request could not be handled"});
@@ -294,9 +301,10 @@ class HttpSession final : public Session,
 
   void refuse(const Refusal& refusal) {
     phase_ = Phase::handling;
+    refusal_due_ = kNoDeadline;
     keep_alive_ = false;
     wants_body_ = true;
-    respond(pool_.refusal_style(refusal, head()));
+    respond(worded(pool_.refusal_style, refusal, head()));
   }
 
   std::string_view connection_header() {
@@ -342,10 +350,12 @@ class HttpSession final : public Session,
   const Socket::executor_type executor_ = transport_.socket.get_executor();
   const detail::IpAddress peer_ = peer_of(transport_.socket);
   SessionPool& pool_;
+  const bool refused_;
   std::list<std::shared_ptr<Session>>::iterator place_;
 
   Phase phase_ = Phase::idle;
   Micros deadline_ = kNoDeadline;
+  Micros refusal_due_ = kNoDeadline;
   bool reading_ = false;
   bool advancing_ = false;
   bool continued_ = false;
@@ -363,10 +373,10 @@ class HttpSession final : public Session,
 
 }  // namespace
 
-void start_session(Socket socket, SessionPool& pool) {
+void start_session(Socket socket, SessionPool& pool, Admission admission) {
   error_code ignored;
   std::ignore = socket.set_option(asio::ip::tcp::no_delay(true), ignored);
-  std::make_shared<HttpSession>(std::move(socket), pool)->start();
+  std::make_shared<HttpSession>(std::move(socket), pool, admission)->start();
 }
 
 }  // namespace sluice::server

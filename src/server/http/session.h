@@ -28,14 +28,19 @@ struct SessionPool {
   RefusalStyle refusal_style;
   Handler screen;
   TlsContextPtr tls;
-  /// Over all threads. Whoever starts a session adds one; the session takes it away.
+  /// Over all threads. Whoever starts a session adds one to the count for its Admission; the
+  /// session takes it away.
   std::atomic<std::size_t>& open_connections;
+  std::atomic<std::size_t>& refused_connections;
   bool draining = false;
   /// The Date header's value, kept current by the pool's owner.
   std::string date;
   std::list<std::shared_ptr<Session>> sessions;
 };
 
-void start_session(Socket socket, SessionPool& pool);
+/// A refused connection gets a 503. Its request's head is read first, to word that for the client.
+enum class Admission : std::uint8_t { served, refused };
+
+void start_session(Socket socket, SessionPool& pool, Admission admission);
 
 }  // namespace sluice::server

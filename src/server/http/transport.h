@@ -14,6 +14,11 @@ namespace sluice::server {
 using Socket =
     boost::asio::basic_stream_socket<boost::asio::ip::tcp, boost::asio::io_context::executor_type>;
 
+inline bool is_out_of_descriptors(const boost::system::error_code& error) {
+  return error == boost::system::errc::too_many_files_open ||
+         error == boost::system::errc::too_many_files_open_in_system;
+}
+
 /// A TCP connection, with or without TLS. It can have one read and one write under way.
 class Transport {
  public:

@@ -11,6 +11,12 @@
 namespace sluice::server {
 namespace {
 
+Refusal refusal_for(const UpstreamCall::Failure& failure) {
+  using Kind = UpstreamCall::Failure::Kind;
+  if (failure.kind == Kind::no_descriptor) return all_connections_in_use();
+  return {failure.kind == Kind::timed_out ? 504 : 502, "the upstream failed: " + failure.cause};
+}
+
 class Relay : public std::enable_shared_from_this<Relay> {
  public:
   Relay(const Upstream& upstream, ProxiedCall call)
@@ -81,12 +87,12 @@ class Relay : public std::enable_shared_from_this<Relay> {
       cut();
       return;
     }
-    const Refusal refusal(failure.timed_out ? 504 : 502, "the upstream failed: " + failure.cause);
+    const Refusal refusal = refusal_for(failure);
     // A silent upstream may be at work, so that is no refusal.
-    if (!failure.timed_out) status_ = refusal.status;
+    if (failure.kind != UpstreamCall::Failure::Kind::timed_out) status_ = refusal.status;
     end([this, refusal] {
-      client_.respond(
-          (call_.config->proxy.models ? as_provider_error : as_problem)(refusal, client_.head()));
+      client_.respond(worded(call_.config->proxy.models ? as_provider_error : as_problem, refusal,
+                             client_.head()));
     });
   }
 

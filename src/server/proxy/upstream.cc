@@ -8,7 +8,7 @@
 namespace sluice::server {
 
 Upstream::Upstream(const UpstreamSettings& settings)
-    : key(settings.key), timeout(settings.timeout) {
+    : key(settings.key), timeout(settings.timeout), idle_connections(settings.idle_connections) {
   using boost::urls::scheme;
   const auto url = boost::urls::parse_uri(settings.url);
   const bool secure = url && url->scheme_id() == scheme::https;

@@ -14,6 +14,8 @@ struct UpstreamSettings {
   std::string ca_file;
   /// The longest silence, before the reply or within it.
   std::chrono::milliseconds timeout = std::chrono::minutes(10);
+  /// The most that each thread keeps for reuse.
+  std::size_t idle_connections = 0;
 };
 
 /// The one server that the proxy talks to.
@@ -29,6 +31,7 @@ struct Upstream {
   std::string base_path;
   std::string key;
   std::chrono::milliseconds timeout;
+  std::size_t idle_connections;
   TlsContextPtr tls;
 };
 

@@ -49,17 +49,17 @@ class LinkPool {
     return nullptr;
   }
 
-  void put(LinkPtr link) {
+  void put(LinkPtr link, std::size_t most_idle) {
     link->idle_since = Steady::now();
     idle_.push_back(std::move(link));
+    if (idle_.size() > most_idle) idle_.pop_front();
     drop_stale();
   }
 
  private:
   void drop_stale() {
     const Steady::time_point oldest = Steady::now() - std::chrono::seconds(30);
-    while (!idle_.empty() && (idle_.size() > 256 || idle_.front()->idle_since < oldest))
-      idle_.pop_front();
+    while (!idle_.empty() && idle_.front()->idle_since < oldest) idle_.pop_front();
   }
 
   std::deque<LinkPtr> idle_;
@@ -114,7 +114,7 @@ class PooledCall final : public UpstreamCall, public std::enable_shared_from_thi
     timer_.expires_at(std::min(latest_, Steady::now() + span));
     timer_.async_wait([self = shared_from_this()](const error_code& error) {
       if (!error && self->ready_ && self->timer_.expiry() <= Steady::now())
-        self->fail("it did not answer in time", true);
+        self->fail("it did not answer in time", Failure::Kind::timed_out);
     });
   }
 
@@ -126,12 +126,12 @@ class PooledCall final : public UpstreamCall, public std::enable_shared_from_thi
         upstream_.host, upstream_.port, asio::ip::tcp::resolver::numeric_service,
         step([this, resolver](const error_code& error, const auto& found) {
           if (error) {
-            fail(error.message());
+            fail_to_connect(error);
             return;
           }
           asio::async_connect(link_->transport.socket, found,
                               step([this](const error_code& refused, const auto& /*endpoint*/) {
-                                refused ? fail(refused.message()) : on_connected();
+                                refused ? fail_to_connect(refused) : on_connected();
                               }));
         }));
   }
@@ -195,7 +195,7 @@ class PooledCall final : public UpstreamCall, public std::enable_shared_from_thi
       read();
     } else {
       if (reply_.done() && reply_.keep_alive() && written_ && input_.empty())
-        LinkPool::of_this_thread().put(std::move(link_));
+        LinkPool::of_this_thread().put(std::move(link_), upstream_.idle_connections);
       report();
     }
   }
@@ -210,8 +210,20 @@ class PooledCall final : public UpstreamCall, public std::enable_shared_from_thi
     reply_.done() ? report() : fail("it closed the connection: " + error.message());
   }
 
-  void fail(std::string cause, bool timed_out = false) {
-    failure_ = {.timed_out = timed_out, .cause = std::move(cause)};
+  void fail_to_connect(const error_code& error) {
+    // Asio reports a socket that it could not open as a cancelled operation, and the resolver may
+    // report an unknown host, so the cause is found by trying to open another.
+    error_code opening;
+    std::ignore = Socket(context_.get_executor()).open(asio::ip::tcp::v4(), opening);
+    if (is_out_of_descriptors(opening)) {
+      fail(opening.message(), Failure::Kind::no_descriptor);
+    } else {
+      fail(error.message());
+    }
+  }
+
+  void fail(std::string cause, Failure::Kind kind = Failure::Kind::broken) {
+    failure_ = {.kind = kind, .cause = std::move(cause)};
     report();
   }
 

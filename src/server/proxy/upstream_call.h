@@ -25,7 +25,9 @@ struct UpstreamRequest {
 class UpstreamCall {
  public:
   struct Failure {
-    bool timed_out = false;
+    enum class Kind : std::uint8_t { broken, timed_out, no_descriptor };
+
+    Kind kind = Kind::broken;
     std::string cause;
   };
   using Ready = absl::AnyInvocable<void()>;

@@ -112,10 +112,13 @@ export async function startRedis(t, more = []) {
   return { child, flags: ["--redis", url, "--redis-timeout", "5s"], call };
 }
 
-/** `rules` is the file's text, or null if the flags say where the limits are. */
+/**
+ * `rules` is the file's text, or null if the flags say where the limits are. `binary` may be a list
+ * of words that ends with the program.
+ */
 export async function startSluice(t, rules, flags = [], env = {}, binary = program) {
   const rulesFile = rules === null ? null : folder({ "rules.yaml": rules })("rules.yaml");
-  const line = [binary, "serve", "--listen", "127.0.0.1:0", "--threads", "2", ...flags];
+  const line = [...[binary].flat(), "serve", "--listen", "127.0.0.1:0", "--threads", "2", ...flags];
   const child = start(t, rulesFile ? [...line, "--rules", rulesFile] : line, {
     SLUICE_DRAIN_TIMEOUT: "1s",
     ...env,
