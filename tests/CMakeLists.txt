@@ -8,7 +8,8 @@ file(GLOB sources CONFIGURE_DEPENDS compat/*.cc conformance/*.cc limiter/*.cc pr
      redis/*.cc rules/*.cc server/*.cc simulation/*.cc)
 add_executable(sluice_tests ${sources})
 sluice_build_by_folder(sluice_tests)
-target_link_libraries(sluice_tests PRIVATE sluice_test_support sluice_server GTest::gmock_main)
+target_link_libraries(sluice_tests PRIVATE sluice_test_support sluice_server GTest::gmock_main
+                                           ZLIB::ZLIB)
 # Optimising the tests' own code would only slow the build.
 target_compile_options(sluice_tests PRIVATE -O0)
 target_compile_definitions(sluice_tests PRIVATE SLUICE_WORKER="$<TARGET_FILE:sluice_worker>"

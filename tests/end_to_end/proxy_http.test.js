@@ -3,9 +3,10 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
+import zlib from "node:zlib";
 
 import { ask, connect, open, serve, statuses } from "./support/http.js";
-import { BUDGETS, proxyFlags, startProxy } from "./support/models.js";
+import { BUDGETS, charged, data, proxyFlags, startEvents, startProxy } from "./support/models.js";
 import { certificate, eventually, program, run, startSluice } from "./support/processes.js";
 
 const echo = (request, response) => response.end(request.body);
@@ -138,6 +139,26 @@ test("a client that does not read holds the upstream back", async (t) => {
   let received = 0;
   for await (const bytes of response) received += bytes.length;
   assert.equal(received, pieces * piece.length);
+});
+
+test("a compressed stream is expanded only as fast as its client reads", async (t) => {
+  // 15 KB, which the proxy gets in one read, expand to more than the sockets hold.
+  const filler = `:${"a".repeat(15e6)}\n\n`;
+  const usage = data({ choices: [], usage: { prompt_tokens: 11, completion_tokens: 7 } });
+  const compressed = zlib.gzipSync(filler + usage);
+  const handler = (_, response) =>
+    startEvents(response, { "content-encoding": "gzip" }).end(compressed);
+  const sluice = await startProxy(t, { handler });
+  const call = { body: { model: "m", stream: true, max_tokens: 500 } };
+  const outputCharged = async () => (await charged(sluice))[2];
+
+  const stalled = await open(sluice.proxy, "/v1/chat/completions", call);
+  const reply = await ask(sluice.proxy, "/v1/chat/completions", call);
+  assert.ok(reply.text === filler);
+  assert.equal(await outputCharged(), 500 + 7);
+
+  assert.equal(Buffer.concat(await stalled.toArray()).length, filler.length);
+  assert.equal(await outputCharged(), 7 + 7);
 });
 
 test("bad bodies get the provider's own error, and go no further", async (t) => {

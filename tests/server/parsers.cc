@@ -107,8 +107,7 @@ Metered metered(std::string_view bytes, server::ModelApi api, bool hides_usage, 
   std::string passed;
   for (std::size_t at = 0; at < bytes.size(); at += step) {
     std::string piece(bytes.substr(at, step));
-    meter.pass(piece, at + step >= bytes.size());
-    passed += piece;
+    passed += meter.pass(piece, at + step >= bytes.size()).value();
   }
   const server::Tokens charge = meter.usage().charge({});
   return {.passed = passed, .input = charge.input, .output = charge.output};

@@ -1,9 +1,12 @@
 #include "server/proxy/meter.h"
 
+#define ZLIB_CONST
 #include <zlib.h>
 
 #include <array>
 #include <new>
+#include <span>
+#include <utility>
 
 namespace sluice::server {
 namespace {
@@ -24,25 +27,27 @@ class Meter::Inflater {
   }
   ~Inflater() { inflateEnd(&stream_); }
 
-  template <typename Take>
-  bool feed(std::string& bytes, Take take) {
-    std::array<char, 16'384> plain{};
-    stream_.next_in = reinterpret_cast<Bytef*>(bytes.data());
+  /// Fills `plain` as far as `bytes` go, and returns the part filled. `bytes` keeps what was not
+  /// used. Nothing if they are corrupt.
+  std::optional<std::string_view> expand(std::string_view& bytes, std::span<char> plain) {
+    stream_.next_in = reinterpret_cast<const Bytef*>(bytes.data());
     stream_.avail_in = static_cast<uInt>(bytes.size());
-    do {
-      stream_.next_out = reinterpret_cast<Bytef*>(plain.data());
-      stream_.avail_out = plain.size();
-      const int status = inflate(&stream_, Z_NO_FLUSH);
-      if (status < 0 && status != Z_BUF_ERROR) return false;
-      if (status == Z_NEED_DICT) return false;
-      take(std::string_view(plain.data(), plain.size() - stream_.avail_out));
-      if (status == Z_STREAM_END) inflateReset(&stream_);
-    } while (stream_.avail_in > 0 || stream_.avail_out == 0);
-    return true;
+    stream_.next_out = reinterpret_cast<Bytef*>(plain.data());
+    stream_.avail_out = static_cast<uInt>(plain.size());
+    const int status = inflate(&stream_, Z_NO_FLUSH);
+    if ((status < 0 && status != Z_BUF_ERROR) || status == Z_NEED_DICT) return std::nullopt;
+    bytes.remove_prefix(bytes.size() - stream_.avail_in);
+    may_hold_output_ = stream_.avail_out == 0 && status != Z_STREAM_END;
+    const std::string_view filled(plain.data(), plain.size() - stream_.avail_out);
+    if (status == Z_STREAM_END) inflateReset(&stream_);
+    return filled;
   }
+
+  [[nodiscard]] bool may_hold_output() const { return may_hold_output_; }
 
  private:
   z_stream stream_{};
+  bool may_hold_output_ = false;
 };
 
 Meter::Meter(ModelApi api, const ProxyPolicy& policy, const Head& reply, bool added_usage)
@@ -58,24 +63,36 @@ Meter::Meter(ModelApi api, const ProxyPolicy& policy, const Head& reply, bool ad
 
 Meter::~Meter() = default;
 
-bool Meter::pass(std::string& piece, bool last) {
-  if (!readable_) return true;
-  std::string out;
-  const auto read = [&](std::string_view plain) {
-    events_ ? events_->feed(plain, out) : usage_.feed(plain);
-    if (!rewrites_) out.clear();
-  };
+std::optional<std::string> Meter::pass(std::string& unread, bool complete) {
+  if (!readable_) return std::exchange(unread, {});
+  std::string rewritten;
+  std::string taken;
   if (inflater_) {
-    readable_ = inflater_->feed(piece, read);
+    std::array<char, 16'384> space{};
+    std::string_view rest = unread;
+    const std::optional<std::string_view> plain = inflater_->expand(rest, space);
+    readable_ = plain.has_value();
+    if (plain) read(*plain, rewritten);
+    taken = unread.substr(0, unread.size() - rest.size());
+    unread.erase(0, taken.size());
   } else {
-    read(piece);
+    taken = std::exchange(unread, {});
+    read(taken, rewritten);
   }
-  if (last && readable_) {
-    events_ ? events_->finish(out) : static_cast<void>(usage_.end_text());
+  if (complete && readable_ && !has_more(unread)) {
+    events_ ? events_->finish(rewritten) : static_cast<void>(usage_.end_text());
     usage_.end_reply();
   }
-  if (rewrites_) piece = std::move(out);
-  return readable_ || !rewrites_;
+  if (!rewrites_) return taken;
+  return readable_ ? std::optional(std::move(rewritten)) : std::nullopt;
+}
+
+bool Meter::has_more(std::string_view unread) const {
+  return !unread.empty() || (readable_ && inflater_ && inflater_->may_hold_output());
+}
+
+void Meter::read(std::string_view plain, std::string& rewritten) {
+  events_ ? events_->feed(plain, rewritten) : usage_.feed(plain);
 }
 
 }  // namespace sluice::server

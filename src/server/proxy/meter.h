@@ -18,13 +18,18 @@ class Meter {
 
   /// If so, the client gets the body without that event, and decompressed.
   [[nodiscard]] bool rewrites() const { return rewrites_; }
-  /// Takes the next piece of the body, and leaves in its place what the client should get.
-  /// Returns false if the piece could not be rewritten.
-  bool pass(std::string& piece, bool last);
+  /// Removes bytes from the front of `unread`, and returns what the client should get for them, or
+  /// nothing if they could not be rewritten. Of a compressed body it takes only as much as expands
+  /// to 16 KiB. `complete` says that the body ends with `unread`.
+  std::optional<std::string> pass(std::string& unread, bool complete);
+  /// Whether `pass` has more to do before further bytes arrive.
+  [[nodiscard]] bool has_more(std::string_view unread) const;
   [[nodiscard]] const UsageReader& usage() const { return usage_; }
 
  private:
   class Inflater;
+
+  void read(std::string_view plain, std::string& rewritten);
 
   bool readable_ = true;
   bool rewrites_ = false;

@@ -1,5 +1,7 @@
 #include "server/proxy/relay.h"
 
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
 #include <functional>
 
 #include "limiter/server_api.h"
@@ -33,8 +35,20 @@ class Relay : public std::enable_shared_from_this<Relay> {
 
  private:
   void advance() {
-    if (!ended_ && !std::exchange(advancing_, true))
-      upstream_->advance([self = shared_from_this()] { self->on_progress(); });
+    if (ended_ || std::exchange(advancing_, true)) return;
+    auto next = [self = shared_from_this()] {
+      if (!self->ended_) self->on_progress();
+    };
+    if (has_unmetered_bytes()) {
+      // Posted, so that a highly compressed reply does not keep the thread from other connections.
+      boost::asio::post(client_.context(), std::move(next));
+    } else {
+      upstream_->advance(std::move(next));
+    }
+  }
+
+  [[nodiscard]] bool has_unmetered_bytes() const {
+    return meter_ && meter_->has_more(upstream_->reply().body);
   }
 
   void on_hang_up() {
@@ -56,16 +70,18 @@ class Relay : public std::enable_shared_from_this<Relay> {
     }
     MessageParser& reply = upstream_->reply();
     if (status_ == 0) begin_reply(reply);
-    std::string piece = std::exchange(reply.body, {});
-    if (meter_ && !meter_->pass(piece, reply.done())) {
+    std::optional<std::string> piece =
+        meter_ ? meter_->pass(reply.body, reply.done()) : std::exchange(reply.body, {});
+    const bool last = reply.done() && !has_unmetered_bytes();
+    if (!piece) {
       cut();
     } else if (abandoned_) {
-      reply.done() || !meter_->usage().usage_is_next() ? cut() : advance();
-    } else if (reply.done()) {
+      last || !meter_->usage().usage_is_next() ? cut() : advance();
+    } else if (last) {
       // The end waits for the settlement, so that the client's next call finds its slot free.
-      end([this, piece = std::move(piece)] { client_.stream(piece, true, nullptr); });
+      end([this, bytes = std::move(*piece)] { client_.stream(bytes, true, nullptr); });
     } else {
-      client_.stream(piece, false, [self = shared_from_this()] { self->advance(); });
+      client_.stream(*piece, false, [self = shared_from_this()] { self->advance(); });
     }
   }
 
