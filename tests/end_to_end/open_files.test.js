@@ -113,6 +113,8 @@ test("a client of TLS gets its 503 too", async (t) => {
 });
 
 test("with no descriptor left at all, clients get a 503, and every listener recovers", async (t) => {
+  if (run(["ldd", program]).stdout.includes("libubsan"))
+    return t.skip("UBSan opens a pipe to check an object's type, and reports a fault if it cannot");
   const upstream = await serve(t, answerAsModel);
   const flags = [...proxyFlags(upstream.url), "--grpc-listen", "127.0.0.1:0"];
   const sluice = await startWithFiles(t, 1024, flags);
