@@ -1,12 +1,11 @@
 // The leaky bucket as a shared queue, and the memory that waiters take.
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <mutex>
 #include <thread>
 
 #include "bench/measure.h"
 #include "bench/section.h"
+#include "tests/support/http_flood.h"
 #include "tests/support/sluice_server.h"
 
 namespace sluice::bench {
@@ -51,10 +50,7 @@ void shared_queue() {
 
 void many_waiters() {
   constexpr int kWaiters = 10'000;
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
+  test::allow_many_connections();
   SluiceServer server(
       "rules: [{name: q, algorithm: leaky_bucket, limit: 1, window: 1m, queue: 20000}]");
   server.post("/v1/acquire", "{}");

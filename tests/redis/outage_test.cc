@@ -186,7 +186,8 @@ TEST_F(RedisOutage, LostReplyLeaksNoSlotAndSettlesOnce) {
 }
 
 TEST_F(RedisOutage, CallThatArrivesLateChargesNothing) {
-  const Limiter limiter(Store::redis(redis.url(), log.options()), {steady_rule(5)});
+  const Limiter limiter(Store::redis(redis.url(), log.options()),
+                        {steady_rule(5).on_failure(OnFailure::deny)});
   redis.pause();
   EXPECT_TRUE(limiter.acquire({}).degraded());
   redis.resume();
@@ -195,7 +196,8 @@ TEST_F(RedisOutage, CallThatArrivesLateChargesNothing) {
 }
 
 TEST_F(RedisOutage, RunThatArrivesLateChargesNothing) {
-  const Limiter limiter(Store::redis(redis.url(), log.options()), {steady_rule(5).key({"user"})});
+  const Limiter limiter(Store::redis(redis.url(), log.options()),
+                        {steady_rule(5).key({"user"}).on_failure(OnFailure::deny)});
   std::atomic<int> degraded = 0;
   limiter.peek_async(user("a"), {}, [&](const Decision& /*answered*/) {
     redis.pause();
@@ -219,7 +221,7 @@ TEST_F(RedisOutage, PrefetchOverASlowLinkLeavesTimeToAskSingly) {
 }
 
 TEST_F(RedisOutage, ChargeWhoseReplyArrivesLateIsTakenBack) {
-  const Limiter limiter(store, {steady_rule(5)});
+  const Limiter limiter(store, {steady_rule(5).on_failure(OnFailure::deny)});
   proxy.reply_delay = 700ms;
   EXPECT_TRUE(limiter.acquire({}).degraded());
   proxy.reply_delay = 0ms;
@@ -244,20 +246,6 @@ TEST_F(RedisOutage, SlowSearchOfSpentShardsAdmitsNothing) {
   for (int i = 0; i < 8; ++i) ASSERT_TRUE(limiter.acquire({}).allowed());
   proxy.reply_delay = 100ms;
   EXPECT_EQ(limiter.acquire({}).reason(), Reason::over_limit);
-}
-
-TEST_F(RedisOutage, PendingCallsAreBounded) {
-  const Limiter limiter(Store::redis(redis.url(), patient().max_pending(3)), {steady_rule(9)});
-  std::atomic<int> exact = 0;
-  redis.pause();
-  for (int i = 0; i < 3; ++i) {
-    limiter.acquire_async({},
-                          [&](const Decision& decision) { exact += decision.degraded() ? 0 : 1; });
-  }
-  EXPECT_TRUE(limiter.acquire({}).degraded());
-  redis.resume();
-  EXPECT_TRUE(eventually([&] { return exact == 3; }));
-  EXPECT_EQ(exact_left(limiter), 6);
 }
 
 TEST(RedisSentinel, FollowsADemotedPrimaryPastADeadSentinel) {

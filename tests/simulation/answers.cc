@@ -35,8 +35,9 @@ void check_call(const History& history, const Call& call) {
          "a valid request is decided", {&call});
   demand(call.reason != Reason::store_unavailable || call.degraded,
          "an answer without the store says so", {&call});
-  demand(call.reason != Reason::over_limit || call.retry_after > 0, "a denial has a retry time",
-         {&call});
+  demand((call.reason != Reason::over_limit && call.reason != Reason::overloaded) ||
+             call.retry_after > 0,
+         "a denial has a retry time", {&call});
   demand(call.admitted() || !call.has_ticket, "only an admission has a ticket", {&call});
   for (const LimitStatus& limit : call.limits) {
     demand(!call.admitted() || limit.allowed() || limit.shadow(), "every rule allows an admission",

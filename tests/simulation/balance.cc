@@ -65,8 +65,11 @@ Range disturbed_range(const History& history, const RulePlan& rule, const Copies
   const Call* admission = admission_among(copies);
   const Amount final_cost = first.final_cost(rule);
   const Amount largest = std::max(first.estimate(rule), final_cost);
-  const bool exact = std::ranges::none_of(copies, &Call::degraded);
-  Range range{.least = exact && admission != nullptr && is_counted(rule, *admission) &&
+  // These faults leave no doubt whether a call ran, so what was admitted meanwhile gets recorded.
+  const bool no_doubt =
+      history.simulated && scenario.has_only({Fault::Kind::down, Fault::Kind::overloaded});
+  const bool recorded = no_doubt || std::ranges::none_of(copies, &Call::degraded);
+  Range range{.least = recorded && admission != nullptr && is_counted(rule, *admission) &&
                                rule.count != Count::attempts
                            ? final_cost
                            : 0};
@@ -74,8 +77,13 @@ Range disturbed_range(const History& history, const RulePlan& rule, const Copies
   const auto enforces_a_ticket = [](const RulePlan& other) {
     return other.needs_ticket() && !other.shadow;
   };
-  if (simple && first.plan.id.empty() && std::ranges::any_of(scenario.rules, enforces_a_ticket)) {
-    // A ticket that nobody received is cancelled.
+  const bool has_one_call = scenario.nodes == 1 && scenario.has_only({Fault::Kind::down}) &&
+                            scenario.latency < history.timeout / 20 && first.plan.max_wait == 0 &&
+                            !first.plan.cancel_after;
+  if (simple && first.plan.id.empty() &&
+      (std::ranges::any_of(scenario.rules, enforces_a_ticket) ||
+       (no_doubt && has_one_call && first.admitted()))) {
+    // A ticket that nobody received is cancelled, and an outage's admission is recorded once.
     range.most = admission != nullptr ? final_cost : 0;
   } else if (simple && !first.plan.id.empty() && scenario.nodes == 1) {
     range.most = largest;

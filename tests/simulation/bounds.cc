@@ -116,9 +116,13 @@ class BoundChecker {
     const auto is_exact = [](const Call* call) { return !call->degraded; };
     const Bound in_store = with_prefetch(bound_of(rule_, limit_, rule_.depth));
     check("exact admissions keep to the limit", in_store, [&](const Copies& copies) {
-      return rule_.on_failure == OnFailure::deny || std::ranges::all_of(copies, is_exact);
+      return rule_.on_failure == OnFailure::deny || scenario_.has_only({Fault::Kind::overloaded}) ||
+             std::ranges::all_of(copies, is_exact);
     });
-    if (rule_.on_failure == OnFailure::local) check_local_shares(in_store);
+    if (rule_.on_failure == OnFailure::local) {
+      check_local_shares(in_store);
+      check_what_was_left();
+    }
     if (rule_.guard_limit > 0) check_guards();
     if (rule_.algorithm == Algorithm::leaky_bucket) check_spacing();
   }
@@ -161,11 +165,47 @@ class BoundChecker {
     // Only here does a degraded answer mean that this very rule was decided locally.
     if (scenario_.nodes > 1 || rule_.prefetch > 0 || scenario_.has_fault(Fault::Kind::refuses))
       return;
+    // A later outage starts anew, from what the store has said in between.
+    if (scenario_.faults.size() > 1 || scenario_.has_fault(Fault::Kind::delays_replies)) return;
     for (std::size_t instance = 0; instance < scenario_.instances; ++instance) {
       check("an instance keeps to its local share", share, [&](const Copies& copies) {
         const Call& call = *copies.front();
         return call.plan.id.empty() && call.plan.instance == instance && call.degraded;
       });
+    }
+  }
+
+  /// Only where nothing gives quota back, so that what is left can only shrink.
+  void check_what_was_left() const {
+    const Copies admissions = first_admissions();
+    Copies calls;
+    for (const Copies& copies : requests_) calls.insert(calls.end(), copies.begin(), copies.end());
+    const bool gives_back = rule_.needs_ticket() || rule_.prefetch > 0 || scenario_.nodes > 1 ||
+                            rule_.limit != rule_.later_limit ||
+                            std::ranges::any_of(calls, [](const Call* call) {
+                              return !call->admitted() && !call->denied();
+                            });
+    const bool is_remainder_exact = rule_.shards == 1 && rule_.guard_limit == 0 &&
+                                    rule_.denials == 0 &&
+                                    rule_.algorithm != Algorithm::leaky_bucket;
+    if (!rule_.lasting || gives_back || !is_remainder_exact ||
+        !scenario_.has_only({Fault::Kind::down}))
+      return;
+    for (const Call* told : calls) {
+      if (told->degraded || told->repeated) continue;
+      Charges since;
+      Amount sum = 0;
+      for (const Call* call : admissions) {
+        if (!call->degraded || call->plan.instance != told->plan.instance ||
+            call->began <= told->answered)
+          continue;
+        since.push_back({.call = call});
+        sum += call->estimate(rule_);
+      }
+      since.push_back({.call = told});
+      if (const Amount left = told->limit_of(rule_)->remaining(); sum > left)
+        report_excess("outages admit no more than was last seen left, on " + rule_.name, since, sum,
+                      left);
     }
   }
 

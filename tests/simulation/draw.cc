@@ -156,6 +156,15 @@ Scenario draw_scenario(std::uint32_t seed, Micros duration) {
   }
   for (auto count = dice.one_of({0, 0, 1, 3}); count > 0; --count)
     scenario.faults.push_back(draw_fault(dice, scenario));
+  // Plain outages, one after another, can be held to the strictest promises.
+  if (dice.percent(15)) {
+    scenario.faults.resize(6);
+    for (Fault& fault : scenario.faults) {
+      fault = draw_fault(dice, scenario);
+      fault.kind = Fault::Kind::down;
+      fault.until = std::min(fault.until, fault.from + (duration / 6));
+    }
+  }
   return scenario;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -139,6 +140,10 @@ struct Scenario {
 
   [[nodiscard]] std::string yaml(int edition) const;
   [[nodiscard]] bool has_fault(Fault::Kind kind) const;
+  [[nodiscard]] bool has_only(std::initializer_list<Fault::Kind> kinds) const {
+    return std::ranges::all_of(
+        faults, [&](const Fault& fault) { return std::ranges::count(kinds, fault.kind) > 0; });
+  }
 };
 
 /// All its calls start within `duration`.

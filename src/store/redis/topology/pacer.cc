@@ -1,57 +1,66 @@
 #include "store/redis/topology/pacer.h"
 
+#include <utility>
+
 namespace sluice::detail {
 namespace {
 
-/// On a slow link, one window is sent in this time.
-constexpr Micros kPace = 8 * kMillisecond;
 constexpr Micros kLongestGathering = 2 * kMillisecond;
 constexpr Micros kMeasuringPeriod = 500 * kMillisecond;
+/// A round trip this short is mostly Redis's own work, with next to nothing on the wire.
+constexpr Micros kNearby = 2 * kMillisecond;
 
 }  // namespace
 
 void Pacer::on_sent(int weight, Micros now) {
-  const std::int64_t in_flight =
-      in_flight_.empty() ? 0 : weight_sent_ - in_flight_.front().weight_before;
-  in_flight_.push_back(
-      {.at = now, .weight_before = weight_sent_, .was_alone = in_flight < kWindow / 8});
-  weight_sent_ += weight;
+  in_flight_.push_back({.at = now, .weight = weight, .was_alone = weight_in_flight_ < kWindow / 8});
+  weight_in_flight_ += weight;
 }
 
 void Pacer::on_reply(Micros now) {
-  const Sent sent = in_flight_.front();
+  const Trip trip = in_flight_.front();
   in_flight_.pop_front();
-  latest_ = now - sent.at;
+  weight_in_flight_ -= trip.weight;
+  last_reply_ = now;
+  latest_ = now - trip.at;
   if (period_ends_ == 0) best_ = latest_;
-  if (sent.was_alone && now >= period_ends_) {
+  if (trip.was_alone && now >= period_ends_) {
     earlier_best_ = std::exchange(best_, latest_);
     period_ends_ = now + kMeasuringPeriod;
   }
   best_ = std::min(best_, latest_);
+  replies_.push_back({.at = now, .weight = trip.weight});
+  weight_of_replies_ += trip.weight;
+  forget_old_replies(now);
 }
 
-std::int64_t Pacer::weight_sent_after(Micros time) const {
-  const auto first = std::ranges::upper_bound(in_flight_, time, {}, &Sent::at);
-  return first == in_flight_.end() ? 0 : weight_sent_ - first->weight_before;
+void Pacer::on_disconnect() {
+  in_flight_.clear();
+  weight_in_flight_ = 0;
 }
 
-int Pacer::room(Micros now) const {
-  if (in_flight_.empty()) return kWindow;
-  if (is_silent(now)) return 0;
-  std::int64_t load = weight_sent_ - in_flight_.front().weight_before;
-  // What is neither recent nor overdue is taken to be on the wire, and no load on Redis.
-  if (link_time() > kPace)
-    load -= weight_sent_after(now - link_time()) - weight_sent_after(now - kPace);
-  return static_cast<int>(std::max<std::int64_t>(0, kWindow - load));
+void Pacer::forget_old_replies(Micros now) {
+  for (; !replies_.empty() && replies_.front().at <= now - link_time() + kNearby;
+       replies_.pop_front())
+    weight_of_replies_ -= replies_.front().weight;
+}
+
+int Pacer::room(Micros now) {
+  forget_old_replies(now);
+  return is_overdue(now) ? 0 : std::max(0, kWindow + weight_of_replies_ - weight_in_flight_);
 }
 
 Micros Pacer::gather_until() const {
   return in_flight_.empty() ? 0 : in_flight_.back().at + std::min(kLongestGathering, timeout_ / 50);
 }
 
-bool Pacer::is_silent(Micros now) const {
+bool Pacer::is_overdue(Micros now) const {
   const Micros patience = std::clamp(link_time() * 5 / 4, timeout_ * 8 / 10, timeout_ * 95 / 100);
   return !in_flight_.empty() && now - in_flight_.front().at >= patience;
+}
+
+bool Pacer::is_silent(Micros now) const {
+  return is_overdue(now) && (now - last_reply_ >= timeout_ / 2 || link_time() >= timeout_);
 }
 
 }  // namespace sluice::detail

@@ -11,7 +11,7 @@ namespace sluice::detail {
 /// while a slow link is kept full. Weights are those of Batch.
 class Pacer {
  public:
-  /// About 5 to 10 ms of Redis's time.
+  /// How much may queue in Redis: about 5 to 10 ms of its time.
   static constexpr int kWindow = 1024;
 
   explicit Pacer(Micros timeout) : timeout_(timeout) {}
@@ -19,13 +19,14 @@ class Pacer {
   void on_sent(int weight, Micros now);
   /// For the oldest batch in flight.
   void on_reply(Micros now);
-  void on_disconnect() { in_flight_.clear(); }
+  void on_disconnect();
 
   /// How much more weight may be sent now.
-  [[nodiscard]] int room(Micros now) const;
+  [[nodiscard]] int room(Micros now);
   /// Until when a batch that is not full should wait for more calls, or for the reply before it.
   [[nodiscard]] Micros gather_until() const;
-  /// Whether Redis has owed a reply for so long that it must be taken to be away.
+  /// Whether Redis must be taken to be away: it has long owed a reply and sends none, or the link
+  /// alone takes the whole timeout.
   [[nodiscard]] bool is_silent(Micros now) const;
 
   /// The round trip without any queue in Redis.
@@ -36,19 +37,24 @@ class Pacer {
   }
 
  private:
-  struct Sent {
+  struct Trip {
+    /// When it was sent, and once it is back, when it came.
     Micros at = 0;
-    /// Of all the batches before it.
-    std::int64_t weight_before = 0;
+    int weight = 0;
     /// Nothing much was in flight, so its round trip measures the link.
     bool was_alone = false;
   };
 
-  [[nodiscard]] std::int64_t weight_sent_after(Micros time) const;
+  [[nodiscard]] bool is_overdue(Micros now) const;
+  void forget_old_replies(Micros now);
 
   Micros timeout_;
-  std::deque<Sent> in_flight_;
-  std::int64_t weight_sent_ = 0;
+  std::deque<Trip> in_flight_;
+  int weight_in_flight_ = 0;
+  /// The replies of the last round trip, whose weight shows how much the link holds.
+  std::deque<Trip> replies_;
+  int weight_of_replies_ = 0;
+  Micros last_reply_ = 0;
 
   // The best round trips of this period and of the one before, so that a link can also get slower.
   Micros best_ = 0;
