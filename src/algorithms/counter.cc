@@ -22,6 +22,10 @@ Counter unused_counter(Algorithm algorithm) {
   return FixedWindow();
 }
 
+Amount room_in(const Counter& counter, const Quota& quota, Micros now) {
+  return std::visit([&](const auto& state) { return state.room(quota, now); }, counter);
+}
+
 Micros expires_at(const Counter& counter, const Quota& quota) {
   return std::visit(
       [&](const auto& state) -> Micros {

@@ -32,6 +32,7 @@ inline Algorithm algorithm_of(const Counter& counter) {
 }
 
 Counter unused_counter(Algorithm algorithm);
+Amount room_in(const Counter& counter, const Quota& quota, Micros now);
 Micros expires_at(const Counter& counter, const Quota& quota);
 void correct(Counter& counter, const Quota& quota, Micros now, Mark mark, Amount delta);
 /// Whether a refund at this mark would do nothing because it is a leaky bucket's turn that has yet

@@ -18,10 +18,9 @@ Verdict verdict_on_reset(Checks checks, const Parts& parts) {
   }
   for (const Check& check : checks) {
     const Quota& quota = check.claim.quota;
-    const Amount room = std::visit([&](const auto& state) { return state.room(quota, 0); },
-                                   unused_counter(quota.algorithm));
-    verdict.outcomes.push_back({.fits = verdict.admitted(),
-                                .remaining = verdict.admitted() && quota.limit > 0 ? room : 0});
+    verdict.outcomes.push_back(
+        {.fits = verdict.admitted(),
+         .remaining = verdict.admitted() && quota.limit > 0 ? quota.unused_room() : 0});
   }
   verdict.checks = std::make_shared<const Checks>(std::move(checks));
   return verdict;

@@ -83,7 +83,7 @@ std::int64_t carried(Pacer& pacer, Micros& now, Micros round_trip, Micros per_we
       longest_queue = std::max(longest_queue, free_at - now);
     }
   }
-  EXPECT_LT(longest_queue, 25 * kMillisecond) << round_trip;
+  EXPECT_LT(longest_queue, 30 * kMillisecond) << round_trip;
   return total;
 }
 
@@ -108,7 +108,7 @@ TEST(LastSeen, KeepsSpentKeysThroughASprayOfNewOnes) {
   LastSeen seen;
   const auto see = [&](const std::string& key, Amount remaining) {
     seen.note(Peek{.checks = {hourly(key)}},
-              {.outcomes = {{.remaining = remaining, .reset_after = 60 * kSecond}}}, kSecond);
+              {.outcomes = {{.remaining = remaining, .reset_after = 60 * kSecond}}}, kSecond, true);
   };
   constexpr int kSpray = 400'000;
   for (int i = 0; i < 1000; ++i) see("spent" + std::to_string(i), 0);

@@ -68,7 +68,9 @@ Range disturbed_range(const History& history, const RulePlan& rule, const Copies
   // These faults leave no doubt whether a call ran, so what was admitted meanwhile gets recorded.
   const bool no_doubt =
       history.simulated && scenario.has_only({Fault::Kind::down, Fault::Kind::overloaded});
-  const bool recorded = no_doubt || std::ranges::none_of(copies, &Call::degraded);
+  // Two instances may each admit a copy of an id, and differ on whether a shadow rule counts it.
+  const bool recorded = (no_doubt && (!rule.shadow || first.plan.id.empty())) ||
+                        std::ranges::none_of(copies, &Call::degraded);
   Range range{.least = recorded && admission != nullptr && is_counted(rule, *admission) &&
                                rule.count != Count::attempts
                            ? final_cost

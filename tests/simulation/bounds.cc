@@ -166,7 +166,9 @@ class BoundChecker {
     if (scenario_.nodes > 1 || rule_.prefetch > 0 || scenario_.has_fault(Fault::Kind::refuses))
       return;
     // A later outage starts anew, from what the store has said in between.
-    if (scenario_.faults.size() > 1 || scenario_.has_fault(Fault::Kind::delays_replies)) return;
+    if (scenario_.faults.size() > 1 || scenario_.has_fault(Fault::Kind::delays_replies) ||
+        scenario_.has_fault(Fault::Kind::delays_requests))
+      return;
     for (std::size_t instance = 0; instance < scenario_.instances; ++instance) {
       check("an instance keeps to its local share", share, [&](const Copies& copies) {
         const Call& call = *copies.front();

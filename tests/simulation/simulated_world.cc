@@ -37,8 +37,9 @@ class Link final : public detail::Backend, private detail::Channel {
   Link(Network& network, std::size_t instance) : network_(network), instance_(instance) {}
 
   void submit(OperationPtr operation, Micros deadline, Completion done) override {
-    Completion noted = [this, operation, done = std::move(done)](Result&& result) mutable {
-      upkeep_->on_answer(operation, result);
+    Completion noted = [this, operation, deadline,
+                        done = std::move(done)](Result&& result) mutable {
+      upkeep_->on_answer(operation, deadline, result);
       done(std::move(result));
     };
     start(std::move(operation), deadline, std::move(noted), true);

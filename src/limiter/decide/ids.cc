@@ -163,6 +163,10 @@ class Ids::Call : public std::enable_shared_from_this<Call> {
     // The denial was made in this process, but an id that was admitted before keeps its answer.
     store_.submit(look_up(), request_.deadline, [self = shared_from_this()](Result&& found) {
       self->degraded_ = found.status == Status::unavailable;
+      if (found.status == Status::overloaded) {
+        self->verdict_.reason = Reason::overloaded;
+        self->verdict_.error = found.error;
+      }
       found.earlier ? self->repeat(*found.earlier, age_of(found)) : self->finish();
     });
   }

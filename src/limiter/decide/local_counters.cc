@@ -97,8 +97,10 @@ void LocalCounters::refresh(const Check& real, const Check& local) {
                              known.idle_at);
     } else if (is_started) {
       correct(counter, quota, time_of_day, {.at = Mark::kLatest}, change);
-    } else {
-      counter = estimate_counter(quota, known);
+    } else if (Counter estimate = estimate_counter(quota, known);
+               seen->is_complete ||
+               room_in(estimate, quota, time_of_day) < room_in(counter, quota, time_of_day)) {
+      counter = std::move(estimate);
     }
   });
   starts_.review_one(now);

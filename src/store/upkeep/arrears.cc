@@ -28,6 +28,9 @@ void Arrears::add(LocalAnswer answer) {
   const std::scoped_lock lock(mutex_);
   const Micros now = channel_.now();
   const bool is_plain = !acquire.id && !acquire.ticket;
+  const Micros time_for_witness = is_plain && answer.in_doubt ? channel_.timeout() : 0;
+  if (std::ranges::any_of(answer.charges, [](const TimedAmount& one) { return one.amount > 0; }))
+    all_due_since_ = std::max<Micros>(all_due_since_, now + time_for_witness);
   if (answer.admitted && (!is_plain || answer.in_doubt) && ledger_.make_room_for_debt(now)) {
     Debt debt(answer.asked, std::move(answer.charges), answer.outcomes, now);
     // A call with a ticket and no id is cancelled, and so leaves no doubt.

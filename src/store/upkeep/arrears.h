@@ -38,6 +38,9 @@ class Arrears {
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::uint64_t lost() const { return lost_; }
 
+  /// A call that began after this time is sent behind all the records of its counters.
+  [[nodiscard]] Micros all_due_since() const { return all_due_since_; }
+
   // These are for the client's thread.
 
   /// Sends the records of these counters, so that the store decides with all that was admitted.
@@ -73,6 +76,7 @@ class Arrears {
   std::size_t being_sent_ = 0;
   bool timer_is_set_ = false;
   Micros quiet_until_ = 0;
+  std::atomic<Micros> all_due_since_ = 0;
   std::atomic<std::size_t> size_ = 0;
   std::atomic<std::uint64_t> lost_ = 0;
 };

@@ -13,12 +13,14 @@ float fullness_of(Amount used, const Quota& quota) {
 
 }  // namespace
 
-void LastSeen::note(const Operation& operation, const Result& result, Micros now) {
+void LastSeen::note(const Operation& operation, const Result& result, Micros now,
+                    bool is_complete) {
   const Status status = result.status;
   if (status != Status::ok && status != Status::lease_lost && status != Status::queued) return;
   const std::scoped_lock lock(mutex_);
   const auto see_all = [&](const Checks& checks) {
-    for (std::size_t i = 0; i < checks.size(); ++i) see(checks[i], result.outcomes[i], now);
+    for (std::size_t i = 0; i < checks.size(); ++i)
+      see(checks[i], result.outcomes[i], now, is_complete);
   };
   for_verb(
       operation, [&](const Acquire& acquire) { see_all(acquire.checks); },
@@ -53,12 +55,15 @@ std::optional<Sighting> LastSeen::find(const std::string& key, Micros now) {
   return entry != nullptr ? std::optional(entry->sighting) : std::nullopt;
 }
 
-void LastSeen::see(const Check& check, const Outcome& outcome, Micros now) {
+void LastSeen::see(const Check& check, const Outcome& outcome, Micros now, bool is_complete) {
   const Quota& quota = check.claim.quota;
   // A limit of 0 leaves 0, which says nothing about what was used.
   if (quota.limit == 0) return;
   const Amount used = quota.unused_room() - outcome.remaining;
-  Entry seen{.sighting = {.at = now, .used = used, .idle_at = now + outcome.reset_after},
+  Entry seen{.sighting = {.at = now,
+                          .used = used,
+                          .idle_at = now + outcome.reset_after,
+                          .is_complete = is_complete},
              .fullness = fullness_of(used, quota)};
   if (outcome.retry_after > 0) {
     seen.sighting.freed_by_retry = check.claim.cost - outcome.remaining;

@@ -21,6 +21,8 @@ struct Sighting {
   Micros retry_at = 0;
   /// The part of `used` that settlements and refunds have added since, or if negative taken off.
   Amount corrections = 0;
+  /// The store had been sent all that failure policies admitted before it answered.
+  bool is_complete = true;
 };
 
 /// The sightings of the counters that matter most, for an outage to start from. When the table is
@@ -29,7 +31,7 @@ struct Sighting {
 class LastSeen {
  public:
   /// Takes any result. A settlement counts once it is done or queued.
-  void note(const Operation& operation, const Result& result, Micros now);
+  void note(const Operation& operation, const Result& result, Micros now, bool is_complete);
   /// Nothing if the counter was not seen, or is idle by now.
   [[nodiscard]] std::optional<Sighting> find(const std::string& key, Micros now);
 
@@ -48,7 +50,7 @@ class LastSeen {
     std::array<Entry, kWays> entries;
   };
 
-  void see(const Check& check, const Outcome& outcome, Micros now);
+  void see(const Check& check, const Outcome& outcome, Micros now, bool is_complete);
   void correct(const Check& check, Amount delta, Micros now);
   Entry* live_entry(const std::string& key, Micros now);
   Entry* entry_with(std::size_t hash);

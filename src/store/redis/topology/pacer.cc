@@ -7,6 +7,8 @@ namespace {
 
 constexpr Micros kLongestGathering = 2 * kMillisecond;
 constexpr Micros kMeasuringPeriod = 500 * kMillisecond;
+/// About how long Redis takes over a window.
+constexpr Micros kWindowTime = 8 * kMillisecond;
 /// A round trip this short is mostly Redis's own work, with next to nothing on the wire.
 constexpr Micros kNearby = 2 * kMillisecond;
 
@@ -47,7 +49,14 @@ void Pacer::forget_old_replies(Micros now) {
 
 int Pacer::room(Micros now) {
   forget_old_replies(now);
-  return is_overdue(now) ? 0 : std::max(0, kWindow + weight_of_replies_ - weight_in_flight_);
+  if (is_overdue(now)) return 0;
+  // As much as came back in the last round trip is taken to be on the wire, and no load on Redis.
+  // What was just sent never is, so that a link which has emptied is not refilled in one burst.
+  int just_sent = 0;
+  for (auto trip = in_flight_.rbegin(); trip != in_flight_.rend() && now - trip->at < kWindowTime;
+       ++trip)
+    just_sent += trip->weight;
+  return std::max(0, kWindow - std::max(just_sent, weight_in_flight_ - weight_of_replies_));
 }
 
 Micros Pacer::gather_until() const {
