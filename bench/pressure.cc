@@ -1,4 +1,5 @@
 // Floods, slow links, repeated outages and idle waiters, all with the default timeout.
+#include <mutex>
 #include <thread>
 
 #include "bench/measure.h"
@@ -23,19 +24,24 @@ struct Bystander {
   double inexact = 0;
 };
 
-/// One caller that asks for a new tenant each time, 2 ms after its last answer.
+/// Ten callers that each ask for a new tenant, 20 ms after their last answer.
 Bystander stand_by(int port, Clock::duration span) {
-  static int tenant = 0;
+  static std::atomic<int> tenant = 0;
   Bystander bystander;
-  test::HttpClient client(port);
-  for (const auto end = Clock::now() + span; Clock::now() < end;) {
-    const auto asked = Clock::now();
-    const test::HttpReply reply =
-        client.post("/v1/acquire", test::agent_call(fmt::format("b{}", ++tenant), 100));
-    bystander.milliseconds.push_back(seconds(Clock::now() - asked) * 1000);
-    if (reply.status != 200 || reply.at("/degraded") != "false") ++bystander.inexact;
-    std::this_thread::sleep_for(2ms);
-  }
+  std::mutex mutex;
+  const auto ask = [&, end = Clock::now() + span] {
+    for (test::HttpClient client(port); Clock::now() < end; std::this_thread::sleep_for(20ms)) {
+      const auto asked = Clock::now();
+      const test::HttpReply reply =
+          client.post("/v1/acquire", test::agent_call(fmt::format("b{}", ++tenant), 100));
+      const std::scoped_lock lock(mutex);
+      bystander.milliseconds.push_back(seconds(Clock::now() - asked) * 1000);
+      if (reply.status != 200 || reply.at("/degraded") != "false") ++bystander.inexact;
+    }
+  };
+  std::vector<std::jthread> callers(10);
+  for (std::jthread& caller : callers) caller = std::jthread(ask);
+  for (std::jthread& caller : callers) caller.join();
   return bystander;
 }
 

@@ -13,7 +13,7 @@ constexpr Micros kMostJitter = 25 * kMillisecond;
 constexpr Micros kShortestPoll = 5 * kMillisecond;
 constexpr Micros kLongestPoll = 200 * kMillisecond;
 /// Between the polls of all the lines together, on a remote store.
-constexpr Micros kBetweenPolls = 20 * kMillisecond;
+constexpr Micros kBetweenPolls = 40 * kMillisecond;
 constexpr Micros kBetweenWakesAfterGap = kMillisecond / 4;
 
 bool delays_start(const Check& check) { return check.takes_turn() && !check.claim.shadow; }

@@ -10,7 +10,7 @@ constexpr Micros kLongestGap = 2 * kSecond;
 /// Listening goes on for this long without waiters, since each new start has to wake them all.
 constexpr Micros kLinger = kSecond;
 
-constexpr Micros kPauseWithListeners = 30 * kMillisecond;
+constexpr Micros kPauseWithListeners = 50 * kMillisecond;
 constexpr Micros kPauseWithoutListeners = 100 * kMillisecond;
 constexpr Micros kPauseAfterFailure = 250 * kMillisecond;
 

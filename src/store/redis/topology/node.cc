@@ -14,6 +14,8 @@
 namespace sluice::detail {
 namespace {
 
+/// Answering a call takes this thread's time, so one round must not shed too many.
+constexpr int kWeightOfShedding = 8;
 /// With no time for a second trip, a call follows only once its counters have this many entries.
 constexpr int kEntriesOfAFlood = 4;
 constexpr Micros kFirstBackOff = 10 * kMillisecond;
@@ -218,8 +220,9 @@ void Node::send_batches() {
   add_urgent_calls(now);
   if (const int room = pacer_.room(now); room > 0)
     waiting_.serve(room, [&](CallPtr&& call) { return take(std::move(call), now); });
-  for (auto& [slot, batch] : forming_) send(std::move(batch), now);
+  for (auto& [slot, batch] : forming_) send(std::move(batch));
   forming_.clear();
+  connection_->flush();
   if (waiting_.size() == 0 && returned_.empty()) return;
   if (!pacer_.is_silent(now)) waiting_.sort_into_lanes();
   look_again_after(kMillisecond);
@@ -230,7 +233,7 @@ int Node::take(CallPtr call, Micros now) {
   if (waiting_.is_congested() && call->deadline - now < pacer_.expected_time() &&
       pacer_.link_time() < site_.timeout()) {
     site_.calls.give_up(call);
-    return 0;
+    return kWeightOfShedding;
   }
   const bool may_go = call->own || site_.clear_way_for(*call);
   add_urgent_calls(now);
@@ -259,7 +262,7 @@ int Node::add_to_batch(CallPtr call, Micros now) {
   const int weight_before = batch.weight();
   added.in_doubt = !batch.add(std::move(call), should_follow) || added.resent;
   const int weight = batch.weight() - weight_before;
-  if (alone || batch.full()) send(std::move(forming_.extract(slot).mapped()), now);
+  if (alone || batch.full()) send(std::move(forming_.extract(slot).mapped()));
   return weight;
 }
 
@@ -267,7 +270,7 @@ void Node::look_again_after(Micros delay) {
   if (!next_look_.is_set()) next_look_.after(delay, [this] { send_batches(); });
 }
 
-void Node::send(Batch batch, Micros now) {
+void Node::send(Batch batch) {
   const bool is_news = news_in(batch) != nullptr;
   if (site_.settings.on_batch && !is_news) site_.settings.on_batch(batch.calls());
   if (std::exchange(batch.entries().front().calls.front()->asking, false)) {
@@ -275,7 +278,7 @@ void Node::send(Batch batch, Micros now) {
   }
   const bool module = engine_ == Engine::module && !is_news;
   connection_->send(command_for(batch), [this, module](Reply reply) { on_reply(reply, module); });
-  pacer_.on_sent(batch.weight(), now);
+  pacer_.on_sent(batch.weight(), steady_micros());
   in_flight_.push_back(std::move(batch));
 }
 
@@ -293,7 +296,6 @@ void Node::on_reply(Reply reply, bool module) {
     // Redis can start on the calls that these answers set off while the next reply is being read.
     site_.take_inbox();
     send_batches();
-    connection_->flush();
   }
   // Posted after the answers, so that the calls they set off join the next batch.
   send_soon();

@@ -63,7 +63,7 @@ class Node {
   int add_to_batch(CallPtr call, Micros now);
   void add_urgent_calls(Micros now);
   void look_again_after(Micros delay);
-  void send(Batch batch, Micros now);
+  void send(Batch batch);
   void on_reply(Reply reply, bool module);
   void on_results(const Batch& batch, Reply reply, Micros redis_now);
   /// For a call that did not run. If it was given up on, that is its late result.

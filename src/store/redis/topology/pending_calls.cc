@@ -44,10 +44,13 @@ void PendingCalls::set_alarm(Micros due) {
 }
 
 void PendingCalls::expire() {
+  // A flood's calls expire by the thousand, and others' replies must be read in between.
+  constexpr int kMostInOneTurn = 64;
   const Micros now = steady_micros();
+  int expired = 0;
   for (forget_answered(); !by_deadline_.empty(); forget_answered()) {
     const CallPtr call = by_deadline_.top().call;
-    if (call->deadline > now) {
+    if (call->deadline > now || ++expired > kMostInOneTurn) {
       set_alarm(call->deadline);
       return;
     }
