@@ -39,7 +39,7 @@ class Link final : public detail::Backend, private detail::Channel {
   void submit(OperationPtr operation, Micros deadline, Completion done) override {
     Completion noted = [this, operation, deadline,
                         done = std::move(done)](Result&& result) mutable {
-      upkeep_->on_answer(operation, deadline, result);
+      upkeep_->on_answer(operation, deadline, now(), result);
       done(std::move(result));
     };
     start(std::move(operation), deadline, std::move(noted), true);

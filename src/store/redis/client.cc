@@ -140,7 +140,8 @@ void Client::on_answer(const Call& call, Result& result) {
   if (std::holds_alternative<Settle>(operation) && call.resent &&
       result.status == Status::already_settled)
     result.status = Status::ok;
-  upkeep_.on_answer(call.operation, call.deadline, result);
+  upkeep_.on_answer(call.operation, call.deadline, call.answered_at != 0 ? call.answered_at : now(),
+                    result);
   // Redis still has the counters, so a local share on top of them would break the limit.
   if (std::holds_alternative<Acquire>(operation) && result.is_unanswered() && call.slot_is_moving &&
       topology_->serves(call.slot)) {

@@ -4,7 +4,7 @@
 
 namespace sluice::detail {
 
-void Upkeep::on_answer(const OperationPtr& operation, Micros deadline, Result& result) {
+void Upkeep::on_answer(const OperationPtr& operation, Micros deadline, Micros now, Result& result) {
   const auto* settle = std::get_if<Settle>(operation.get());
   // A ticket that is settled twice during an outage frees its quota once.
   const bool is_second = settle != nullptr && recovery_.has_queued(settle->ticket);
@@ -12,7 +12,7 @@ void Upkeep::on_answer(const OperationPtr& operation, Micros deadline, Result& r
   news_.on_answer(*operation, result);
   if (is_second) return;
   const Micros began = deadline - channel_.timeout();
-  last_seen_.note(*operation, result, channel_.now(), began > arrears_.all_due_since());
+  last_seen_.note(*operation, result, now, began > arrears_.all_due_since());
 }
 
 void Upkeep::on_late_result(const Operation& operation, const Result& result) {

@@ -30,7 +30,7 @@ class Upkeep {
            arrears_.send_for(checks_of(operation));
   }
   /// Just before the caller hears. May change the result.
-  void on_answer(const OperationPtr& operation, Micros deadline, Result& result);
+  void on_answer(const OperationPtr& operation, Micros deadline, Micros now, Result& result);
   /// The store's reply to a call that had already been given up on.
   void on_late_result(const Operation& operation, const Result& result);
 

@@ -13,6 +13,8 @@ struct Call {
   Completion done;
   /// On the steady clock.
   Micros deadline = 0;
+  /// When Redis's result came, on the same clock; 0 if none did.
+  Micros answered_at = 0;
   /// The Cluster slot; 0 on other topologies.
   int slot = 0;
   int redirects = 0;

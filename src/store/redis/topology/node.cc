@@ -313,6 +313,7 @@ void Node::on_results(const Batch& batch, Reply reply, Micros redis_now) {
         }
         if (result->status == Status::ok && !result->admitted && !result->outcomes.empty())
           denials_.note(checks_of(*call->operation), now);
+        call->answered_at = now;
         site_.calls.answer(call, std::move(*result));
       });
   for (std::size_t i = returned_before; i < returned_.size(); ++i)

@@ -3,8 +3,12 @@
 namespace sluice::detail {
 
 void PendingCalls::track(const CallPtr& call) {
-  forget_answered();
-  by_deadline_.push({.deadline = call->deadline, .call = call});
+  earliest();
+  if (in_order_.empty() || in_order_.back().deadline <= call->deadline) {
+    in_order_.push_back({.deadline = call->deadline, .call = call});
+  } else {
+    out_of_order_.push({.deadline = call->deadline, .call = call});
+  }
   ++unanswered_;
   if (!alarm_.is_set() || call->deadline < alarm_due_) set_alarm(call->deadline);
 }
@@ -33,9 +37,13 @@ void PendingCalls::give_up(const CallPtr& call) {
   }
 }
 
-void PendingCalls::forget_answered() {
-  if (unanswered_ == 0) by_deadline_ = {};
-  while (!by_deadline_.empty() && by_deadline_.top().call->answered()) by_deadline_.pop();
+const PendingCalls::Due* PendingCalls::earliest() {
+  if (unanswered_ == 0) out_of_order_ = {};
+  while (!in_order_.empty() && in_order_.front().call->answered()) in_order_.pop_front();
+  while (!out_of_order_.empty() && out_of_order_.top().call->answered()) out_of_order_.pop();
+  if (out_of_order_.empty()) return in_order_.empty() ? nullptr : &in_order_.front();
+  const bool is_in_order = !in_order_.empty() && out_of_order_.top() < in_order_.front();
+  return is_in_order ? &in_order_.front() : &out_of_order_.top();
 }
 
 void PendingCalls::set_alarm(Micros due) {
@@ -48,8 +56,8 @@ void PendingCalls::expire() {
   constexpr int kMostInOneTurn = 64;
   const Micros now = steady_micros();
   int expired = 0;
-  for (forget_answered(); !by_deadline_.empty(); forget_answered()) {
-    const CallPtr call = by_deadline_.top().call;
+  while (const Due* due = earliest()) {
+    const CallPtr call = due->call;
     if (call->deadline > now || ++expired > kMostInOneTurn) {
       set_alarm(call->deadline);
       return;

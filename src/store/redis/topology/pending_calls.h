@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <queue>
 #include <string_view>
@@ -41,11 +42,14 @@ class PendingCalls {
     bool operator<(const Due& other) const { return deadline > other.deadline; }
   };
 
-  void forget_answered();
+  /// The unanswered call that is due first, or null. Forgets the answered ones before it.
+  const Due* earliest();
   void set_alarm(Micros due);
   void expire();
 
-  std::priority_queue<Due> by_deadline_;
+  /// Most calls come in the order of their deadlines, and need no heap.
+  std::deque<Due> in_order_;
+  std::priority_queue<Due> out_of_order_;
   std::size_t unanswered_ = 0;
   Alarm alarm_;
   Micros alarm_due_ = 0;
