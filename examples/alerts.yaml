@@ -10,6 +10,16 @@ groups:
         expr: sum(rate(sluice_degraded_decisions_total[5m])) > 0.01 * sum(rate(sluice_requests_total[5m]))
         for: 5m
         annotations: {summary: Over 1% of decisions are made without Redis}
+      - alert: SluiceShedding
+        expr: sum(rate(sluice_requests_total{reason="overloaded"}[5m])) > 0.01 * sum(rate(sluice_requests_total[5m]))
+        for: 5m
+        annotations: {summary: Over 1% of requests are denied because Redis cannot get to them in time}
+      - alert: SluiceOutageNotRecorded
+        expr: increase(sluice_outage_records_lost_total[15m]) > 0
+        annotations: {summary: Some of what an outage admitted will never be counted in Redis}
+      - alert: SluiceMemoryFull
+        expr: increase(sluice_memory_full_total[5m]) > 0
+        annotations: {summary: Memory holds --max-keys counters and new keys get a 503}
       - alert: SluiceConfigRefused
         expr: sluice_config_stale == 1
         for: 5m
