@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { ask, remaining } from "../end_to_end/support/http.js";
-import { source, startRedis, startSluice } from "../end_to_end/support/processes.js";
+import { eventually, source, startRedis, startSluice } from "../end_to_end/support/processes.js";
 
 const lastRelease = (name) => source(`build/tools/last-release/bin/${name}`);
 
@@ -54,6 +54,29 @@ async function shareIdsAndTickets([first, second], tenant) {
   }
 }
 
+async function waitForEachOther([holder, waiter], key) {
+  const attributes = { g: key };
+  const { ticket } = (await post(holder, "acquire", { attributes, cost: 20 })).json;
+  const waiting = post(waiter, "acquire", { attributes, max_wait_ms: 600_000 });
+  await eventually(async () => (await ask(waiter.url, "/v1/stats")).json.waiters === 1);
+  await post(holder, "settle", { ticket });
+  assert.equal((await waiting).status, 200);
+}
+
+async function readWhatAnOutageAdmitted([old, current], redis) {
+  const body = { attributes: { tenant: "outage", plan: "pro" }, cost: { tokens: 9 }, id: "outage" };
+  redis.call("CONFIG", "SET", "maxmemory", "1");
+  const { ticket, degraded } = (await post(current, "acquire", body)).json;
+  assert.ok(ticket && degraded);
+  redis.call("CONFIG", "SET", "maxmemory", "0");
+  await eventually(async () => {
+    const { json } = await post(old, "peek", body);
+    return !json.degraded && json.limits[1].remaining === 91;
+  });
+  assert.equal((await post(old, "settle", { ticket, cost: { tokens: 5 } })).json.status, "ok");
+  assert.deepEqual(await remaining(old, body.attributes), { calls: 4, budget: 95 });
+}
+
 for (const [name, options] of Object.entries({
   "the script": [],
   "the last release's module": ["--loadmodule", lastRelease("sluice-module.so")],
@@ -61,11 +84,15 @@ for (const [name, options] of Object.entries({
   "a Cluster": ["--cluster-enabled", "yes"],
 })) {
   test(`both releases share limits, ids and tickets on ${name}`, async (t) => {
-    const { flags } = await startRedis(t, options);
+    const redis = await startRedis(t, options);
+    const { flags } = redis;
     const old = await startSluice(t, RULES, flags, {}, lastRelease("sluice"));
     const fleet = [old, await startSluice(t, RULES, flags)];
     await shareLimits(fleet);
     await shareIdsAndTickets(fleet, "from-old");
     await shareIdsAndTickets([...fleet].reverse(), "from-new");
+    await waitForEachOther(fleet, "from-old");
+    await waitForEachOther([...fleet].reverse(), "from-new");
+    await readWhatAnOutageAdmitted(fleet, redis);
   });
 }
