@@ -81,8 +81,8 @@ INSTANTIATE_TEST_SUITE_P(Engines, RedisFlood, testing::Values(StoreKind::redis, 
 
 TEST_P(RedisFlood, OfDenialsCostsRedisNextToNothing) {
   const Limiter limiter(timed.store(), parse_rules(kAgentRules));
-  std::vector<Decision> held;
-  for (int i = 0; i < 4; ++i) held.push_back(limiter.acquire(tenant("a"), {{"tokens", 100}}));
+  std::array<Decision, 4> held;
+  for (Decision& decision : held) decision = limiter.acquire(tenant("a"), {{"tokens", 100}});
   const std::int64_t before = commands_run(timed.redis());
   std::ignore = limiter.acquire(tenant("a"));
   const std::int64_t for_one = commands_run(timed.redis()) - before;
@@ -340,7 +340,7 @@ TEST_F(RedisWaiters, AllAskAgainWhenNewsMayHaveBeenLost) {
   fill(redis.url());
   ASSERT_TRUE(eventually([&] { return redis.call({"EXISTS", "sluice:1:{all}freed"}) == "1"; }));
   redis.call({"FLUSHALL"});
-  EXPECT_TRUE(eventually([&] { return answers.count(Reason::ok) == kTenants; }));
+  EXPECT_TRUE(eventually([&] { return std::cmp_equal(answers.count(Reason::ok), kTenants); }));
 }
 
 TEST(RedisPressure, NewsIsKeptOnlyWhileSomeoneWaits) {

@@ -34,7 +34,7 @@ class HttpFlood {
 void allow_many_connections();
 
 /// The rules of docs/accounting.md, with a lease that outlasts any test.
-inline const std::string kAgentRules = R"(rules:
+inline constexpr const char* kAgentRules = R"(rules:
   - {name: requests, key: [tenant], algorithm: sliding_log, limit: 60, window: 1m}
   - {name: calls, key: [tenant], algorithm: concurrency, limit: 3, lease: 10m}
   - {name: tokens, key: [tenant], algorithm: sliding_window, limit: 50000, window: 1h, unit: tokens}
