@@ -1,6 +1,7 @@
 #include "store/receipt.h"
 
 #include "rules/bounds.h"
+#include "rules/keys.h"
 #include "support/bytes.h"
 #include "support/crypto.h"
 
@@ -118,6 +119,10 @@ std::string write_receipt(const Checks& checks) {
     out.varint(flags_of(check) | (pack_shard(check.shard) << kFlagBits));
   }
   return out.take();
+}
+
+std::string ticket_key(std::string_view receipt, const Checks& checks) {
+  return std::string(tag_of(checks.front().key)) + "#ticket:" + digest(receipt);
 }
 
 std::optional<Checks> read_receipt(std::string_view receipt) {

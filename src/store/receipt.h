@@ -16,4 +16,7 @@ std::string write_receipt(const Checks& checks);
 /// Takes any bytes.
 std::optional<Checks> read_receipt(std::string_view receipt);
 
+/// Where the store keeps the record of the ticket with this receipt and these checks.
+std::string ticket_key(std::string_view receipt, const Checks& checks);
+
 }  // namespace sluice::detail

@@ -78,6 +78,7 @@ TEST(ServerPressure, FullMemoryDuringAnOutageStillLetsAllowRulesThrough) {
   SluiceServer server(
       R"(rules:
   - {name: open, key: [user], algorithm: token_bucket, limit: 9, window: 1h, on_failure: allow}
+  - {name: trial, key: [job], algorithm: token_bucket, limit: 9, window: 1h, unit: tokens, shadow: true}
   - {name: kept, key: [team], algorithm: token_bucket, limit: 9, window: 1h})",
       {"--redis", "redis://127.0.0.1:" + std::to_string(free_port()), "--max-keys", "10"});
   const auto status_for = [&](const std::string& attribute, int number) {
@@ -87,11 +88,20 @@ TEST(ServerPressure, FullMemoryDuringAnOutageStillLetsAllowRulesThrough) {
         .status;
   };
   for (int i = 0; i < 30; ++i) ASSERT_EQ(status_for("user", i), 200);
+  for (int i = 0; i < 3; ++i) {
+    const HttpReply job =
+        server.post("/v1/acquire", R"({"attributes":{"job":)" + std::to_string(i) + "}}");
+    ASSERT_EQ(
+        server
+            .post("/v1/settle", R"({"cost":{"tokens":5},"ticket":")" + job.at("/ticket") + R"("})")
+            .status,
+        200);
+  }
   for (int i = 0; i < 6; ++i) ASSERT_EQ(status_for("team", i), i < 5 ? 200 : 503);
   EXPECT_EQ(status_for("user", 99), 200);
   EXPECT_THAT(server.get("/metrics").body,
               testing::AllOf(HasSubstr("\nsluice_memory_full_total 1\n"),
-                             HasSubstr("\nsluice_outage_records_pending 36\n")));
+                             HasSubstr("\nsluice_outage_records_pending 39\n")));
   server.stop();
   EXPECT_THAT(server.process().errors(),
               testing::AllOf(HasSubstr("--local-share"), HasSubstr("--max-keys")));

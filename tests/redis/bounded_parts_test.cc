@@ -124,6 +124,41 @@ TEST(LastSeen, KeepsSpentKeysThroughASprayOfNewOnes) {
   EXPECT_EQ(known("spent", 1000, 61 * kSecond), 0);
 }
 
+TEST(LastSeen, CreditsARefundOnlyInTheWindowThatWasCharged) {
+  LastSeen seen;
+  Check check = hourly("a", 9);
+  check.label.unit = "tokens";
+  const auto acquire = [&](const char* ticket, Micros now) {
+    seen.note(Acquire{.checks = {check}, .ticket = Record{.key = ticket}},
+              {.admitted = true,
+               .outcomes = {{.remaining = 1, .reset_after = kSecond, .mark = {.at = 1}}}},
+              now, true);
+  };
+  const auto used_after_refund = [&](const char* ticket) {
+    seen.note(Settle{.checks = {check}, .actual = {2}, .ticket = {.key = ticket}}, {}, 2 * kSecond,
+              true);
+    return seen.find(check.key, 2 * kSecond).value().used;
+  };
+  acquire("old", 0);
+  acquire("new", 2 * kSecond);
+  EXPECT_EQ(used_after_refund("old"), 9);
+  EXPECT_EQ(used_after_refund("new"), 2);
+}
+
+TEST(Pacer, LinkAsSlowAsTheTimeoutIsNoticedWithinTwoTrips) {
+  Pacer pacer(100 * kMillisecond);
+  Micros now = kSecond;
+  const auto trip = [&](Micros length) {
+    pacer.on_sent(4, now);
+    pacer.on_reply(now += length);
+    return pacer.is_too_slow();
+  };
+  EXPECT_FALSE(trip(200));
+  EXPECT_FALSE(trip(130 * kMillisecond));
+  EXPECT_TRUE(trip(130 * kMillisecond));
+  EXPECT_FALSE(trip(80 * kMillisecond));
+}
+
 TEST(FadingSum, LeavesOutWhatHasEnded) {
   FadingSum sum;
   for (Micros now = 0; now < 100 * kSecond; now += kMillisecond)

@@ -126,11 +126,18 @@ TEST_P(RedisOutageRecords, RequestAfterTheOutageMeetsWhatItAdmitted) {
 }
 
 TEST_P(RedisOutageRecords, CallWhoseReplyIsLostOrLateCountsOnce) {
-  const Limiter limiter(store, {steady_rule(9).key({"user"})});
+  const Limiter limiter(store, {steady_rule(9).key({"user"}),
+                                steady_rule(9, "attempts").key({"user"}).count(Count::attempts)});
   const auto expect_once = [&](const char* name) {
     ASSERT_TRUE(eventually([&] { return has_recorded_all(store); }));
-    EXPECT_EQ(exact_left(limiter, user(name)), 8) << name;
+    for (const std::size_t rule : {0U, 1U})
+      EXPECT_EQ(exact_left(limiter, user(name), rule), 8) << name;
   };
+  redis.pause();
+  EXPECT_EQ(passes(limiter, 1, user("paused")), 1);
+  redis.resume();
+  expect_once("paused");
+
   proxy.lose_reply_to("cut");
   EXPECT_EQ(passes(limiter, 1, user("cut")), 1);
   expect_once("cut");
@@ -139,6 +146,12 @@ TEST_P(RedisOutageRecords, CallWhoseReplyIsLostOrLateCountsOnce) {
   EXPECT_EQ(passes(limiter, 1, user("late")), 1);
   proxy.reply_delay = 0ms;
   expect_once("late");
+
+  proxy.request_delay = proxy.reply_delay = 280ms;
+  EXPECT_EQ(passes(limiter, 1, user("slow")), 1);
+  ASSERT_TRUE(eventually([&] { return has_recorded_all(store); }));
+  proxy.request_delay = proxy.reply_delay = 0ms;
+  expect_once("slow");
 
   proxy.reply_delay = 1h;
   EXPECT_EQ(passes(limiter, 1, user("never")), 1);
@@ -215,6 +228,84 @@ TEST_P(RedisOutageRecords, IdThatTwoInstancesAdmittedCountsOnceAndIsKnownAfterwa
   const Limiter third(Store::redis(redis.url(), patient()), {steady_rule(9)});
   EXPECT_TRUE(third.acquire({}, {}, AcquireOptions().id("x")).repeated());
   EXPECT_EQ(exact_left(third), 8);
+}
+
+TEST_P(RedisOutageRecords, SettlementOnAnotherInstanceWaitsForTheTicketsRecord) {
+  const std::vector<Rule> rules = {Rule::concurrency("calls", 3).lease(1h),
+                                   steady_rule(9000).unit("tokens")};
+  const Store other = Store::redis(redis.url(), log.options(400ms));
+  const Limiter settler(other, rules);
+  const Limiter issuer(store, rules);
+  take_down();
+  ASSERT_TRUE(eventually([&] { return !other.ready(); }));
+  const std::string ticket = issuer.acquire({}, {{"tokens", 10}}).ticket().detach();
+  EXPECT_EQ(settler.settle(ticket, {{"tokens", 5000}}), TicketStatus::queued);
+  proxy.dropping = true;
+  redis.start();
+  EXPECT_EQ(exact_left(settler, {}, 1), 9000);
+  proxy.dropping = false;
+  EXPECT_TRUE(eventually([&] { return exact_left(settler, {}, 1) == 4000; }));
+  EXPECT_EQ(exact_left(settler), 3);
+}
+
+TEST_P(RedisOutageRecords, SecondTicketOfAnIdSettlesTheFirst) {
+  const Limiter limiter(store,
+                        {Rule::concurrency("calls", 9).lease(1h), steady_rule(900).unit("tokens")});
+  const auto start = [&](const char* id) {
+    return limiter.acquire({}, {{"tokens", 10}}, AcquireOptions().id(id)).ticket().detach();
+  };
+  for (const char* id : {"during", "after"}) start(id);
+  take_down();
+  EXPECT_EQ(limiter.settle(start("during"), {{"tokens", 400}}), TicketStatus::ok);
+  const std::string open = start("after");
+  bring_back();
+  EXPECT_EQ(limiter.settle(open, {{"tokens", 30}}), TicketStatus::ok);
+  EXPECT_TRUE(eventually([&] { return exact_left(limiter) == 9; }));
+  EXPECT_EQ(exact_left(limiter, {}, 1), 470);
+}
+
+TEST_P(RedisOutageRecords, RefundThatRedisWouldNotCountReopensNothing) {
+  const Limiter limiter(
+      store, {Rule::concurrency("calls", 1).lease(1h), steady_rule(1000).unit("tokens")});
+  const std::string old = limiter.acquire({}, {{"tokens", 900}}).ticket().detach();
+  EXPECT_EQ(limiter.settle(old, {{"tokens", 0}}), TicketStatus::ok);
+  const Decision holding = limiter.acquire({}, {{"tokens", 1000}});
+  take_down();
+  EXPECT_EQ(limiter.settle(old, {{"tokens", 0}}), TicketStatus::queued);
+  const Decision decision = limiter.peek({}, {{"tokens", 1}});
+  for (const LimitStatus& limit : decision.limits())
+    EXPECT_EQ(limit.remaining(), 0) << limit.name();
+}
+
+TEST_P(RedisOutageRecords, OverrunOfAnOutagesTicketCountsInTheNextOutage) {
+  const Limiter limiter(store, {steady_rule(1000).unit("tokens")});
+  take_down();
+  Decision decision = limiter.acquire({}, {{"tokens", 10}});
+  bring_back();
+  EXPECT_EQ(exact_left(limiter), 990);
+  EXPECT_EQ(decision.ticket().settle({{"tokens", 1000}}), TicketStatus::ok);
+  take_down();
+  EXPECT_FALSE(limiter.acquire({}, {{"tokens", 1}}).allowed());
+}
+
+TEST_P(RedisOutageRecords, ManyIdsOnOneKeyHoldUpNoRequestAndAllCount) {
+  const Limiter limiter(store, {steady_rule(9000)});
+  take_down();
+  for (int i = 0; i < 5000; ++i)
+    ASSERT_TRUE(limiter.acquire({}, {}, AcquireOptions().id(std::to_string(i))).allowed());
+  proxy.reply_delay = 30ms;
+  redis.start();
+  EXPECT_EQ(exact_left(limiter), 4000);
+  EXPECT_LT(redis.list({"KEYS", "*#id:*"}).size(), 4000);
+}
+
+TEST_P(RedisOutageRecords, BucketUnderAllowIsLeftEmptyRatherThanInDebt) {
+  const Limiter limiter(store, {Rule::token_bucket("r", 10, 10h).on_failure(OnFailure::allow)});
+  take_down();
+  EXPECT_EQ(passes(limiter, 500), 500);
+  bring_back();
+  EXPECT_THAT(limiter.acquire({}).retry_after(),
+              testing::AllOf(testing::Gt(50min), testing::Le(1h)));
 }
 
 TEST_P(RedisOutageRecords, OnlyWhatCanStillAffectAnAnswerIsRecorded) {

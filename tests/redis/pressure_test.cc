@@ -343,6 +343,13 @@ TEST_F(RedisWaiters, AllAskAgainWhenNewsMayHaveBeenLost) {
   EXPECT_TRUE(eventually([&] { return std::cmp_equal(answers.count(Reason::ok), kTenants); }));
 }
 
+TEST_F(RedisWaiters, AskMoreOftenWhileTheNewsCannotBeRead) {
+  RedisServer redis;
+  fill(redis.url());
+  redis.call({"SET", "sluice:1:{all}freed", "something else"});
+  expect_freed_slots_are_taken();
+}
+
 TEST(RedisPressure, NewsIsKeptOnlyWhileSomeoneWaits) {
   RedisServer redis;
   const Limiter limiter(Store::redis(redis.url(), patient()), {Rule::concurrency("calls", 1)});

@@ -38,6 +38,14 @@ void check_call(const History& history, const Call& call) {
   demand((call.reason != Reason::over_limit && call.reason != Reason::overloaded) ||
              call.retry_after > 0,
          "a denial has a retry time", {&call});
+  const Scenario& scenario = history.scenario;
+  const auto is_whole_and_enforced = [](const RulePlan& rule) {
+    return !rule.shadow && rule.shards == 1;
+  };
+  if (scenario.has_only({Fault::Kind::overloaded}) && scenario.nodes == 1 &&
+      std::ranges::all_of(scenario.rules, is_whole_and_enforced) &&
+      call.plan.kind == CallPlan::Kind::acquire)
+    demand(!call.degraded, "no failure policy applies while the store is answering", {&call});
   demand(call.admitted() || !call.has_ticket, "only an admission has a ticket", {&call});
   for (const LimitStatus& limit : call.limits) {
     demand(!call.admitted() || limit.allowed() || limit.shadow(), "every rule allows an admission",

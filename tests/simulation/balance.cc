@@ -69,8 +69,13 @@ Range disturbed_range(const History& history, const RulePlan& rule, const Copies
   const bool no_doubt =
       history.simulated && scenario.has_only({Fault::Kind::down, Fault::Kind::overloaded});
   // Two instances may each admit a copy of an id, and differ on whether a shadow rule counts it.
-  const bool recorded = (no_doubt && (!rule.shadow || first.plan.id.empty())) ||
-                        std::ranges::none_of(copies, &Call::degraded);
+  // A bucket is not charged for what `allow` let through beyond its room.
+  const bool may_be_left_out =
+      rule.shadow ? !first.plan.id.empty()
+                  : rule.on_failure == OnFailure::allow &&
+                        (is_queue(rule) || rule.algorithm == Algorithm::token_bucket);
+  const bool recorded =
+      (no_doubt && !may_be_left_out) || std::ranges::none_of(copies, &Call::degraded);
   Range range{.least = recorded && admission != nullptr && is_counted(rule, *admission) &&
                                rule.count != Count::attempts
                            ? final_cost

@@ -32,6 +32,13 @@ void apply_policies(const Checks& real, const Checks& local, std::span<Outcome> 
   }
 }
 
+/// Whether the store should record a check that a failure policy decided. A bucket pays off its
+/// debt at its own rate, so recording all that `allow` let through could close it for days.
+bool is_owed(const Check& real, const Outcome& local, bool admitted) {
+  return local.mark.at != Mark::kUncounted ||
+         (admitted && is_let_through(real) && !real.claim.quota.is_bucket());
+}
+
 }  // namespace
 
 Fallback::Fallback(const Context& context)
@@ -51,7 +58,9 @@ void Fallback::decide(Part& part, bool may_charge) {
   const Acquire* acquire = may_charge ? std::get_if<Acquire>(part.operation.get()) : nullptr;
   if (!allowances_.take(checks, acquire != nullptr ? 1 : 0)) return;
   counters_.refresh(checks, local);
-  spare_room(local);
+  for (Check& check : local) {
+    if (spares_room(check)) check.claim.cost = 0;
+  }
 
   const OperationPtr look = make_operation(Peek{.checks = local});
   const bool provisional = acquire != nullptr && acquire->provisional;
@@ -70,12 +79,10 @@ void Fallback::decide(Part& part, bool may_charge) {
 
 // A rule that does not deny can do without its counter, so it leaves the last room to those that
 // do.
-void Fallback::spare_room(Checks& local) const {
+bool Fallback::spares_room(const Check& local) const {
+  if (!local.claim.shadow) return false;
   const Occupancy occupancy = memory_.occupancy();
-  if (occupancy.keys + local.size() <= occupancy.max_keys / 2) return;
-  for (Check& check : local) {
-    if (check.claim.shadow) check.claim.cost = 0;
-  }
+  return occupancy.keys >= occupancy.max_keys / 2;
 }
 
 void Fallback::owe(const Part& part, const Result& local_result) {
@@ -88,9 +95,8 @@ void Fallback::owe(const Part& part, const Result& local_result) {
   const Checks& checks = checks_of(*part.operation);
   for (std::size_t i = 0; i < checks.size(); ++i) {
     const Outcome& outcome = local_result.outcomes[i];
-    const bool counts =
-        outcome.mark.at != Mark::kUncounted || (local_result.admitted && is_let_through(checks[i]));
-    const Amount cost = counts ? checks[i].claim.cost : 0;
+    const Amount cost =
+        is_owed(checks[i], outcome, local_result.admitted) ? checks[i].claim.cost : 0;
     answer.charges.push_back(
         {.amount = cost, .until = now + span_of_charge(checks_of(*part.local)[i], cost, outcome)});
   }
@@ -118,7 +124,7 @@ void Fallback::take_back(const Part& part, CheckFilter wanted) {
   if (arrears_ == nullptr) return;
   const auto was_owed = [&](const Check& check) {
     const auto place = static_cast<std::size_t>(&check - asked.checks.data());
-    return wanted(check) && (part.result.outcomes[place].mark.at >= 0 || is_let_through(check));
+    return wanted(check) && is_owed(check, part.result.outcomes[place], true);
   };
   if (arrears_->take_back(*part.operation, was_owed) || !asked.ticket) return;
   const std::vector<Micros> no_overruns(asked.checks.size());
@@ -138,6 +144,10 @@ void Fallback::use_ticket(Part& part) {
   auto* settle = std::get_if<Settle>(&local);
   Checks& checks = settle != nullptr ? settle->checks : std::get<Renew>(local).checks;
   checks = counters_.localised(std::move(checks));
+  for (std::size_t i = 0; settle != nullptr && i < checks.size(); ++i) {
+    if (spares_room(checks[i]))
+      settle->actual[i] = std::min(settle->actual[i], checks[i].claim.cost);
+  }
   Result result = memory_.execute(local);
   if (result.status == Status::unknown_ticket) return;
   const bool was_open = result.status != Status::already_settled;

@@ -31,7 +31,7 @@ class Fallback {
   [[nodiscard]] Occupancy occupancy() { return memory_.occupancy(); }
 
  private:
-  void spare_room(Checks& local) const;
+  [[nodiscard]] bool spares_room(const Check& local) const;
   void owe(const Part& part, const Result& local_result);
   [[nodiscard]] Micros span_of_charge(const Check& local, Amount cost,
                                       const Outcome& outcome) const;

@@ -113,6 +113,9 @@ class Ids::Call : public std::enable_shared_from_this<Call> {
       repeat(*found_.earlier, age_of(found_));
     } else if (found_.status == Status::refused) {
       fail(found_.error);
+    } else if (found_.status == Status::overloaded && !peeked_denial_) {
+      unlock();
+      fail(found_.error, Reason::overloaded);
     } else if (!locked_out) {
       degraded_ = found_.status != Status::ok;
       charge();
@@ -152,9 +155,13 @@ class Ids::Call : public std::enable_shared_from_this<Call> {
     }
   }
 
-  void on_denied() {
-    if (!id_.with_charges)
+  void unlock() {
+    if (lock_result_.admitted)
       store_.submit_in_background(make_operation(Reset{.checks = {lock()}}), [](Result&&) {});
+  }
+
+  void on_denied() {
+    unlock();
     if (answer_if_unrecorded()) return;
     if (!id_.with_charges || verdict_.degraded) {
       finish();
@@ -221,9 +228,9 @@ class Ids::Call : public std::enable_shared_from_this<Call> {
     finish();
   }
 
-  void fail(std::string error) {
+  void fail(std::string error, Reason reason = Reason::store_unavailable) {
     degraded_ = true;
-    verdict_ = undecided(Reason::store_unavailable);
+    verdict_ = undecided(reason);
     verdict_.error = std::move(error);
     finish();
   }

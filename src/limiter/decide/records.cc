@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "rules/keys.h"
+#include "store/receipt.h"
 #include "support/access.h"
 #include "support/bytes.h"
 #include "support/crypto.h"
@@ -61,7 +62,7 @@ Record ticket_record(const LimiterSettings& settings, std::string_view receipt,
   for (const Check& check : checks) {
     if (check.is_lease()) held = std::max(held, check.claim.quota.window);
   }
-  return {.key = std::string(tag_of(checks.front().key)) + "#ticket:" + digest(receipt),
+  return {.key = ticket_key(receipt, checks),
           .lifetime = held + to_micros(settings.ticket_lifetime)};
 }
 

@@ -14,6 +14,7 @@ constexpr Micros kShortestPoll = 5 * kMillisecond;
 constexpr Micros kLongestPoll = 200 * kMillisecond;
 /// Between the polls of all the lines together, on a remote store.
 constexpr Micros kBetweenPolls = 40 * kMillisecond;
+constexpr Micros kBetweenPollsWithoutNews = kMillisecond;
 constexpr Micros kBetweenWakesAfterGap = kMillisecond / 4;
 
 bool delays_start(const Check& check) { return check.takes_turn() && !check.claim.shadow; }
@@ -150,6 +151,7 @@ class Waiting::Wait final : public WaitingRoom::Waiter, public std::enable_share
     const bool had_charges = !verdict_.undo.empty();
     std::ignore = verdict_.ticket.detach();
     verdict_.take_back([](const Check& check) { return check.label.count != Count::attempts; });
+    verdict_.degraded = verdict_.degraded && verdict_.reason != Reason::overloaded;
     verdict_.reason = reason;
     const std::shared_ptr<const Checks> checks = verdict_.checks;
     finish();
@@ -185,8 +187,10 @@ Waiting::Waiting(const Context& context, Stage& next,
 
 Micros Waiting::poll_interval(Micros waited) {
   const Micros alone = std::clamp(waited / 8, kShortestPoll, kLongestPoll);
-  if (context_.store->upkeep() == nullptr) return alone;
-  return std::max(alone, static_cast<Micros>(room_.lines()) * kBetweenPolls);
+  Upkeep* upkeep = context_.store->upkeep();
+  if (upkeep == nullptr) return alone;
+  const Micros between = upkeep->news().is_working() ? kBetweenPolls : kBetweenPollsWithoutNews;
+  return std::max(alone, static_cast<Micros>(room_.lines()) * between);
 }
 
 void Waiting::listen_for_news() {

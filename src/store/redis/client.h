@@ -46,7 +46,7 @@ class Client final : private Channel {
     loop_.post_after(delay, std::move(action));
   }
   [[nodiscard]] bool reachable(std::string_view key) const override {
-    return topology_->is_answering(slot_of(key));
+    return topology_->is_keeping_up(slot_of(key));
   }
   void send(OperationPtr operation, Micros deadline, Completion done) override;
   void send_at_once(OperationPtr operation, Micros deadline, Completion done) override;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "store/receipt.h"
+
 namespace sluice::detail {
 namespace {
 
@@ -12,8 +14,8 @@ constexpr std::size_t kMostRecordsAtOnce = 256;
 /// The rest is kept for the counters that requests are waiting for.
 constexpr std::size_t kMostInBackground = 64;
 constexpr std::size_t kMostCountersInOneLook = 1024;
-/// Nobody waits for a record, and it must get through a link that is too slow for decisions.
-constexpr int kTimeoutsForARecord = 20;
+/// Requests wait for their counters' records, so past this many the ids are given up for one total.
+constexpr std::size_t kMostAheadOfARequest = 128;
 constexpr Micros kQuietAfterLoss = 10 * kSecond;
 constexpr std::string_view kNoRoom = "the queue of them is full";
 
@@ -21,17 +23,21 @@ constexpr std::string_view kNoRoom = "the queue of them is full";
 
 void Arrears::add(LocalAnswer answer) {
   const auto& acquire = std::get<Acquire>(*answer.asked);
-  for (std::size_t i = 0; answer.in_doubt && i < acquire.checks.size(); ++i) {
+  const bool is_plain = !acquire.id && !acquire.ticket;
+  for (std::size_t i = 0; answer.in_doubt && !is_plain && i < acquire.checks.size(); ++i) {
     // If the call did run, nothing takes its attempt back.
     if (acquire.checks[i].claim.counts_attempts) answer.charges[i].amount = 0;
   }
+  const bool has_charges =
+      std::ranges::any_of(answer.charges, [](const TimedAmount& one) { return one.amount > 0; });
+  const bool needs_witness = is_plain && answer.in_doubt && has_charges;
+  const bool needs_debt = needs_witness || (answer.admitted && !is_plain);
   const std::scoped_lock lock(mutex_);
   const Micros now = channel_.now();
-  const bool is_plain = !acquire.id && !acquire.ticket;
-  const Micros time_for_witness = is_plain && answer.in_doubt ? channel_.timeout() : 0;
-  if (std::ranges::any_of(answer.charges, [](const TimedAmount& one) { return one.amount > 0; }))
-    all_due_since_ = std::max<Micros>(all_due_since_, now + time_for_witness);
-  if (answer.admitted && (!is_plain || answer.in_doubt) && ledger_.make_room_for_debt(now)) {
+  if (has_charges)
+    all_due_since_ =
+        std::max<Micros>(all_due_since_, now + (needs_witness ? channel_.timeout() : 0));
+  if (needs_debt && ledger_.make_room_for_debt(now)) {
     Debt debt(answer.asked, std::move(answer.charges), answer.outcomes, now);
     // A call with a ticket and no id is cancelled, and so leaves no doubt.
     if (answer.in_doubt && (is_plain || acquire.id)) debt.doubt(now);
@@ -44,16 +50,13 @@ void Arrears::add(LocalAnswer answer) {
     } else {
       ledger_.make_due(number);
     }
-  } else if ((answer.admitted && answer.in_doubt) ||
+  } else if ((needs_debt && answer.in_doubt) ||
              !ledger_.add_to_sums(acquire.checks, answer.charges, now)) {
     note_loss(kNoRoom);
   }
   after_change();
 }
 
-// A plain call leaves no sign of having run. So the debt's id is sent down the same connection,
-// with a call's usual deadline. If requests are getting through and only replies are not, the id is
-// recorded as the charge was, and the debt will not be charged again.
 void Arrears::send_witness(Number number) {
   Lock lock(mutex_);
   const Debt* debt = ledger_.find(number);
@@ -70,19 +73,25 @@ void Arrears::on_witness(Number number, const Result& result) {
   if (result.in_doubt) {
     ledger_.make_due(number);
   } else {
-    // The connection ended before its reply, so the call most likely ran.
+    // The witness never left, or went by a new connection. So the call's own connection was closed
+    // before its reply, and the call most likely ran.
     witnessed_.erase(number);
     ledger_.remove(number);
   }
   after_change();
 }
 
-void Arrears::on_late_result(const Operation& operation) {
+bool Arrears::on_late_result(const Operation& operation, const Result& result) {
   const std::scoped_lock lock(mutex_);
   const std::optional<Number> number = ledger_.find_origin(operation);
-  if (!number || witnessed_.erase(*number) == 0) return;
+  if (!number || witnessed_.erase(*number) == 0) return false;
+  Debt& debt = *ledger_.find(*number);
+  const bool charge_stays = result.admitted && debt.is_whole();
+  if (result.status == Status::ok)
+    debt.take_back([&](const Check& check) { return charge_stays || check.claim.counts_attempts; });
   fold(*number);
   after_change();
+  return charge_stays;
 }
 
 bool Arrears::take_back(const Operation& asked, absl::FunctionRef<bool(const Check&)> wanted) {
@@ -108,7 +117,7 @@ void Arrears::settle(const OperationPtr& settlement, std::span<const Micros> spa
   const std::scoped_lock lock(mutex_);
   const std::optional<Number> number = ledger_.find_ticket(first_key(*settlement));
   if (!number) {
-    channel_.after(0, [this, settlement] { recovery_.settle(settlement); });
+    channel_.after(0, [this, passed = readdressed(settlement)] { pass_on(passed); });
     return;
   }
   Debt& debt = *ledger_.find(*number);
@@ -123,8 +132,8 @@ void Arrears::renew(const OperationPtr& renewal) {
     ledger_.find(*number)->renew_leases(channel_.now());
     return;
   }
-  channel_.after(0, [this, renewal] {
-    channel_.send(renewal, channel_.now() + channel_.timeout(), [](Result&& /*result*/) {});
+  channel_.after(0, [this, passed = readdressed(renewal)] {
+    channel_.send(passed, channel_.now() + channel_.timeout(), [](Result&& /*result*/) {});
   });
 }
 
@@ -132,6 +141,7 @@ bool Arrears::send_for(const Checks& checks) {
   Lock lock(mutex_);
   for (const Check& check : checks) {
     if (being_sent_ >= kMostRecordsAtOnce) break;
+    if (!ledger_.thin_out(check.key, kMostAheadOfARequest, channel_.now())) note_loss(kNoRoom);
     for (const Number number :
          ledger_.take_due(check.key, kMostRecordsAtOnce - being_sent_, channel_.now()))
       send(number, lock);
@@ -178,16 +188,16 @@ void Arrears::send(Number number, Lock& lock) {
     return;
   }
   debt->doubt(now);
-  const OperationPtr settlement = debt->settlement();
-  const Micros deadline =
-      std::min(now + (kTimeoutsForARecord * channel_.timeout()), debt->first_end(now));
+  ledger_.make_not_due(number);
+  const OperationPtr settlement = debt->closing();
+  const Micros deadline = std::min(channel_.patient_deadline(), debt->first_end(now));
   ++being_sent_;
   lock.unlock();
   channel_.send_at_once(std::move(recording), deadline,
                         [this, number, with_settlement = settlement != nullptr](Result&& result) {
                           on_recorded(number, with_settlement, result);
                         });
-  if (settlement) recovery_.settle(settlement);
+  if (settlement) pass_on(settlement);
   lock.lock();
 }
 
@@ -199,12 +209,48 @@ void Arrears::on_recorded(Number number, bool settlement_was_sent, const Result&
     ledger_.make_due(number);
   } else {
     if (result.status == Status::refused) note_loss(result.error);
-    if (!settlement_was_sent) settlement = ledger_.find(number)->settlement();
+    const Debt& debt = *ledger_.find(number);
+    if (result.earlier) adopt_ticket(debt, *result.earlier);
+    if (debt.settlement()) settlement = readdressed(debt.settlement());
+    if (settlement_was_sent && settlement == debt.settlement()) settlement = nullptr;
     ledger_.remove(number);
   }
   after_change();
   lock.unlock();
-  if (settlement) recovery_.settle(settlement);
+  if (settlement) pass_on(settlement);
+}
+
+void Arrears::pass_on(const OperationPtr& settlement) {
+  last_seen_.note_overruns(std::get<Settle>(*settlement), channel_.now());
+  recovery_.settle(settlement);
+}
+
+// The caller may never have seen the first ticket, so its own has to settle that one.
+void Arrears::adopt_ticket(const Debt& debt, const Admission& first) {
+  const Acquire& own = debt.acquire();
+  if (!own.ticket || !own.id || first.request_digest.empty() ||
+      first.receipt == own.admission->receipt)
+    return;
+  const Checks checks = read_receipt(first.receipt).value_or(Checks());
+  if (!first.ticketed || first.request_digest != own.admission->request_digest ||
+      !std::ranges::equal(checks, own.checks, {}, &Check::key, &Check::key)) {
+    note_loss("an id among them was already recorded with other charges");
+    return;
+  }
+  const Micros now = channel_.now();
+  while (first_tickets_.review_one(first_tickets_.size() < Ledger::kMostDebts ? now : INT64_MAX)) {
+  }
+  first_tickets_.put(own.ticket->key, ticket_key(first.receipt, checks),
+                     now + own.ticket->lifetime);
+}
+
+OperationPtr Arrears::readdressed(const OperationPtr& operation) {
+  const auto* first = first_tickets_.find(first_key(*operation));
+  if (first == nullptr) return operation;
+  Operation copy = *operation;
+  auto* settle = std::get_if<Settle>(&copy);
+  (settle != nullptr ? settle->ticket : std::get<Renew>(copy).ticket).key = first->value;
+  return make_operation(std::move(copy));
 }
 
 void Arrears::fold(Number number) {

@@ -3,6 +3,8 @@
 #include <atomic>
 #include <mutex>
 
+#include "store/memory/expiring_map.h"
+#include "store/upkeep/last_seen.h"
 #include "store/upkeep/ledger.h"
 #include "store/upkeep/recovery.h"
 
@@ -20,9 +22,15 @@ struct LocalAnswer {
 };
 
 /// Records in the store, once it is back, what failure policies admitted without it.
+///
+/// A plain call that was sent and never answered may have been charged, and leaves no sign of it.
+/// So a *witness* follows it down the same connection: a call that only records the debt's id,
+/// within a call's usual deadline. If requests were getting through, the id is there and the debt
+/// is not charged again.
 class Arrears {
  public:
-  Arrears(Channel& channel, Recovery& recovery) : channel_(channel), recovery_(recovery) {}
+  Arrears(Channel& channel, Recovery& recovery, LastSeen& last_seen)
+      : channel_(channel), recovery_(recovery), last_seen_(last_seen) {}
 
   // These are for any thread.
 
@@ -46,8 +54,9 @@ class Arrears {
   /// Sends the records of these counters, so that the store decides with all that was admitted.
   /// False if some are still to be sent.
   bool send_for(const Checks& checks);
-  /// The store did answer this call after all, and has not kept a charge for it.
-  void on_late_result(const Operation& operation);
+  /// The store did answer this call after all. True if its charge is to stay, as the record of what
+  /// the failure policy admitted.
+  bool on_late_result(const Operation& operation, const Result& result);
   /// Sends a bounded number of records whose servers are reachable. Returns whether it sent any.
   bool send_some();
 
@@ -59,19 +68,26 @@ class Arrears {
   void on_witness(Number number, const Result& result);
   void on_recorded(Number number, bool settlement_was_sent, const Result& result);
   void on_timer();
+  void pass_on(const OperationPtr& settlement);
 
   // These need the lock. `send` lets go of it for a while.
   void send(Number number, Lock& lock);
+  void adopt_ticket(const Debt& debt, const Admission& first);
+  /// The settlement or renewal, for the ticket that stands for its own in the store.
+  [[nodiscard]] OperationPtr readdressed(const OperationPtr& operation);
   void fold(Number number);
   void note_loss(std::string_view why);
   void after_change();
 
   Channel& channel_;
   Recovery& recovery_;
+  LastSeen& last_seen_;
   std::mutex mutex_;
   Ledger ledger_;
   /// The plain admissions whose first call may still get a late reply.
   std::set<Number> witnessed_;
+  /// For a ticket whose id the store already had: the key of the ticket that the id got first.
+  ExpiringMap<std::string> first_tickets_;
   std::string last_key_;
   std::size_t being_sent_ = 0;
   bool timer_is_set_ = false;

@@ -41,16 +41,20 @@ void Debt::take_new_id() {
   own_id_until_ = 0;
 }
 
+bool Debt::is_whole() const {
+  return std::ranges::equal(acquire().checks, charges_, [](const Check& check, TimedAmount charge) {
+    return check.claim.shadow || charge.amount == check.claim.cost;
+  });
+}
+
 void Debt::doubt(Micros now) {
   if (!admission_) take_new_id();
   if (!doubted_until_) doubted_until_ = now + id_.lifetime;
 }
 
 void Debt::settle(const OperationPtr& settlement, std::span<const Micros> spans, Micros now) {
-  if (may_be_recorded()) {
-    settlement_ = settlement;
-    return;
-  }
+  settlement_ = closing_ = settlement;
+  if (may_be_recorded()) return;
   // The final cost is recorded in place of the estimate, so the store need only close the ticket.
   Settle closing = std::get<Settle>(*settlement);
   for (std::size_t i = 0; i < charges_.size(); ++i) {
@@ -62,7 +66,7 @@ void Debt::settle(const OperationPtr& settlement, std::span<const Micros> spans,
     charge.amount = std::max<Amount>(0, (charge.until > now ? estimate : 0) + delta);
     if (delta > 0) charge.until = std::max(charge.until, now + spans[i]);
   }
-  settlement_ = make_operation(std::move(closing));
+  closing_ = make_operation(std::move(closing));
 }
 
 void Debt::renew_leases(Micros now) {

@@ -22,7 +22,12 @@ class Debt {
   [[nodiscard]] const Operation* origin() const { return origin_.get(); }
   [[nodiscard]] const Acquire& acquire() const { return std::get<Acquire>(*origin_); }
   [[nodiscard]] const TimedAmounts& charges() const { return charges_; }
+  /// As the caller made it, and as it must follow this debt's recording. Null while the ticket is
+  /// open.
   [[nodiscard]] const OperationPtr& settlement() const { return settlement_; }
+  [[nodiscard]] const OperationPtr& closing() const { return closing_; }
+  /// Whether the admission stands, at its whole cost on every rule that is enforced.
+  [[nodiscard]] bool is_whole() const;
   /// Whether the store may already have these charges under the debt's id.
   [[nodiscard]] bool may_be_recorded() const { return doubted_until_.has_value(); }
   /// Whether nothing but its id would be lost if it were only added to its counters' sums.
@@ -58,6 +63,7 @@ class Debt {
   /// Until when the request's own id counts; 0 if `id_` is one that was made up.
   Micros own_id_until_ = 0;
   OperationPtr settlement_;
+  OperationPtr closing_;
   std::optional<Micros> doubted_until_;
 };
 

@@ -11,6 +11,20 @@ float fullness_of(Amount used, const Quota& quota) {
   return std::min(1.0F, static_cast<float>(used) / static_cast<float>(quota.unused_room()));
 }
 
+/// For how long a refund of this charge is sure to count in full.
+Micros refundable_span(const Quota& quota, const Outcome& charged) {
+  switch (quota.algorithm) {
+    case Algorithm::concurrency:
+      return quota.window;
+    case Algorithm::weighted_window:
+      return charged.reset_after - quota.window;
+    case Algorithm::leaky_bucket:
+      return 0;
+    default:
+      return charged.reset_after;
+  }
+}
+
 }  // namespace
 
 void LastSeen::note(const Operation& operation, const Result& result, Micros now,
@@ -23,30 +37,59 @@ void LastSeen::note(const Operation& operation, const Result& result, Micros now
       see(checks[i], result.outcomes[i], now, is_complete);
   };
   for_verb(
-      operation, [&](const Acquire& acquire) { see_all(acquire.checks); },
+      operation,
+      [&](const Acquire& acquire) {
+        see_all(acquire.checks);
+        if (acquire.ticket && result.admitted) open(acquire, result.outcomes, now);
+      },
       [&](const Peek& peek) { see_all(peek.checks); },
       [&](const Reset& reset) {
         for (const Check& check : reset.checks) {
           if (Entry* entry = entry_with(hash_of(check.key))) *entry = {};
         }
       },
-      [&](const Settle& settle) {
-        for (std::size_t i = 0; i < settle.checks.size(); ++i) {
-          const Check& check = settle.checks[i];
-          if (status != Status::lease_lost || !check.is_lease())
-            correct(check, settle.actual[i] - check.claim.cost, now);
-        }
-      },
-      [&](const Refund& refund) {
-        for (const Check& check : refund.checks) correct(check, -check.claim.cost, now);
-      },
+      [&](const Settle& verb) { settle(verb, status, now); },
+      // The store does not say whether a refund counted.
+      [](const Refund&) {},
       [&](const Renew& renew) {
         for (const Check& check : renew.checks) {
-          if (Entry* entry = check.is_lease() ? live_entry(check.key, now) : nullptr)
-            entry->sighting.idle_at = now + check.claim.quota.window;
+          if (!check.is_lease()) continue;
+          const Micros end = now + check.claim.quota.window;
+          open_charges_.add(renew.ticket, check, end);
+          if (Entry* entry = live_entry(check.key, now)) entry->sighting.idle_at = end;
         }
       },
       [](const Attend&) {}, [](const TradeNews&) {});
+}
+
+void LastSeen::open(const Acquire& acquire, const Outcomes& outcomes, Micros now) {
+  for (std::size_t i = 0; i < acquire.checks.size(); ++i) {
+    const Check& check = acquire.checks[i];
+    if (check.needs_ticket() && outcomes[i].mark.at >= 0)
+      open_charges_.add(*acquire.ticket, check,
+                        now + refundable_span(check.claim.quota, outcomes[i]));
+  }
+}
+
+// A refund that the store would not count must not reopen a spent key: the ticket may be settled
+// already, or be from a window that has ended.
+void LastSeen::settle(const Settle& settle, Status status, Micros now) {
+  for (std::size_t i = 0; i < settle.checks.size(); ++i) {
+    const Check& check = settle.checks[i];
+    const Amount delta = settle.actual[i] - check.claim.cost;
+    const bool was_open = open_charges_.take(settle.ticket, check, now);
+    const bool counts =
+        check.is_lease() && status != Status::queued ? status == Status::ok : was_open;
+    if (delta > 0 || counts) correct(check, delta, now);
+  }
+}
+
+void LastSeen::note_overruns(const Settle& settle, Micros now) {
+  const std::scoped_lock lock(mutex_);
+  for (std::size_t i = 0; i < settle.checks.size(); ++i) {
+    const Check& check = settle.checks[i];
+    correct(check, std::max<Amount>(0, settle.actual[i] - check.claim.cost), now);
+  }
 }
 
 std::optional<Sighting> LastSeen::find(const std::string& key, Micros now) {

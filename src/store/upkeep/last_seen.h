@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "store/operation.h"
+#include "store/upkeep/open_charges.h"
 
 namespace sluice::detail {
 
@@ -19,9 +20,10 @@ struct Sighting {
   /// From a denial: this much of `used` leaves by that time.
   Amount freed_by_retry = 0;
   Micros retry_at = 0;
-  /// The part of `used` that settlements and refunds have added since, or if negative taken off.
+  /// The part of `used` that settlements have added since, or if negative taken off.
   Amount corrections = 0;
-  /// The store had been sent all that failure policies admitted before it answered.
+  /// False if the store may have answered before it had this instance's latest local admissions.
+  /// Such a sighting may lower what an outage admits, but must not raise it.
   bool is_complete = true;
 };
 
@@ -32,6 +34,8 @@ class LastSeen {
  public:
   /// Takes any result. A settlement counts once it is done or queued.
   void note(const Operation& operation, const Result& result, Micros now, bool is_complete);
+  /// For a settlement that the instance passes on by itself.
+  void note_overruns(const Settle& settle, Micros now);
   /// Nothing if the counter was not seen, or is idle by now.
   [[nodiscard]] std::optional<Sighting> find(const std::string& key, Micros now);
 
@@ -51,12 +55,15 @@ class LastSeen {
   };
 
   void see(const Check& check, const Outcome& outcome, Micros now, bool is_complete);
+  void open(const Acquire& acquire, const Outcomes& outcomes, Micros now);
+  void settle(const Settle& settle, Status status, Micros now);
   void correct(const Check& check, Amount delta, Micros now);
   Entry* live_entry(const std::string& key, Micros now);
   Entry* entry_with(std::size_t hash);
   void add(std::size_t hash, const Entry& entry, Micros now);
 
   std::mutex mutex_;
+  OpenCharges open_charges_;
   std::vector<Set> sets_ = std::vector<Set>(16);
 };
 

@@ -73,6 +73,19 @@ bool Ledger::fold(Number number, Micros now) {
   return had_room;
 }
 
+bool Ledger::thin_out(const std::string& key, std::size_t most, Micros now) {
+  const auto account = accounts_.find(key);
+  if (account == accounts_.end() || account->second.due.size() <= most || final_.empty())
+    return true;
+  std::vector<Number> oldest;
+  const std::set<Number>& due = account->second.due;
+  std::set_intersection(due.begin(), std::prev(due.end(), static_cast<std::ptrdiff_t>(most)),
+                        final_.begin(), final_.end(), std::back_inserter(oldest));
+  bool had_room = true;
+  for (const Number number : oldest) had_room = fold(number, now) && had_room;
+  return had_room;
+}
+
 Debt* Ledger::find(Number number) {
   const auto found = debts_.find(number);
   return found == debts_.end() ? nullptr : &found->second;

@@ -29,11 +29,15 @@ class Ledger {
   /// The debt is not due until `make_due` is called.
   Number add(Debt debt);
   void make_due(Number number);
-  /// Lets `make_room_for_debt` pick it.
+  /// Lets the debt be folded when there are too many. It must not be while it is being sent.
   void note_final(Number number);
+  void make_not_due(Number number);
   void remove(Number number);
   /// Removes the debt, and adds its charges to the sums.
   bool fold(Number number, Micros now);
+
+  /// Folds a counter's oldest debts, as far as they allow it, until `most` are due.
+  bool thin_out(const std::string& key, std::size_t most, Micros now);
 
   [[nodiscard]] Debt* find(Number number);
   [[nodiscard]] std::optional<Number> find_ticket(const std::string& key) const;
@@ -61,7 +65,6 @@ class Ledger {
   };
   using Accounts = std::map<std::string, Account>;
 
-  void make_not_due(Number number);
   void close_if_empty(Accounts::iterator account);
 
   Accounts accounts_;

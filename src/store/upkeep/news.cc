@@ -7,6 +7,7 @@ constexpr std::string_view kNewsKey = "{all}freed";
 /// How long the store keeps news, and goes on taking them after the last listener has left.
 constexpr Micros kNewsLifetime = 3 * kSecond;
 constexpr Micros kLongestGap = 2 * kSecond;
+constexpr Micros kLongestDeafness = 500 * kMillisecond;
 /// Listening goes on for this long without waiters, since each new start has to wake them all.
 constexpr Micros kLinger = kSecond;
 
@@ -54,8 +55,17 @@ void News::start() {
 }
 
 void News::take_turn() {
-  const bool listening = !current_listeners().empty();
-  if (!listening) listened_at_.reset();
+  const Listeners listeners = current_listeners();
+  const bool listening = !listeners.empty();
+  if (!listening) {
+    listened_at_.reset();
+    deaf_since_.reset();
+    is_working_ = true;
+  } else if (!deaf_since_) {
+    deaf_since_ = channel_.now();
+  } else if (channel_.now() - *deaf_since_ > kLongestDeafness && is_working_.exchange(false)) {
+    for (const auto& listener : listeners) listener->on_gap();
+  }
   if (const std::scoped_lock lock(mutex_); subscriptions_.empty() && unsent_.empty()) {
     is_running_ = false;
     return;
@@ -116,6 +126,8 @@ void News::trade(bool listening, std::function<void(Micros pause)> then) {
 
 void News::hear(const Result& result, bool had_place) {
   last_heard_ = result.news->last;
+  deaf_since_.reset();
+  is_working_ = true;
   for (const auto& listener : current_listeners()) {
     if (!had_place || !result.news->had_listeners) listener->on_gap();
     for (const std::string& key : result.news->freed) listener->on_freed(key);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -13,7 +14,7 @@ namespace sluice::detail {
 /// Tells the other instances which counters got quota back through this one, and hears the same
 /// from them while it has waiters. That takes one small call at a fixed rate, however many wait.
 ///
-/// `listen` is for any thread, and the rest for the client's.
+/// `listen` is for any thread, and the rest for the client's unless they say so.
 class News {
  public:
   /// Called on the client's thread, with no lock held.
@@ -29,6 +30,8 @@ class News {
 
   /// Call it whenever a wait begins.
   void listen(const std::weak_ptr<Listener>& listener);
+  /// False while it has listeners and cannot read the news. For any thread.
+  [[nodiscard]] bool is_working() const { return is_working_; }
   /// Notes the counters that the operation gave quota back to.
   void on_answer(const Operation& operation, const Result& result);
   /// Sends what is noted without waiting for the next turn, before the client stops.
@@ -54,6 +57,9 @@ class News {
   std::vector<Subscription> subscriptions_;
   bool is_running_ = false;
 
+  std::atomic<bool> is_working_ = true;
+  /// When the first try to listen that has not yet been answered began.
+  std::optional<Micros> deaf_since_;
   std::set<std::string> unsent_;
   std::int64_t last_heard_ = 0;
   std::optional<Micros> listened_at_;

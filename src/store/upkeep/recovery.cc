@@ -6,6 +6,8 @@ namespace {
 constexpr Micros kRetryInterval = 50 * kMillisecond;
 // So that a long backlog does not crowd out new requests when the store returns.
 constexpr std::size_t kMostRetriesAtOnce = 512;
+constexpr int kTriesIfUnknown = 20;
+constexpr Micros kPauseIfUnknown = 500 * kMillisecond;
 
 /// Null unless it is an Acquire without an id. With one, the caller's retry will find the charge.
 const Acquire* unclaimed(const Operation& operation) {
@@ -19,7 +21,7 @@ bool is_not_an_attempt(const Check& check) { return !check.claim.counts_attempts
 
 void Recovery::on_answer(const OperationPtr& operation, Result& result) {
   if (!result.is_unanswered()) return;
-  if (std::holds_alternative<Settle>(*operation) && enqueue(operation))
+  if (std::holds_alternative<Settle>(*operation) && enqueue(operation, kTriesIfUnknown))
     result.status = Status::queued;
   // Nobody will hear of this ticket, so if the store did issue it, its leases must not stay held.
   if (const Acquire* acquire = unclaimed(*operation);
@@ -32,29 +34,23 @@ void Recovery::on_late_result(const Operation& operation, const Result& result) 
   const Acquire* acquire = unclaimed(operation);
   if (acquire == nullptr || acquire->ticket || !result.admitted) return;
   if (const OperationPtr refund = undoing(*acquire, result.outcomes, is_not_an_attempt))
-    send(refund, [](Result&& /*result*/) {});
+    channel_.send_at_once(refund, channel_.patient_deadline(), [](Result&& /*result*/) {});
 }
 
 void Recovery::settle(const OperationPtr& settlement) {
-  channel_.send_at_once(settlement, channel_.now() + channel_.timeout(),
+  channel_.send_at_once(settlement, channel_.patient_deadline(),
                         [this, settlement](Result&& result) {
                           news_.on_answer(*settlement, result);
                           if (result.is_unanswered()) enqueue(settlement);
                         });
 }
 
-void Recovery::send(const OperationPtr& operation, Completion done) {
-  channel_.send(operation, channel_.now() + channel_.timeout(),
-                [this, operation, done = std::move(done)](Result&& result) mutable {
-                  news_.on_answer(*operation, result);
-                  done(std::move(result));
-                });
-}
-
-bool Recovery::enqueue(OperationPtr settlement) {
+bool Recovery::enqueue(OperationPtr settlement, int tries_if_unknown) {
   if (backlog() >= kCapacity) return false;
   ++queued_[first_key(*settlement)];
-  keep({.settlement = std::move(settlement), .given_up_at = channel_.now() + kKeptFor});
+  keep({.settlement = std::move(settlement),
+        .given_up_at = channel_.now() + kKeptFor,
+        .tries_if_unknown = tries_if_unknown});
   return true;
 }
 
@@ -77,16 +73,27 @@ void Recovery::retry() {
   for (Item& item : std::exchange(waiting_, {})) {
     if (item.given_up_at <= now) {
       forget(item);
-    } else if (being_sent_ >= kMostRetriesAtOnce ||
+    } else if (being_sent_ >= kMostRetriesAtOnce || now < item.not_before ||
                !channel_.reachable(first_key(*item.settlement))) {
       keep(std::move(item));
     } else {
       ++being_sent_;
-      send(item.settlement, [this, item](Result&& result) {
-        --being_sent_;
-        result.is_unanswered() ? keep(item) : forget(item);
-      });
+      channel_.send(item.settlement, channel_.patient_deadline(),
+                    [this, item](Result&& result) { on_retried(item, result); });
     }
+  }
+}
+
+void Recovery::on_retried(Item item, const Result& result) {
+  --being_sent_;
+  news_.on_answer(*item.settlement, result);
+  const bool may_become_known =
+      result.status == Status::unknown_ticket && item.tries_if_unknown-- > 0;
+  if (may_become_known) item.not_before = channel_.now() + kPauseIfUnknown;
+  if (may_become_known || result.is_unanswered()) {
+    keep(std::move(item));
+  } else {
+    forget(item);
   }
 }
 

@@ -37,12 +37,15 @@ class Recovery {
   struct Item {
     OperationPtr settlement;
     Micros given_up_at = 0;
+    /// A caller's ticket may be one that another instance issued during the outage, and has yet to
+    /// record. So it is tried this many more times if the store does not know it.
+    int tries_if_unknown = 0;
+    Micros not_before = 0;
   };
 
-  /// Passes the result on to the news.
-  void send(const OperationPtr& operation, Completion done);
   /// False when the queue is full.
-  bool enqueue(OperationPtr settlement);
+  bool enqueue(OperationPtr settlement, int tries_if_unknown = 0);
+  void on_retried(Item item, const Result& result);
   void keep(Item item);
   void forget(const Item& item);
 

@@ -6,7 +6,7 @@ namespace sluice::detail {
 
 void Upkeep::on_answer(const OperationPtr& operation, Micros deadline, Micros now, Result& result) {
   const auto* settle = std::get_if<Settle>(operation.get());
-  // A ticket that is settled twice during an outage frees its quota once.
+  // A ticket that is settled twice during an outage counts once.
   const bool is_second = settle != nullptr && recovery_.has_queued(settle->ticket);
   recovery_.on_answer(operation, result);
   news_.on_answer(*operation, result);
@@ -16,8 +16,7 @@ void Upkeep::on_answer(const OperationPtr& operation, Micros deadline, Micros no
 }
 
 void Upkeep::on_late_result(const Operation& operation, const Result& result) {
-  recovery_.on_late_result(operation, result);
-  arrears_.on_late_result(operation);
+  if (!arrears_.on_late_result(operation, result)) recovery_.on_late_result(operation, result);
 }
 
 bool Upkeep::catch_up() {

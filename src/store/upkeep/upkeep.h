@@ -49,7 +49,7 @@ class Upkeep {
   LastSeen last_seen_;
   News news_{channel_};
   Recovery recovery_{channel_, news_};
-  Arrears arrears_{channel_, recovery_};
+  Arrears arrears_{channel_, recovery_, last_seen_};
 };
 
 }  // namespace sluice::detail

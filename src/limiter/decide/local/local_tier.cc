@@ -63,7 +63,10 @@ std::optional<std::size_t> LocalTier::awaited_block(const Steps& steps, Micros d
     if (steps[i].from_stock || !steps[i].prefetches) continue;
     // Requests that one block did not cover wait for the next if they have time. Sent singly, they
     // would delay that block, so that still more would miss it.
-    if (!fresh && deadline < key->least_deadline(context_.timeout, now)) continue;
+    if (deadline < key->least_deadline(context_.timeout, now) && (!fresh || context_.timeout > 0)) {
+      if (fresh) supply_.plan_refill(key, now, errands);
+      continue;
+    }
     if (supply_.plan_refill(key, now, errands, deadline) && key->waiting.size() < kMostWaiting &&
         key->refill_deadline <= deadline)
       return i;

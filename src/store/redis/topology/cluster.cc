@@ -50,13 +50,7 @@ class Cluster final : public Topology {
     }
   }
 
-  [[nodiscard]] bool serves(int slot) const override {
-    return owner_of(slot) != nullptr && !owner_of(slot)->trouble();
-  }
-
-  [[nodiscard]] bool is_answering(int slot) const override {
-    return owner_of(slot) != nullptr && owner_of(slot)->is_answering();
-  }
+  [[nodiscard]] const Node* node_of(int slot) const override { return owner_of(slot); }
 
   void check_settings() override {
     for (auto& [name, node] : nodes_) node.check_expiry_setting();

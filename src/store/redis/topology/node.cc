@@ -16,7 +16,8 @@ namespace {
 
 /// Answering a call takes this thread's time, so one round must not shed too many.
 constexpr int kWeightOfShedding = 8;
-/// With no time for a second trip, a call follows only once its counters have this many entries.
+/// A follower (see Batch) that turns out to fit needs a second round trip. A call with no time for
+/// that is made a follower only if its counters have this many entries in the batch already.
 constexpr int kEntriesOfAFlood = 4;
 constexpr Micros kFirstBackOff = 10 * kMillisecond;
 // Short enough to be back within a second of Redis, even after an attempt that hangs.
@@ -106,7 +107,8 @@ void Node::check_expiry_setting() {
 
 bool Node::is_answering() const {
   // If this thread was held up, the reply may be here already.
-  return serving_ && (!pacer_.is_silent(steady_micros()) || connection_->has_unread());
+  return serving_ && !pacer_.is_too_slow() &&
+         (!pacer_.is_silent(steady_micros()) || connection_->has_unread());
 }
 
 void Node::on_probe(Reply reply) {
@@ -231,7 +233,7 @@ void Node::send_batches() {
 int Node::take(CallPtr call, Micros now) {
   // Sending a call that has waited too long to be back in time would only delay the next.
   if (waiting_.is_congested() && call->deadline - now < pacer_.expected_time() &&
-      pacer_.link_time() < site_.timeout()) {
+      !pacer_.is_too_slow()) {
     site_.calls.give_up(call);
     return kWeightOfShedding;
   }

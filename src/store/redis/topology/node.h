@@ -40,7 +40,11 @@ class Node {
   [[nodiscard]] bool busy() const {
     return !in_flight_.empty() || waiting_.size() > 0 || !returned_.empty() || !urgent_.empty();
   }
+  /// Whether a call that runs out of time here meets an overload rather than an outage.
   [[nodiscard]] bool is_answering() const;
+  [[nodiscard]] bool is_keeping_up() const {
+    return serving_ && !pacer_.is_overdue(steady_micros());
+  }
   void check_expiry_setting();
   /// Whether the first attempt to connect has ended.
   [[nodiscard]] bool tried() const { return tried_; }

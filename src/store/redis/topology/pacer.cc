@@ -6,7 +6,7 @@ namespace sluice::detail {
 namespace {
 
 constexpr Micros kLongestGathering = 2 * kMillisecond;
-constexpr Micros kMeasuringPeriod = 500 * kMillisecond;
+constexpr Micros kMeasuringPeriod = 100 * kMillisecond;
 /// About how long Redis takes over a window.
 constexpr Micros kWindowTime = 8 * kMillisecond;
 /// A round trip this short is mostly Redis's own work, with next to nothing on the wire.
@@ -50,13 +50,17 @@ void Pacer::forget_old_replies(Micros now) {
 int Pacer::room(Micros now) {
   forget_old_replies(now);
   if (is_overdue(now)) return 0;
-  // As much as came back in the last round trip is taken to be on the wire, and no load on Redis.
-  // What was just sent never is, so that a link which has emptied is not refilled in one burst.
+  // The link itself holds as much as came back in the last round trip, so that much of what is in
+  // flight is no load on Redis. The batches just sent always count, or a link that has emptied
+  // would be refilled in one burst.
+  // Before any has come back, the link is trusted with a quarter of what Redis can usually do.
+  const int on_the_wire =
+      std::max(weight_of_replies_, static_cast<int>(link_time() / kWindowTime) * (kWindow / 4));
   int just_sent = 0;
   for (auto trip = in_flight_.rbegin(); trip != in_flight_.rend() && now - trip->at < kWindowTime;
        ++trip)
     just_sent += trip->weight;
-  return std::max(0, kWindow - std::max(just_sent, weight_in_flight_ - weight_of_replies_));
+  return std::max(0, kWindow - std::max(just_sent, weight_in_flight_ - on_the_wire));
 }
 
 Micros Pacer::gather_until() const {
@@ -69,7 +73,7 @@ bool Pacer::is_overdue(Micros now) const {
 }
 
 bool Pacer::is_silent(Micros now) const {
-  return is_overdue(now) && (now - last_reply_ >= timeout_ / 2 || link_time() >= timeout_);
+  return is_overdue(now) && now - last_reply_ >= timeout_ / 2;
 }
 
 }  // namespace sluice::detail

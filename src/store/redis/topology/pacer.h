@@ -25,9 +25,12 @@ class Pacer {
   [[nodiscard]] int room(Micros now);
   /// Until when a batch that is not full should wait for more calls, or for the reply before it.
   [[nodiscard]] Micros gather_until() const;
-  /// Whether Redis must be taken to be away: it has long owed a reply and sends none, or the link
-  /// alone takes the whole timeout.
+  /// Whether Redis has owed a reply for most of a timeout.
+  [[nodiscard]] bool is_overdue(Micros now) const;
+  /// Whether it is overdue, and sends no other replies either.
   [[nodiscard]] bool is_silent(Micros now) const;
+  /// Whether the link alone takes about the whole timeout.
+  [[nodiscard]] bool is_too_slow() const { return link_time() >= timeout_ * 95 / 100; }
 
   /// The round trip without any queue in Redis.
   [[nodiscard]] Micros link_time() const { return std::min(best_, earlier_best_); }
@@ -45,7 +48,6 @@ class Pacer {
     bool was_alone = false;
   };
 
-  [[nodiscard]] bool is_overdue(Micros now) const;
   void forget_old_replies(Micros now);
 
   Micros timeout_;

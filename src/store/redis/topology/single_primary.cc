@@ -43,10 +43,8 @@ class SinglePrimary final : public Topology {
     }
   }
 
-  [[nodiscard]] bool serves(int /*slot*/) const override { return node_ && !node_->trouble(); }
-
-  [[nodiscard]] bool is_answering(int /*slot*/) const override {
-    return node_ && node_->is_answering();
+  [[nodiscard]] const Node* node_of(int /*slot*/) const override {
+    return node_ ? &*node_ : nullptr;
   }
 
   void check_settings() override {

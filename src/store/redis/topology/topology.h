@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "store/redis/topology/site.h"
+#include "store/redis/topology/node.h"
 
 namespace sluice::detail {
 
@@ -20,13 +20,22 @@ class Topology {
 
   virtual ~Topology() = default;
   virtual void route(CallPtr call) = 0;
-  /// Whether a call for this slot would be sent, rather than fail at once.
-  [[nodiscard]] virtual bool serves(int slot) const = 0;
-  /// Whether the slot's server is also connected, and not silent.
-  [[nodiscard]] virtual bool is_answering(int slot) const = 0;
+  /// Null if the slot has no server.
+  [[nodiscard]] virtual const Node* node_of(int slot) const = 0;
   [[nodiscard]] virtual Health health() const = 0;
   /// Has each server that is connected look at its settings again.
   virtual void check_settings() = 0;
+
+  /// Whether a call for this slot would be sent, rather than fail at once.
+  [[nodiscard]] bool serves(int slot) const {
+    return node_of(slot) != nullptr && !node_of(slot)->trouble();
+  }
+  [[nodiscard]] bool is_answering(int slot) const {
+    return serves(slot) && node_of(slot)->is_answering();
+  }
+  [[nodiscard]] bool is_keeping_up(int slot) const {
+    return serves(slot) && node_of(slot)->is_keeping_up();
+  }
 };
 
 // `on_change` is called whenever the health may have changed.
