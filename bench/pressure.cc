@@ -45,12 +45,19 @@ Bystander stand_by(int port, Clock::duration span) {
   return bystander;
 }
 
-void flood(const std::string& name, const std::string& rules,
-           const std::function<std::string(std::int64_t)>& body) {
-  test::RedisServer redis;
-  const test::SluiceServer server(rules, {"--redis", redis.url()});
+using Body = std::function<std::string(std::int64_t)>;
+
+void flood(const std::string& name, const std::string& url,
+           const std::vector<test::RedisServer*>& nodes, const std::string& rules,
+           const Body& body) {
+  const auto redis_cpu = [&] {
+    double sum = 0;
+    for (test::RedisServer* node : nodes) sum += cpu_seconds(*node);
+    return sum;
+  };
+  const test::SluiceServer server(rules, {"--redis", url});
   const double quiet = percentile(stand_by(server.port(), 1s).milliseconds, 0.99);
-  const double cpu_before = cpu_seconds(redis);
+  const double cpu_before = redis_cpu();
   test::HttpFlood flood(server.port(), 6000, body);
   const auto began = Clock::now();
   const Bystander bystander = stand_by(server.port(), 20s);
@@ -60,9 +67,14 @@ void flood(const std::string& name, const std::string& rules,
   row({name, figure(answers / took, 0), fmt::to_string(flood.admitted.load()),
        percent(static_cast<double>(flood.shed), answers),
        percent(static_cast<double>(flood.degraded), answers),
-       percent(cpu_seconds(redis) - cpu_before, took),
+       percent(redis_cpu() - cpu_before, took),
        fmt::format("{} of {}", bystander.inexact, bystander.milliseconds.size()),
        figure(percentile(bystander.milliseconds, 0.99), 1), figure(quiet, 1)});
+}
+
+void flood(const std::string& name, const std::string& rules, const Body& body) {
+  test::RedisServer redis;
+  flood(name, redis.url(), {&redis}, rules, body);
 }
 
 void floods() {
@@ -71,16 +83,20 @@ void floods() {
   const auto varied = [](std::int64_t number) {
     return test::agent_call("a", 100 + (number % 900));
   };
-  flood("3 slots", test::kAgentRules, varied);
-  flood("3 slots, an id on each call", test::kAgentRules, [](std::int64_t number) {
+  const auto with_id = [](std::int64_t number) {
     return test::agent_call("a", 100, fmt::format(R"(,"id":"{}")", number));
-  });
+  };
+  flood("3 slots", test::kAgentRules, varied);
+  flood("3 slots, an id on each call", test::kAgentRules, with_id);
   flood("every call fits", R"(rules:
   - {name: requests, key: [tenant], algorithm: sliding_log, limit: 10000000, window: 1s}
   - {name: calls, key: [tenant], algorithm: concurrency, limit: 10000000, lease: 1s}
   - {name: tokens, key: [tenant], algorithm: sliding_window, limit: 1000000000000, window: 1h, unit: tokens}
 )",
         varied);
+  test::RedisCluster cluster;
+  flood("3 slots, ids, a Cluster", cluster.url(),
+        {&cluster.node(0), &cluster.node(1), &cluster.node(2)}, test::kAgentRules, with_id);
 }
 
 void slow_link(std::chrono::milliseconds round_trip, int per_second) {

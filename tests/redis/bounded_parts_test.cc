@@ -31,13 +31,27 @@ TEST(FairQueue, FloodsShareTheRoomAndTheRestGoFirst) {
   for (int i = 0; i < 50; ++i) queue.push(call_on({std::to_string(i)}));
   queue.sort_into_lanes();
   std::map<std::string, int> served;
-  queue.serve(50 + 640, [&](CallPtr&& call) {
+  queue.serve(50 + 640, 0, [&](CallPtr&& call) {
     ++served[first_key(*call->operation)];
     return 1;
   });
   EXPECT_EQ(served.size(), 52);
   EXPECT_EQ(served["{tag}large"], 320);
   EXPECT_EQ(served["{tag}small"], 320);
+}
+
+TEST(FairQueue, BusyLaneThatIsBehindServesTheCallsThatStillHaveTime) {
+  FairQueue queue;
+  for (Micros deadline = 1; deadline <= 100; ++deadline) queue.push(call_on({"busy"}, deadline));
+  queue.sort_into_lanes();
+  std::vector<Micros> served;
+  const auto take = [&](CallPtr&& call) {
+    served.push_back(call->deadline);
+    return 1;
+  };
+  queue.serve(2, 0, take);
+  queue.serve(2, 50, take);
+  EXPECT_THAT(served, testing::ElementsAre(1, 2, 100, 99));
 }
 
 TEST(FairQueue, ServesEachUnansweredCallOnce) {
@@ -57,10 +71,10 @@ TEST(FairQueue, ServesEachUnansweredCallOnce) {
     } else {
       waiting.insert(number);
     }
-    if (random() % 60 == 0) queue.serve(static_cast<int>(random() % 500), take);
+    if (random() % 60 == 0) queue.serve(static_cast<int>(random() % 500), number - 300, take);
     if (random() % 200 == 0) queue.sort_into_lanes();
   }
-  queue.serve(INT32_MAX, take);
+  queue.serve(INT32_MAX, 0, take);
   EXPECT_THAT(waiting, testing::IsEmpty());
   EXPECT_EQ(queue.size(), 0);
 }

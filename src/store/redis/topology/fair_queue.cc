@@ -57,16 +57,18 @@ void FairQueue::sort_into_lanes() {
   arrivals_.clear();
 }
 
-CallPtr FairQueue::pop_from_first_lane() {
+CallPtr FairQueue::pop_from_first_lane(Micros too_late) {
   std::deque<CallPtr>& calls = lanes_.front().calls;
-  CallPtr call = std::move(calls.front());
-  calls.pop_front();
+  const bool takes_newest =
+      lanes_.front().name != 0 && !calls.front()->answered() && calls.front()->deadline < too_late;
+  CallPtr call = std::move(takes_newest ? calls.back() : calls.front());
+  takes_newest ? calls.pop_back() : calls.pop_front();
   --in_lanes_;
   count(*call, -1);
   return call;
 }
 
-void FairQueue::serve(int room, absl::FunctionRef<int(CallPtr&&)> take) {
+void FairQueue::serve(int room, Micros too_late, absl::FunctionRef<int(CallPtr&&)> take) {
   const auto offer = [&](CallPtr call) {
     const int weight = call->answered() ? 0 : take(std::move(call));
     room -= weight;
@@ -76,7 +78,7 @@ void FairQueue::serve(int room, absl::FunctionRef<int(CallPtr&&)> take) {
   while (room > 0 && is_congested()) {
     Lane& lane = lanes_.front();
     while (room > 0 && lane.credit > 0 && !lane.calls.empty())
-      lane.credit -= offer(pop_from_first_lane());
+      lane.credit -= offer(pop_from_first_lane(too_late));
     if (lane.calls.empty()) {
       lanes_by_name_.erase(lane.name);
       lanes_.pop_front();

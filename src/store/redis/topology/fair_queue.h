@@ -28,12 +28,16 @@ class FairQueue {
 
   /// Offers unanswered calls to `take`, which returns the weight of each, until `room` is used up.
   /// `take` may push more.
-  void serve(int room, absl::FunctionRef<int(CallPtr&&)> take);
+  ///
+  /// A busy lane whose oldest call has a deadline before `too_late` cannot serve them all. It
+  /// offers its newest instead, which still have time, and leaves the oldest to expire.
+  void serve(int room, Micros too_late, absl::FunctionRef<int(CallPtr&&)> take);
   std::vector<CallPtr> take_all();
 
   /// Counts some that have been answered already.
   [[nodiscard]] std::size_t size() const { return arrivals_.size() + in_lanes_; }
   [[nodiscard]] bool is_congested() const { return in_lanes_ > 0; }
+  [[nodiscard]] bool has_busy_keys() const { return lanes_.size() > lanes_by_name_.count(0); }
 
  private:
   struct Lane {
@@ -47,7 +51,7 @@ class FairQueue {
   void count(const Call& call, int change);
   [[nodiscard]] std::size_t lane_name(const Call& call) const;
   Lane& lane_named(std::size_t name);
-  CallPtr pop_from_first_lane();
+  CallPtr pop_from_first_lane(Micros too_late);
 
   std::deque<CallPtr> arrivals_;
   /// In the order of their turns.

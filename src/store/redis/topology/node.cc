@@ -221,12 +221,14 @@ void Node::send_batches() {
   }
   add_urgent_calls(now);
   if (const int room = pacer_.room(now); room > 0)
-    waiting_.serve(room, [&](CallPtr&& call) { return take(std::move(call), now); });
+    waiting_.serve(room, now + pacer_.expected_time() + (site_.timeout() / 10),
+                   [&](CallPtr&& call) { return take(std::move(call), now); });
   for (auto& [slot, batch] : forming_) send(std::move(batch));
   forming_.clear();
   connection_->flush();
   if (waiting_.size() == 0 && returned_.empty()) return;
   if (!pacer_.is_silent(now)) waiting_.sort_into_lanes();
+  if (waiting_.has_busy_keys()) pacer_.on_flood(now);
   look_again_after(kMillisecond);
 }
 

@@ -60,7 +60,8 @@ int Pacer::room(Micros now) {
   for (auto trip = in_flight_.rbegin(); trip != in_flight_.rend() && now - trip->at < kWindowTime;
        ++trip)
     just_sent += trip->weight;
-  return std::max(0, kWindow - std::max(just_sent, weight_in_flight_ - on_the_wire));
+  const int window = now < flood_until_ && link_time() < kWindowTime ? kWindow / 8 : kWindow;
+  return std::max(0, window - std::max(just_sent, weight_in_flight_ - on_the_wire));
 }
 
 Micros Pacer::gather_until() const {

@@ -21,6 +21,9 @@ class Pacer {
   void on_reply(Micros now);
   void on_disconnect();
 
+  /// Keeps less in flight for a while, so that other calls have less of a flood in front of them.
+  void on_flood(Micros now) { flood_until_ = now + kSecond; }
+
   /// How much more weight may be sent now.
   [[nodiscard]] int room(Micros now);
   /// Until when a batch that is not full should wait for more calls, or for the reply before it.
@@ -57,6 +60,7 @@ class Pacer {
   std::deque<Trip> replies_;
   int weight_of_replies_ = 0;
   Micros last_reply_ = 0;
+  Micros flood_until_ = 0;
 
   // The best round trips of this period and of the one before, so that a link can also get slower.
   Micros best_ = 0;
