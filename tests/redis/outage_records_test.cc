@@ -264,6 +264,22 @@ TEST_P(RedisOutageRecords, SecondTicketOfAnIdSettlesTheFirst) {
   EXPECT_EQ(exact_left(limiter, {}, 1), 470);
 }
 
+TEST_P(RedisOutageRecords, CopiesOfAnIdInFlightTogetherLeaveOneOpenTicket) {
+  const Limiter limiter(store, {steady_rule(900).unit("tokens")});
+  const auto start = [&] {
+    return limiter.acquire({}, {{"tokens", 10}}, AcquireOptions().id("x")).ticket().detach();
+  };
+  redis.pause();
+  std::future<std::string> copy = std::async(std::launch::async, start);
+  const std::string ticket = start();
+  EXPECT_EQ(copy.get(), ticket);
+  redis.resume();
+  ASSERT_TRUE(eventually([&] { return has_recorded_all(store); }));
+  EXPECT_EQ(exact_left(limiter), 890);
+  EXPECT_EQ(limiter.settle(ticket, {{"tokens", 70}}), TicketStatus::ok);
+  EXPECT_TRUE(eventually([&] { return exact_left(limiter) == 830; }));
+}
+
 TEST_P(RedisOutageRecords, RefundThatRedisWouldNotCountReopensNothing) {
   const Limiter limiter(
       store, {Rule::concurrency("calls", 1).lease(1h), steady_rule(1000).unit("tokens")});

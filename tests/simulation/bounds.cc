@@ -114,7 +114,7 @@ class BoundChecker {
 
   void check() const {
     const auto is_exact = [](const Call* call) { return !call->degraded; };
-    const Bound in_store = with_prefetch(bound_of(rule_, limit_, rule_.depth));
+    const Bound in_store = with_refunds(with_prefetch(bound_of(rule_, limit_, rule_.depth)));
     check("exact admissions keep to the limit", in_store, [&](const Copies& copies) {
       return rule_.on_failure == OnFailure::deny || scenario_.has_only({Fault::Kind::overloaded}) ||
              std::ranges::all_of(copies, is_exact);
@@ -148,6 +148,22 @@ class BoundChecker {
         rule_.algorithm == Algorithm::token_bucket || rule_.algorithm == Algorithm::sliding_log;
     const Amount held = lags && !rule_.lasting ? instances() * rule_.prefetch : 0;
     return [=](Micros from, Micros until) { return bound(from, until) + held; };
+  }
+
+  /// A token bucket that has nearly refilled can pass its size by a refund; see docs/accounting.md.
+  [[nodiscard]] Bound with_refunds(const Bound& bound) const {
+    if (rule_.algorithm != Algorithm::token_bucket || rule_.lasting) return bound;
+    return [=, this, admissions = first_admissions()](Micros from, Micros until) {
+      Amount most = bound(from, until);
+      for (const Call* call : admissions) {
+        const bool settles_inside = !call->settlements.empty() && call->began < from &&
+                                    call->ended <= until &&
+                                    call->settlements.front().answered >= from;
+        if (settles_inside)
+          most += std::max<Amount>(0, call->estimate(rule_) - call->final_cost(rule_));
+      }
+      return most;
+    };
   }
 
   void check_local_shares(const Bound& in_store) const {

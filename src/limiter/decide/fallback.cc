@@ -126,7 +126,7 @@ void Fallback::take_back(const Part& part, CheckFilter wanted) {
     const auto place = static_cast<std::size_t>(&check - asked.checks.data());
     return wanted(check) && is_owed(check, part.result.outcomes[place], true);
   };
-  if (arrears_->take_back(*part.operation, was_owed) || !asked.ticket) return;
+  if (arrears_->take_back(*part.operation, was_owed) || !asked.ticket || asked.id) return;
   const std::vector<Micros> no_overruns(asked.checks.size());
   arrears_->settle(undoing(asked, {}, wanted), no_overruns);
 }

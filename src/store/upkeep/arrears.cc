@@ -105,9 +105,9 @@ bool Arrears::take_back(const Operation& asked, absl::FunctionRef<bool(const Che
     return false;
   }
   Debt& debt = *ledger_.find(*number);
-  if (!acquire.ticket || !debt.may_be_recorded()) debt.take_back(wanted);
-  if (debt.may_be_recorded()) return false;
-  // Its id must not be recorded: another copy of the request may own it.
+  if (!acquire.ticket || acquire.id || !debt.may_be_recorded()) debt.take_back(wanted);
+  if (debt.may_be_recorded() && !acquire.id) return false;
+  // An admission with an id is taken back only because another copy of the request owns the id.
   fold(*number);
   after_change();
   return true;
@@ -204,6 +204,7 @@ void Arrears::send(Number number, Lock& lock) {
 void Arrears::on_recorded(Number number, bool settlement_was_sent, const Result& result) {
   Lock lock(mutex_);
   --being_sent_;
+  if (ledger_.find(number) == nullptr) return;
   OperationPtr settlement;
   if (result.is_unanswered()) {
     ledger_.make_due(number);
