@@ -372,5 +372,25 @@ TEST_P(RedisOutageRecords, InstanceThatStartsDuringAnOutageWarnsOfItsShare) {
   EXPECT_EQ(log.count("--local-share"), 1);
 }
 
+TEST(RedisClusterDown, IsAnOutageThoughEveryNodeAnswers) {
+  RedisServer node({"--cluster-enabled", "yes", "--cluster-port", std::to_string(free_port())});
+  const auto change_slots = [&](const Arguments& command, const char* state) {
+    ASSERT_EQ(node.call(command), "OK");
+    ASSERT_TRUE(eventually([&] { return node.call({"CLUSTER", "INFO"}).starts_with(state); }));
+  };
+  change_slots({"CLUSTER", "ADDSLOTSRANGE", "0", "16383"}, "cluster_state:ok");
+  const Store store = Store::redis("redis+cluster://" + node.address(), patient());
+  const Limiter limiter(store, {steady_rule(9000)});
+  ASSERT_FALSE(limiter.acquire({}).degraded());
+  change_slots({"CLUSTER", "DELSLOTS", "0"}, "cluster_state:fail");
+  for (int i = 0; i < 2000; ++i) {
+    const Decision decision = limiter.acquire({});
+    ASSERT_TRUE(decision.allowed() && decision.degraded()) << i;
+  }
+  EXPECT_LE(detail::Access::impl(store)->upkeep()->arrears().size(), 3);
+  change_slots({"CLUSTER", "ADDSLOTS", "0"}, "cluster_state:ok");
+  EXPECT_TRUE(eventually([&] { return exact_left(limiter) == 6999; }));
+}
+
 }  // namespace
 }  // namespace sluice::test

@@ -187,33 +187,37 @@ void Arrears::send(Number number, Lock& lock) {
     ledger_.remove(number);
     return;
   }
+  const OperationPtr settlement = debt->closing();
+  const Sending sending{.number = number,
+                        .with_settlement = settlement != nullptr,
+                        .is_new_sum = debt->is_final() && !acquire.ticket && !acquire.id};
   debt->doubt(now);
   ledger_.make_not_due(number);
-  const OperationPtr settlement = debt->closing();
   const Micros deadline = std::min(channel_.patient_deadline(), debt->first_end(now));
   ++being_sent_;
   lock.unlock();
   channel_.send_at_once(std::move(recording), deadline,
-                        [this, number, with_settlement = settlement != nullptr](Result&& result) {
-                          on_recorded(number, with_settlement, result);
-                        });
+                        [this, sending](Result&& result) { on_recorded(sending, result); });
   if (settlement) pass_on(settlement);
   lock.lock();
 }
 
-void Arrears::on_recorded(Number number, bool settlement_was_sent, const Result& result) {
+void Arrears::on_recorded(Sending sending, const Result& result) {
+  const Number number = sending.number;
   Lock lock(mutex_);
   --being_sent_;
   if (ledger_.find(number) == nullptr) return;
   OperationPtr settlement;
-  if (result.is_unanswered()) {
+  if (result.is_unanswered() && !result.in_doubt && sending.is_new_sum) {
+    fold(number);
+  } else if (result.is_unanswered()) {
     ledger_.make_due(number);
   } else {
     if (result.status == Status::refused) note_loss(result.error);
     const Debt& debt = *ledger_.find(number);
     if (result.earlier) adopt_ticket(debt, *result.earlier);
     if (debt.settlement()) settlement = readdressed(debt.settlement());
-    if (settlement_was_sent && settlement == debt.settlement()) settlement = nullptr;
+    if (sending.with_settlement && settlement == debt.settlement()) settlement = nullptr;
     ledger_.remove(number);
   }
   after_change();

@@ -63,10 +63,16 @@ class Arrears {
  private:
   using Number = Ledger::Number;
   using Lock = std::unique_lock<std::mutex>;
+  struct Sending {
+    Number number = 0;
+    bool with_settlement = false;
+    /// It has no ticket or id of its own, and was never sent before.
+    bool is_new_sum = false;
+  };
 
   void send_witness(Number number);
   void on_witness(Number number, const Result& result);
-  void on_recorded(Number number, bool settlement_was_sent, const Result& result);
+  void on_recorded(Sending sending, const Result& result);
   void on_timer();
   void pass_on(const OperationPtr& settlement);
 

@@ -19,6 +19,7 @@ constexpr int kWeightOfShedding = 8;
 /// A follower (see Batch) that turns out to fit needs a second round trip. A call with no time for
 /// that is made a follower only if its counters have this many entries in the batch already.
 constexpr int kEntriesOfAFlood = 4;
+constexpr Micros kPauseAfterRefusal = 100 * kMillisecond;
 constexpr Micros kFirstBackOff = 10 * kMillisecond;
 // Short enough to be back within a second of Redis, even after an attempt that hangs.
 constexpr Micros kLongestBackOff = 320 * kMillisecond;
@@ -239,7 +240,7 @@ int Node::take(CallPtr call, Micros now) {
     site_.calls.give_up(call);
     return kWeightOfShedding;
   }
-  const bool may_go = call->own || site_.clear_way_for(*call);
+  const bool may_go = call->own || now < refusing_until_ || site_.clear_way_for(*call);
   add_urgent_calls(now);
   if (may_go) return add_to_batch(std::move(call), now);
   returned_.push_back(std::move(call));
@@ -307,6 +308,7 @@ void Node::on_reply(Reply reply, bool module) {
 
 void Node::on_results(const Batch& batch, Reply reply, Micros redis_now) {
   note_time(redis_now);
+  refusing_until_ = 0;
   const Micros now = redis_now - clock_.offset;
   const std::size_t returned_before = returned_.size();
   read_batch_reply(
@@ -342,6 +344,7 @@ void Node::on_refusal(const Batch& batch, std::string_view error, bool module) {
     if (script_lost || call->answered()) {
       send_again(call);
     } else if (!(hooks_.on_refusal && hooks_.on_refusal(call, error, *this))) {
+      if (news_in(batch) == nullptr) refusing_until_ = steady_micros() + kPauseAfterRefusal;
       site_.calls.fail(call, why);
     }
   });

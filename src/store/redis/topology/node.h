@@ -43,7 +43,8 @@ class Node {
   /// Whether a call that runs out of time here meets an overload rather than an outage.
   [[nodiscard]] bool is_answering() const;
   [[nodiscard]] bool is_keeping_up() const {
-    return serving_ && !pacer_.is_overdue(steady_micros());
+    const Micros now = steady_micros();
+    return serving_ && now >= refusing_until_ && !pacer_.is_overdue(now);
   }
   void check_expiry_setting();
   /// Whether the first attempt to connect has ended.
@@ -91,6 +92,9 @@ class Node {
   Engine engine_ = Engine::script_to_send;
   bool send_posted_ = false;
   int failures_ = 0;
+  /// Set by an error that opens no breaker, such as CLUSTERDOWN. Until then, or the next result, an
+  /// outage's records are not sent.
+  Micros refusing_until_ = 0;
   Batch::Clock clock_;
 
   std::vector<CallPtr> urgent_;
