@@ -46,6 +46,9 @@ function connectGrpc(t, sluice) {
   return { session, taken };
 }
 
+// The gRPC library is not built for ThreadSanitizer, which then reports races all through it.
+const testWithGrpc = run(["ldd", program]).stdout.includes("libtsan") ? test.skip : test;
+
 test("calls past the limit get a 503 and cost nothing, and all else goes on", async (t) => {
   const [upstream, redis] = [await slowUpstream(t), await startRedis(t)];
   const sluice = await startWithFiles(t, 1024, [...proxyFlags(upstream.url), ...redis.flags]);
@@ -78,7 +81,7 @@ test("calls past the limit get a 503 and cost nothing, and all else goes on", as
   assert.doesNotMatch(sluice.child.output, /no file descriptor|upstream failed/);
 });
 
-test("silent connections to one listener leave room for the others", async (t) => {
+testWithGrpc("silent connections to one listener leave room for the others", async (t) => {
   const upstream = await serve(t, answerAsModel);
   const flags = [...proxyFlags(upstream.url), "--grpc-listen", "127.0.0.1:0"];
   const sluice = await startWithFiles(t, 256, flags);
@@ -92,7 +95,7 @@ test("silent connections to one listener leave room for the others", async (t) =
   assert.doesNotMatch(sluice.child.output, /no file descriptor/);
 });
 
-test("gRPC takes only its part, and takes more when some have closed", async (t) => {
+testWithGrpc("gRPC takes only its part, and takes more when some have closed", async (t) => {
   const sluice = await startWithFiles(t, 256, ["--grpc-listen", "127.0.0.1:0"]);
   const clients = Array.from({ length: 300 }, () => connectGrpc(t, sluice));
   const taken = await Promise.all(clients.map((client) => client.taken));
@@ -112,35 +115,40 @@ test("a client of TLS gets its 503 too", async (t) => {
   first.destroy();
 });
 
-test("with no descriptor left at all, clients get a 503, and every listener recovers", async (t) => {
-  if (run(["ldd", program]).stdout.includes("libubsan"))
-    return t.skip("UBSan opens a pipe to check an object's type, and reports a fault if it cannot");
-  const upstream = await serve(t, answerAsModel);
-  const flags = [...proxyFlags(upstream.url), "--grpc-listen", "127.0.0.1:0"];
-  const sluice = await startWithFiles(t, 1024, flags);
-  const { pid } = sluice.child;
-  const setLimit = (soft) =>
-    assert.equal(run(["prlimit", "--pid", pid, `--nofile=${soft}:`]).status, 0);
-  const used = fs.readdirSync(`/proc/${pid}/fd`).map(Number);
-  const lowestFree = [...Array(1024).keys()].find((number) => !used.includes(number));
+testWithGrpc(
+  "with no descriptor left at all, clients get a 503, and every listener recovers",
+  async (t) => {
+    if (run(["ldd", program]).stdout.includes("libubsan"))
+      return t.skip(
+        "UBSan opens a pipe to check an object's type, and reports a fault if it cannot",
+      );
+    const upstream = await serve(t, answerAsModel);
+    const flags = [...proxyFlags(upstream.url), "--grpc-listen", "127.0.0.1:0"];
+    const sluice = await startWithFiles(t, 1024, flags);
+    const { pid } = sluice.child;
+    const setLimit = (soft) =>
+      assert.equal(run(["prlimit", "--pid", pid, `--nofile=${soft}:`]).status, 0);
+    const used = fs.readdirSync(`/proc/${pid}/fd`).map(Number);
+    const lowestFree = [...Array(1024).keys()].find((number) => !used.includes(number));
 
-  // Enough for the client's connection, but not for the upstream's.
-  setLimit(lowestFree + 1);
-  const reply = await ask(sluice.proxy, CHAT, { body });
-  assert.deepEqual([reply.status, reply.headers["retry-after"]], [503, "1"]);
+    // Enough for the client's connection, but not for the upstream's.
+    setLimit(lowestFree + 1);
+    const reply = await ask(sluice.proxy, CHAT, { body });
+    assert.deepEqual([reply.status, reply.headers["retry-after"]], [503, "1"]);
 
-  setLimit(lowestFree);
-  const socket = connect(sluice.url);
-  await once(socket, "close");
-  assert.match(socket.received, /^HTTP\/1.1 503/);
-  assert.equal(await connectGrpc(t, sluice).taken, false);
-  await sluice.child.says(/no file descriptor is left/);
+    setLimit(lowestFree);
+    const socket = connect(sluice.url);
+    await once(socket, "close");
+    assert.match(socket.received, /^HTTP\/1.1 503/);
+    assert.equal(await connectGrpc(t, sluice).taken, false);
+    await sluice.child.says(/no file descriptor is left/);
 
-  setLimit(1024);
-  assert.ok(await isHealthy(sluice));
-  assert.equal((await ask(sluice.proxy, CHAT, { body })).status, 200);
-  assert.ok(await connectGrpc(t, sluice).taken);
-});
+    setLimit(1024);
+    assert.ok(await isHealthy(sluice));
+    assert.equal((await ask(sluice.proxy, CHAT, { body })).status, 200);
+    assert.ok(await connectGrpc(t, sluice).taken);
+  },
+);
 
 test("the soft limit is raised, and flags that cannot take effect say so", async (t) => {
   const logOf = async (...setting) => (await startWithFiles(t, ...setting)).child.output;
