@@ -1,10 +1,9 @@
 #pragma once
 
-#include <absl/hash/hash.h>
-
 #include <array>
 #include <atomic>
 
+#include "store/key_hash.h"
 #include "store/redis/protocol/call.h"
 
 namespace sluice::detail {
@@ -20,9 +19,7 @@ class CallBound {
     const std::size_t before = pending_++;
     // Far from the bound, no call pays for being counted by its keys.
     if (before < most_ / 2) return true;
-    std::size_t hash = 0;
-    for (const Check& check : request_behind(*call.operation))
-      hash += absl::Hash<std::string>()(check.key);
+    const std::size_t hash = keys_hash(request_behind(*call.operation));
     call.crowd = static_cast<int>(hash % kCrowds);
     const std::size_t alike = crowds_[hash % kCrowds]++;
     if (before < most_ || (before < 2 * most_ && alike < std::clamp<std::size_t>(most_ / 8, 1, 64)))

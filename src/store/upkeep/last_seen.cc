@@ -1,11 +1,9 @@
 #include "store/upkeep/last_seen.h"
 
-#include <absl/hash/hash.h>
+#include "store/key_hash.h"
 
 namespace sluice::detail {
 namespace {
-
-std::size_t hash_of(const std::string& key) { return absl::Hash<std::string>()(key); }
 
 float fullness_of(Amount used, const Quota& quota) {
   return std::min(1.0F, static_cast<float>(used) / static_cast<float>(quota.unused_room()));
@@ -45,7 +43,7 @@ void LastSeen::note(const Operation& operation, const Result& result, Micros now
       [&](const Peek& peek) { see_all(peek.checks); },
       [&](const Reset& reset) {
         for (const Check& check : reset.checks) {
-          if (Entry* entry = entry_with(hash_of(check.key))) *entry = {};
+          if (Entry* entry = entry_with(key_hash(check.key))) *entry = {};
         }
       },
       [&](const Settle& verb) { settle(verb, status, now); },
@@ -112,7 +110,7 @@ void LastSeen::see(const Check& check, const Outcome& outcome, Micros now, bool 
     seen.sighting.freed_by_retry = check.claim.cost - outcome.remaining;
     seen.sighting.retry_at = now + outcome.retry_after;
   }
-  const std::size_t hash = hash_of(check.key);
+  const std::size_t hash = key_hash(check.key);
   if (Entry* entry = entry_with(hash)) {
     *entry = seen;
   } else if (outcome.reset_after > 0) {
@@ -122,7 +120,7 @@ void LastSeen::see(const Check& check, const Outcome& outcome, Micros now, bool 
 
 void LastSeen::correct(const Check& check, Amount delta, Micros now) {
   const Quota& quota = check.claim.quota;
-  Entry* entry = entry_with(hash_of(check.key));
+  Entry* entry = entry_with(key_hash(check.key));
   if (entry == nullptr || delta == 0 || quota.limit == 0) return;
   Sighting& sighting = entry->sighting;
   if (sighting.idle_at <= now) {
@@ -143,7 +141,7 @@ void LastSeen::correct(const Check& check, Amount delta, Micros now) {
 }
 
 LastSeen::Entry* LastSeen::live_entry(const std::string& key, Micros now) {
-  Entry* entry = entry_with(hash_of(key));
+  Entry* entry = entry_with(key_hash(key));
   return entry != nullptr && entry->sighting.idle_at > now ? entry : nullptr;
 }
 

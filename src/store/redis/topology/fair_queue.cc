@@ -1,14 +1,12 @@
 #include "store/redis/topology/fair_queue.h"
 
-#include <absl/hash/hash.h>
+#include "store/key_hash.h"
 
 namespace sluice::detail {
 namespace {
 
 constexpr int kBusyTurn = 32;
 constexpr int kCommonTurn = 512;
-
-std::size_t hash_of_key(const Check& check) { return absl::Hash<std::string>()(check.key); }
 
 }  // namespace
 
@@ -24,7 +22,7 @@ void FairQueue::put_back(std::vector<CallPtr> calls) {
 
 void FairQueue::count(const Call& call, int change) {
   for (const Check& check : request_behind(*call.operation)) {
-    const auto load = loads_.try_emplace(hash_of_key(check), 0).first;
+    const auto load = loads_.try_emplace(key_hash(check.key), 0).first;
     load->second += change;
     if (load->second == 0) loads_.erase(load);
   }
@@ -35,7 +33,7 @@ void FairQueue::count(const Call& call, int change) {
 std::size_t FairQueue::lane_name(const Call& call) const {
   std::size_t name = 0;
   for (const Check& check : request_behind(*call.operation)) {
-    const std::size_t hash = hash_of_key(check);
+    const std::size_t hash = key_hash(check.key);
     if (loads_.at(hash) > kBusyAbove) name += hash;
   }
   return name;

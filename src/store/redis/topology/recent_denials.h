@@ -1,10 +1,8 @@
 #pragma once
 
-#include <absl/hash/hash.h>
-
 #include <array>
 
-#include "rules/check.h"
+#include "store/key_hash.h"
 
 namespace sluice::detail {
 
@@ -13,13 +11,13 @@ namespace sluice::detail {
 class RecentDenials {
  public:
   void note(const Checks& checks, Micros now) {
-    const std::size_t hash = hash_of(checks);
+    const std::size_t hash = keys_hash(checks);
     entries_[hash % kSize] = {.hash = hash, .until = now + kSecond};
   }
-  void forget(const Checks& checks) { entries_[hash_of(checks) % kSize] = {}; }
+  void forget(const Checks& checks) { entries_[keys_hash(checks) % kSize] = {}; }
 
   [[nodiscard]] bool has(const Checks& checks, Micros now) const {
-    const std::size_t hash = hash_of(checks);
+    const std::size_t hash = keys_hash(checks);
     const Entry& entry = entries_[hash % kSize];
     return entry.hash == hash && now < entry.until;
   }
@@ -31,12 +29,6 @@ class RecentDenials {
     std::size_t hash = 0;
     Micros until = 0;
   };
-
-  static std::size_t hash_of(const Checks& checks) {
-    std::size_t hash = 0;
-    for (const Check& check : checks) hash += absl::Hash<std::string>()(check.key);
-    return hash;
-  }
 
   std::array<Entry, kSize> entries_{};
 };
