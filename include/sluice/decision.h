@@ -30,6 +30,8 @@ enum class Reason : std::uint8_t {
   shutting_down,
   /// Redis is answering but could not get to the request in time. The busiest keys get this first.
   overloaded,
+  /// A ban, or a rule's `block`. The retry time is its end; a ban without an end has none.
+  blocked,
 };
 
 /// The name as the HTTP API spells it, such as "over_limit".
@@ -48,6 +50,8 @@ class LimitStatus final {
   [[nodiscard]] std::int64_t limit() const { return data_.limit; }
   /// Zero for concurrency. A calendar month reads as 30 days.
   [[nodiscard]] std::chrono::microseconds window() const { return data_.window; }
+  /// What counts against the limit now; it can exceed it. For a bucket, the part that is not free.
+  [[nodiscard]] std::int64_t used() const { return data_.used; }
   /// How many more requests of cost 1 would pass at this instant.
   [[nodiscard]] std::int64_t remaining() const { return data_.remaining; }
   /// The wait until the rule is wholly unused.
@@ -67,6 +71,7 @@ class LimitStatus final {
     std::chrono::microseconds window{0};
     std::chrono::microseconds reset_after{0};
     std::chrono::microseconds retry_after{0};
+    std::int64_t used = 0;
   } data_;
 };
 
@@ -94,7 +99,8 @@ class [[nodiscard]] Decision final {
   /// For those, store_unavailable and overloaded: the cause, in words.
   [[nodiscard]] const std::string& message() const { return data_.message; }
 
-  /// Empty unless the admission holds a lease, a unit other than requests or a count of successes.
+  /// Empty unless the admission holds a lease, a unit other than requests, or a count of successes
+  /// or failures.
   [[nodiscard]] Ticket& ticket() { return data_.ticket; }
 
  private:

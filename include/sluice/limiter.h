@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sluice/admin.h"
 #include "sluice/decision.h"
 #include "sluice/request.h"
 #include "sluice/rule.h"
@@ -59,6 +60,7 @@ class Limiter final {
  public:
   using DecisionCallback = std::function<void(Decision)>;
   using TicketCallback = std::function<void(TicketStatus)>;
+  using StatusCallback = std::function<void(CallStatus)>;
 
   /// Keeps its counters in memory. Both constructors throw ConfigError for a bad rule.
   explicit Limiter(const std::vector<Rule>& rules);
@@ -85,8 +87,8 @@ class Limiter final {
   Decision peek(const Attributes& attributes, const Cost& cost = {}) const;
   void peek_async(const Attributes& attributes, const Cost& cost, DecisionCallback done) const;
 
-  /// Clears the counters of the matching rules, shared ones included; or of those among them that
-  /// `only` names. The decision is allowed if that worked, and lists what was cleared.
+  /// Clears the counters and blocks of the matching rules, shared ones included; or of those among
+  /// them that `only` names. The decision is allowed if that worked, and lists what was cleared.
   Decision reset(const Attributes& attributes, const std::vector<std::string>& only = {}) const;
   void reset_async(const Attributes& attributes, const std::vector<std::string>& only,
                    DecisionCallback done) const;
@@ -100,6 +102,26 @@ class Limiter final {
   /// Extends a detached ticket and its leases.
   [[nodiscard]] TicketStatus renew(std::string_view ticket) const;
   void renew_async(std::string_view ticket, TicketCallback done) const;
+
+  /// Takes back the admission of the request with this id, unless it is settled. That request and
+  /// its copies get Reason::cancelled from then on, also if they have yet to arrive.
+  CallStatus cancel(std::string_view id) const;
+  void cancel_async(std::string_view id, StatusCallback done) const;
+
+  // Overrides, credits and bans are kept in the store. A change is in force here when its call
+  // returns, and on every other instance within a second. These calls block, and a list with one
+  // bad item changes nothing.
+
+  CallStatus set_overrides(const std::vector<StoredOverride>& changes) const;
+  CallStatus set_bans(const std::vector<Ban>& changes) const;
+  /// Raises one key's limit in a fixed window until its current period ends, once for each id.
+  CallStatus credit(std::string_view rule, const Attributes& attributes, std::int64_t amount,
+                    std::string_view id) const;
+  /// The items of these two can be set again as they are.
+  Page<StoredOverride> overrides(std::string_view cursor = {}) const;
+  Page<Ban> bans(std::string_view cursor = {}) const;
+  /// The keys of a rule that have used more than the fraction `above` of their limit, in no order.
+  Page<KeyUsage> usage(std::string_view rule, double above = 0, std::string_view cursor = {}) const;
 
   /// Replaces the rules at once, keeping usage and tickets. Calls under way finish by the old
   /// rules. For a bad rule it throws ConfigError and changes nothing.

@@ -26,6 +26,8 @@ class Attributes final {
   Attributes& set(std::string_view name, std::string_view value);
   /// The view is valid until this object changes.
   [[nodiscard]] std::optional<std::string_view> find(std::string_view name) const;
+  /// In the order in which they were first set.
+  [[nodiscard]] std::vector<std::string> names() const;
 
  private:
   friend detail::Access;

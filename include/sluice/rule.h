@@ -21,6 +21,8 @@ enum class Count : std::uint8_t {
   attempts,
   /// Quota is held while the work runs, and returned if it is settled as a failure.
   successes,
+  /// Quota is held while the work runs, and returned if it is settled as a success.
+  failures,
 };
 
 /// What to do with a request that lacks one of a rule's key attributes.
@@ -113,10 +115,23 @@ class Rule final {
   Rule& shadow(bool value = true);
   Rule& on_failure(OnFailure value);
 
+  /// Key attributes whose letter case does not matter.
+  Rule& ignore_case(std::vector<std::string> attributes);
+  /// An attribute that holds the limit, if the request has it. Never one that an end client sets.
+  Rule& limit_from(std::string attribute);
+
+  /// With Count::failures: a success also clears the key's counter and its blocks.
+  Rule& clear_on_success(bool value = true);
+  /// A denial blocks the key: for the first step, the next time for the second, and so on. Up to 16
+  /// steps, of which the last repeats. Not for concurrency.
+  Rule& block(std::vector<std::chrono::milliseconds> steps);
+
   /// For fixed windows.
   Rule& align(Align value);
   /// For calendar windows: an IANA name. Default: "UTC".
   Rule& timezone(std::string name);
+  /// For windows of months: an attribute with the date or time that they run from.
+  Rule& anchor_from(std::string attribute);
   /// For sliding windows: the number of sub-windows. Default: 60.
   Rule& buckets(std::int64_t value);
   /// For sliding windows: counts one more sub-window, so that no span exceeds the limit.

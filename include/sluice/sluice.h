@@ -1,6 +1,7 @@
 #pragma once
 
 // Everything in the public API. Names in sluice::detail are not part of it.
+#include "sluice/admin.h"
 #include "sluice/clock.h"
 #include "sluice/decision.h"
 #include "sluice/error.h"

@@ -46,7 +46,8 @@ class Ticket final {
   [[nodiscard]] explicit operator bool() const noexcept { return impl_ != nullptr; }
 
   /// Frees the slots and replaces the estimate with `actual`. With `success` false, rules that
-  /// count successes get their quota back. Blocks for at most the store's timeout.
+  /// count successes get their quota back; with true, those that count failures. Blocks for at most
+  /// the store's timeout.
   TicketStatus settle(const Cost& actual = {}, bool success = true);
 
   /// True once a lease has run out or could not be renewed in time: others may hold the slot.

@@ -35,6 +35,7 @@ void conclude(State& state, const Claim& claim, Micros now, Intent intent, bool 
     room = state.room(quota, now);
   }
   outcome.remaining = quota.limit == 0 ? 0 : std::max<Amount>(0, room);
+  outcome.excess = std::max<Amount>(0, quota.limit == 0 ? quota.unused_room() - room : -room);
   outcome.reset_after = std::max<Micros>(0, state.idle_at(quota, now) - now);
   if (claim.cost > quota.capacity()) {
     outcome.retry_after = Outcome::kNever;

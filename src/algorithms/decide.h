@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 
+#include "algorithms/block.h"
 #include "algorithms/counter.h"
 
 namespace sluice::detail {
@@ -13,6 +14,8 @@ struct Claim {
   Amount cost = 0;
   bool shadow = false;
   bool counts_attempts = false;
+  /// Null unless a denial blocks the key.
+  BlockSteps block;
 
   bool operator==(const Claim&) const = default;
 };
@@ -21,12 +24,16 @@ struct Outcome {
   static constexpr Micros kNever = -1;
 
   bool fits = false;
+  /// A block denies the request, and `retry_after` is its end.
+  bool blocked = false;
   Amount remaining = 0;
   Micros reset_after = 0;
   Micros retry_after = 0;
   /// Time until a leaky bucket's backlog has drained, as the request found it.
   Micros wait = 0;
   Mark mark;
+  /// How much more is in use than the quota has room for.
+  Amount excess = 0;
 };
 
 enum class Intent : std::uint8_t {
@@ -39,6 +46,8 @@ enum class Intent : std::uint8_t {
 struct Question {
   const Claim* claim = nullptr;
   Counter* counter = nullptr;
+  /// Needed if the claim can block.
+  Block* block = nullptr;
 };
 
 /// Decides one request, all or nothing, and charges the counters. Returns whether it passes.

@@ -49,7 +49,13 @@ struct Quota {
 
   /// How many requests of cost 1 an unused counter admits at once, if the limit is not 0.
   [[nodiscard]] Amount unused_room() const {
-    return algorithm == Algorithm::leaky_bucket ? depth + 1 : capacity();
+    if (algorithm == Algorithm::leaky_bucket) return depth + 1;
+    return algorithm == Algorithm::token_bucket ? depth : limit;
+  }
+
+  /// What is in use, given an outcome's `remaining` and `excess`.
+  [[nodiscard]] Amount used_with(Amount remaining, Amount excess) const {
+    return (limit == 0 ? 0 : std::max<Amount>(0, unused_room() - remaining)) + excess;
   }
 
   /// Shortens a leaky bucket's queue so that nothing waits longer than `wait`.

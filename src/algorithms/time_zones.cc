@@ -49,6 +49,10 @@ class IanaZone final : public TimeZone {
             .end = start_of(next_first_day(calendar, first), zone_)};
   }
 
+  [[nodiscard]] std::optional<std::int64_t> read_anchor(std::string_view /*text*/) const override {
+    return std::nullopt;
+  }
+
  private:
   absl::TimeZone zone_;
 };

@@ -12,7 +12,7 @@ LimitStatus::LimitStatus() noexcept = default;
 std::string_view to_string(Reason reason) {
   static constexpr auto kNames = std::to_array<std::string_view>(
       {"ok", "over_limit", "exceeds_capacity", "store_unavailable", "invalid_request",
-       "id_conflict", "too_many_waiters", "cancelled", "shutting_down", "overloaded"});
+       "id_conflict", "too_many_waiters", "cancelled", "shutting_down", "overloaded", "blocked"});
   return kNames.at(static_cast<std::size_t>(reason));
 }
 
@@ -26,6 +26,13 @@ using std::chrono::microseconds;
 // When to come back after a failure whose end nobody knows.
 constexpr std::chrono::seconds kRetryAfterFailure{1};
 
+Amount used_in(const Check& check, const Outcome& outcome, Origin origin) {
+  if (origin.kind == Origin::Kind::nobody) return 0;
+  if (origin.kind == Origin::Kind::store)
+    return check.claim.quota.used_with(outcome.remaining, outcome.excess);
+  return std::max<Amount>(0, origin.room - outcome.remaining) + outcome.excess;
+}
+
 void describe(LimitStatus& status, const Check& check, const Outcome& outcome, Origin origin) {
   auto& data = Access::data(status);
   data.name = check.label.name;
@@ -34,6 +41,7 @@ void describe(LimitStatus& status, const Check& check, const Outcome& outcome, O
   data.shadow = check.claim.shadow;
   data.limit = origin.kind == Origin::Kind::failure_policy ? origin.limit : check.claim.quota.limit;
   data.remaining = outcome.remaining;
+  data.used = used_in(check, outcome, origin);
   data.window = microseconds(check.is_lease() ? 0 : check.claim.quota.window);
   data.reset_after = microseconds(outcome.reset_after);
   data.retry_after = microseconds(std::max<Micros>(0, outcome.retry_after));
@@ -56,17 +64,21 @@ void fill_decision(Decision& decision, Verdict& verdict) {
   if (verdict.ticket) data.ticket = std::move(verdict.ticket);
   data.limits = std::vector<LimitStatus>(checks.size());
   bool never = false;
+  bool blocked = false;
   for (std::size_t i = 0; i < checks.size(); ++i) {
     const Outcome& outcome = verdict.outcomes[i];
     describe(data.limits[i], checks[i], outcome, verdict.origin_of(i));
     if (checks[i].claim.shadow) continue;
     never = never || outcome.retry_after == Outcome::kNever;
+    blocked = blocked || outcome.blocked;
     data.retry_after = std::max(data.retry_after, microseconds(outcome.retry_after));
     if (verdict.admitted()) data.wait = std::max(data.wait, microseconds(outcome.wait));
   }
   if (verdict.reason == Reason::over_limit && never) {
     data.reason = Reason::exceeds_capacity;
     data.retry_after = {};
+  } else if (verdict.reason == Reason::over_limit && blocked) {
+    data.reason = Reason::blocked;
   } else if (verdict.reason != Reason::over_limit && !verdict.admitted()) {
     overrule(decision, verdict.reason);
     data.message = verdict.error;
@@ -80,6 +92,15 @@ Decision rejection(Reason reason, Fault fault) {
   data.field = std::move(fault.field);
   data.message = std::move(fault.message);
   return decision;
+}
+
+CallStatus call_status(Reason reason, Fault fault, std::int64_t changed) {
+  CallStatus status;
+  Access::data(status) = {.reason = reason,
+                          .changed = changed,
+                          .field = std::move(fault.field),
+                          .message = std::move(fault.message)};
+  return status;
 }
 
 void overrule(Decision& decision, Reason reason) {

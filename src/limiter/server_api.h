@@ -13,6 +13,8 @@
 // limiter/ or store/.
 namespace sluice::detail {
 
+class Amendments;
+
 struct LimiterSetup {
   /// Empty keeps the counters in memory.
   std::string redis_url;
@@ -35,6 +37,9 @@ struct LimiterState {
   /// Records of an outage's admissions that Redis has yet to get, and that it never will.
   std::size_t unrecorded = 0;
   std::uint64_t never_recorded = 0;
+  /// As this instance knows them, with some that have ended and are not yet removed.
+  std::size_t overrides = 0;
+  std::size_t bans = 0;
 };
 
 /// Decides checks that the caller has matched itself, and may have changed. Thread-safe. Each
@@ -53,6 +58,11 @@ class ServerApi {
   [[nodiscard]] bool is_ready() const;
   [[nodiscard]] LimiterState state() const;
   void reload(RuleSetPtr rules) const;
+
+  /// The denial, already counted as a decision, if a ban covers these attributes.
+  [[nodiscard]] std::optional<Decision> deny_if_banned(const Attributes& attributes) const;
+  /// The stored overrides and credits, which matching needs.
+  [[nodiscard]] const Amendments& amendments() const;
 
   /// The options must have no id.
   void acquire(Checks checks, const AcquireOptions& options, Settles settles,

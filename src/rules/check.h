@@ -11,6 +11,9 @@
 
 namespace sluice::detail {
 
+/// Who set a check's limit. The values are stored in tickets.
+enum class LimitSource : std::uint8_t { file, request, stored };
+
 /// What the limiter needs to know of the rule that a check came from. Stores only carry it.
 struct Label {
   std::string name;
@@ -18,8 +21,15 @@ struct Label {
   /// Which of the rule's overrides gave the quota; see CompiledRule::Variant::identity.
   std::int64_t variant = 0;
   Count count = Count::admitted;
+  bool clears_on_success = false;
+  LimitSource source = LimitSource::file;
+  /// Whether the rule has `limit_from`, so that only its requests can tell a key's limit.
+  bool takes_limit_from_request = false;
   Policy policy;
   Shortcuts shortcuts;
+  /// The part of the limit that is credit, and when that ends, on the store's clock.
+  Amount credit = 0;
+  Micros credit_ends = 0;
 };
 
 /// Where a check on one shard stands in the whole limit.
@@ -47,7 +57,8 @@ struct Check {
   }
   /// Whether the charge is final only when the call has ended.
   [[nodiscard]] bool needs_ticket() const {
-    return is_lease() || label.count == Count::successes || label.unit != kRequests;
+    return is_lease() || label.count == Count::successes || label.count == Count::failures ||
+           label.unit != kRequests;
   }
 };
 

@@ -38,6 +38,9 @@ void shorten_key_values(std::string& key, std::size_t start);
 /// Empty if one of the rule's key attributes is absent.
 std::string counter_key(const RuleSpec& rule, std::string_view stem, const Attributes& attributes);
 
+/// Where the block of the counter with this key is kept.
+inline constexpr std::string_view kBlockSuffix = "#block";
+
 /// One part of a sharded counter: the key with another tag, and "#shard" at its end.
 std::string shard_key(std::string_view key, std::int64_t shard);
 

@@ -28,7 +28,8 @@ bool add_check(const CompiledRule& rule, const Attributes& attributes, const Cos
   const Claim claim{.quota = variant.quota,
                     .cost = amount_of(cost, spec.unit),
                     .shadow = spec.shadow,
-                    .counts_attempts = spec.count == Count::attempts};
+                    .counts_attempts = spec.count == Count::attempts,
+                    .block = rule.block_steps()};
   Label& label = checks.emplace_back(std::move(key), claim, rule.label(), Shard()).label;
   label.variant = variant.identity;
   label.shortcuts = variant.shortcuts;

@@ -32,6 +32,13 @@ Attributes& Attributes::set(std::string_view name, std::string_view value) {
   return *this;
 }
 
+std::vector<std::string> Attributes::names() const {
+  std::vector<std::string> names;
+  names.reserve(data_.size());
+  for (const auto& [name, value] : data_) names.push_back(name);
+  return names;
+}
+
 std::optional<std::string_view> Attributes::find(std::string_view name) const {
   const auto found = find_named(data_, name);
   if (found == data_.end()) return std::nullopt;

@@ -136,6 +136,19 @@ Rule& Rule::count(Count value) { return with(*this, &Spec::count, value); }
 Rule& Rule::missing(Missing value) { return with(*this, &Spec::missing, value); }
 Rule& Rule::shadow(bool value) { return with(*this, &Spec::shadow, value); }
 Rule& Rule::on_failure(OnFailure value) { return with(*this, &Policy::on_failure, value); }
+Rule& Rule::ignore_case(std::vector<std::string> attributes) {
+  return with(*this, &Spec::ignore_case, std::move(attributes));
+}
+Rule& Rule::limit_from(std::string attribute) {
+  return with(*this, &Spec::limit_from, std::move(attribute));
+}
+Rule& Rule::anchor_from(std::string attribute) {
+  return with(*this, &Spec::anchor_from, std::move(attribute));
+}
+Rule& Rule::clear_on_success(bool value) { return with(*this, &Spec::clear_on_success, value); }
+Rule& Rule::block(std::vector<milliseconds> steps) {
+  return with(*this, &Spec::block, std::move(steps));
+}
 Rule& Rule::align(Align value) { return with(*this, &Spec::align, value); }
 Rule& Rule::timezone(std::string name) { return with(*this, &Spec::timezone, std::move(name)); }
 Rule& Rule::buckets(std::int64_t value) { return with(*this, &Spec::buckets, value); }

@@ -97,6 +97,13 @@ CompiledRule::CompiledRule(RuleSpec spec, RegexPool& regexes) : spec_(std::move(
   }
   override_index_ = ConditionIndex(whens);
   identify_variants();
+  if (spec_.block) {
+    std::vector<Micros> steps;
+    for (const auto step : *spec_.block) steps.push_back(step.count() * kMillisecond);
+    block_steps_ = std::make_shared<const std::vector<Micros>>(std::move(steps));
+  }
+  append_escaped(override_scope_, spec_.name);
+  for (const std::string& attribute : spec_.key) append_escaped(override_scope_ += ':', attribute);
 }
 
 void CompiledRule::identify_variants() {
@@ -153,6 +160,7 @@ void RuleSet::Builder::add(RuleSpec spec) {
   }
   const CompiledRule& rule = set_.rules_.emplace_back(std::move(spec), regexes_);
   set_.places_by_name_.emplace(rule.spec().name, place);
+  set_.caseless_.insert(rule.spec().ignore_case.begin(), rule.spec().ignore_case.end());
 }
 
 RuleSet RuleSet::Builder::finish() && {

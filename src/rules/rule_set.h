@@ -36,6 +36,9 @@ class CompiledRule {
   [[nodiscard]] const RuleSpec& spec() const { return spec_; }
   /// What all its checks are labelled with, apart from what depends on the variant.
   [[nodiscard]] const Label& label() const { return label_; }
+  [[nodiscard]] const BlockSteps& block_steps() const { return block_steps_; }
+  /// The name and the key attributes. A stored override applies while these stay the same.
+  [[nodiscard]] const std::string& override_scope() const { return override_scope_; }
   /// The rule's own numbers come first.
   [[nodiscard]] const std::vector<Variant>& variants() const { return variants_; }
   [[nodiscard]] bool applies_to(const Attributes& attributes) const;
@@ -48,8 +51,14 @@ class CompiledRule {
   void identify_variants();
 
   RuleSpec spec_;
-  Label label_{
-      .name = spec_.name, .unit = spec_.unit, .count = spec_.count, .policy = spec_.policy};
+  Label label_{.name = spec_.name,
+               .unit = spec_.unit,
+               .count = spec_.count,
+               .clears_on_success = spec_.clear_on_success,
+               .takes_limit_from_request = spec_.limit_from.has_value(),
+               .policy = spec_.policy};
+  BlockSteps block_steps_;
+  std::string override_scope_;
   std::vector<Variant> variants_;
   absl::flat_hash_map<std::int64_t, std::size_t> places_by_identity_;
   ConditionIndex override_index_;
@@ -67,11 +76,16 @@ class RuleSet {
   [[nodiscard]] const CompiledRule* find(std::string_view name) const;
   /// The places of the rules that apply to the request, in order.
   [[nodiscard]] ConditionIndex::Places applying_to(const Attributes& attributes) const;
+  /// Whether any rule has the attribute in `ignore_case`.
+  [[nodiscard]] bool ignores_case_of(const std::string& attribute) const {
+    return caseless_.contains(attribute);
+  }
 
  private:
   std::vector<CompiledRule> rules_;
   absl::flat_hash_map<std::string, std::size_t> places_by_name_;
   ConditionIndex index_;
+  std::set<std::string> caseless_;
 };
 
 /// Takes rules one at a time, so that a caller can say where a bad one came from.

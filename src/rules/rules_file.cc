@@ -25,10 +25,13 @@ using Kind = MatchSpec::Kind;
 
 constexpr Words<7> kOverrideFields = {"when",     "limit", "window", "burst",
                                       "max_wait", "queue", "lease"};
-constexpr Words<22> kRuleFields = {
-    "name",  "algorithm", "key",    "when",       "limit", "window",   "overrides", "unit",
-    "count", "missing",   "shadow", "on_failure", "align", "timezone", "buckets",   "strict",
-    "burst", "max_wait",  "queue",  "lease",      "local", "shards"};
+constexpr Words<27> kRuleFields = {"name",        "algorithm",        "key",         "when",
+                                   "limit",       "window",           "overrides",   "unit",
+                                   "count",       "missing",          "shadow",      "on_failure",
+                                   "align",       "timezone",         "buckets",     "strict",
+                                   "burst",       "max_wait",         "queue",       "lease",
+                                   "local",       "shards",           "ignore_case", "limit_from",
+                                   "anchor_from", "clear_on_success", "block"};
 
 MatchSpec read_match(const YamlField& field, Kind kind = Kind::equals) {
   if (field.is_list()) {
@@ -133,6 +136,12 @@ LocalSpec read_local(const YamlField& field) {
   return local;
 }
 
+std::vector<std::chrono::milliseconds> read_steps(const YamlField& field) {
+  std::vector<std::chrono::milliseconds> steps;
+  for (const YamlField& item : field.items()) steps.push_back(item.parsed(parse_duration));
+  return steps;
+}
+
 void read_option(RuleSpec& spec, std::string_view name, const YamlField& value) {
   if (name == "name") spec.name = value.text();
   if (name == "key") spec.key = read_key(value);
@@ -144,6 +153,11 @@ void read_option(RuleSpec& spec, std::string_view name, const YamlField& value) 
   if (name == "strict") spec.strict = value.parsed(parse_flag);
   if (name == "local") spec.local = read_local(value);
   if (name == "shards") spec.shards = value.parsed(parse_amount);
+  if (name == "ignore_case") spec.ignore_case = read_key(value);
+  if (name == "limit_from") spec.limit_from = value.text();
+  if (name == "anchor_from") spec.anchor_from = value.text();
+  if (name == "clear_on_success") spec.clear_on_success = value.parsed(parse_flag);
+  if (name == "block") spec.block = read_steps(value);
   if (name == "algorithm")
     spec.algorithm = static_cast<Algorithm>(value.choice(kAlgorithmNames) + 1);
   if (name == "align")
@@ -151,7 +165,8 @@ void read_option(RuleSpec& spec, std::string_view name, const YamlField& value) 
   if (name == "missing")
     spec.missing = static_cast<Missing>(value.choice(Words<2>{"skip", "reject"}));
   if (name == "count") {
-    spec.count = static_cast<Count>(value.choice(Words<3>{"admitted", "attempts", "successes"}));
+    spec.count =
+        static_cast<Count>(value.choice(Words<4>{"admitted", "attempts", "successes", "failures"}));
   }
   if (name == "on_failure") {
     spec.policy.on_failure =

@@ -74,6 +74,11 @@ struct RuleSpec {
   Missing missing = Missing::skip;
   bool shadow = false;
   Policy policy;
+  std::vector<std::string> ignore_case;
+  std::optional<std::string> limit_from;
+  std::optional<std::string> anchor_from;
+  bool clear_on_success = false;
+  std::optional<std::vector<std::chrono::milliseconds>> block;
   std::optional<Align> align;
   std::optional<std::string> timezone;
   std::optional<std::int64_t> buckets;

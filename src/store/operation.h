@@ -29,6 +29,8 @@ struct Admission {
   /// the Acquire that records the id, and sets `from_counters`.
   Outcomes outcomes;
   bool from_counters = false;
+  /// Whether the outcomes' marks say where in the store the charges went.
+  bool has_marks = false;
   Micros time = 0;
 };
 
@@ -55,7 +57,7 @@ struct Peek {
   std::shared_ptr<const Checks> request;
 };
 
-/// Deletes the counters.
+/// Deletes the counters and their blocks.
 struct Reset {
   Checks checks;
 };
@@ -66,6 +68,8 @@ struct Settle {
   Checks checks;
   absl::InlinedVector<Amount, 2> actual;
   Record ticket;
+  /// The call succeeded, so the checks that clear on success also lose their counters and blocks.
+  bool clears = false;
 };
 
 /// Takes each check's cost back from where its mark says that it went. Not safe to repeat.

@@ -17,11 +17,17 @@ enum Flag : std::uint8_t {
   kSuccesses = 4,
   kFromFirstRequest = 8,
   kStrict = 16,
+  kFailures = 32,
+  kClearsOnSuccess = 64,
+  /// The rule counts attempts, though this charge may not have been one.
+  kRuleCountsAttempts = 128,
 };
 
-// A shard's place in its limit follows the flags, in bits that release 0.1 ignores.
+// A shard's place in its limit follows the flags, and then the limit's source, in bits that
+// release 0.1 ignores.
 constexpr int kFlagBits = 8;
 constexpr int kShardFieldBits = 7;
+constexpr int kSourceShift = kFlagBits + (5 * kShardFieldBits);
 
 std::int64_t pack_shard(const Shard& shard) {
   if (shard.count == 0) return 0;
@@ -51,6 +57,9 @@ int flags_of(const Check& check) {
   const Claim& claim = check.claim;
   return (claim.shadow ? kShadow : 0) | (claim.counts_attempts ? kAttempts : 0) |
          (check.label.count == Count::successes ? kSuccesses : 0) |
+         (check.label.count == Count::failures ? kFailures : 0) |
+         (check.label.count == Count::attempts ? kRuleCountsAttempts : 0) |
+         (check.label.clears_on_success ? kClearsOnSuccess : 0) |
          (claim.quota.from_first_request ? kFromFirstRequest : 0) |
          (claim.quota.strict ? kStrict : 0);
 }
@@ -60,7 +69,7 @@ void write_quota(ByteWriter& out, const Quota& quota) {
       .varint(quota.limit)
       .varint(quota.window / kMillisecond)
       .varint(quota.buckets)
-      .varint(quota.depth)
+      .varint(quota.calendar.in_use() ? quota.calendar.anchor : quota.depth)
       .varint(quota.depth_fraction)
       .varint(static_cast<int>(quota.calendar.unit));
   if (quota.calendar.in_use()) out.varint(quota.calendar.months).text(quota.calendar.zone->name());
@@ -80,6 +89,7 @@ Quota read_quota(ByteReader& in) {
   Calendar& calendar = quota.calendar;
   calendar.unit = static_cast<Calendar::Unit>(in.varint(static_cast<int>(Calendar::Unit::month)));
   if (calendar.in_use()) {
+    calendar.anchor = std::exchange(quota.depth, 0);
     calendar.months = static_cast<std::uint8_t>(in.varint(12));
     calendar.zone = find_time_zone(std::string(in.text()));
     in.require(calendar.zone != nullptr &&
@@ -101,6 +111,10 @@ Check read_check(ByteReader& in) {
   check.claim.shadow = (flags & kShadow) != 0;
   check.claim.counts_attempts = (flags & kAttempts) != 0;
   if ((flags & kSuccesses) != 0) check.label.count = Count::successes;
+  if ((flags & kFailures) != 0) check.label.count = Count::failures;
+  if ((flags & (kAttempts | kRuleCountsAttempts)) != 0) check.label.count = Count::attempts;
+  check.label.clears_on_success = (flags & kClearsOnSuccess) != 0;
+  check.label.source = static_cast<LimitSource>((flags >> kSourceShift) % 4);
   check.claim.quota.from_first_request = (flags & kFromFirstRequest) != 0;
   check.claim.quota.strict = (flags & kStrict) != 0;
   check.shard = unpack_shard(flags >> kFlagBits, check.claim.quota);
@@ -116,7 +130,8 @@ std::string write_receipt(const Checks& checks) {
     out.text(check.key).text(check.label.name).text(check.label.unit);
     out.varint(check.label.variant).varint(check.claim.cost);
     write_quota(out, check.claim.quota);
-    out.varint(flags_of(check) | (pack_shard(check.shard) << kFlagBits));
+    out.varint(flags_of(check) | (pack_shard(check.shard) << kFlagBits) |
+               (static_cast<std::int64_t>(check.label.source) << kSourceShift));
   }
   return out.take();
 }

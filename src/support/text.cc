@@ -59,6 +59,8 @@ std::string in_quotes(std::string_view text) {
                      length < text.size() ? "..." : "");
 }
 
+std::string fold_case(std::string_view text) { return absl::AsciiStrToLower(std::string(text)); }
+
 bool is_utf8(std::string_view text) {
   static const RE2 any_text(R"([\x{0}-\x{D7FF}\x{E000}-\x{10FFFF}]*)");
   return RE2::FullMatch(text, any_text);

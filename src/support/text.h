@@ -18,6 +18,9 @@ std::string in_quotes(std::string_view text);
 
 bool is_utf8(std::string_view text);
 
+/// The one form of all the texts that differ from `text` only in letter case.
+std::string fold_case(std::string_view text);
+
 /// "did you mean ...?" if one of `choices` is close to `word`; otherwise the list of choices.
 std::string suggestion(std::string_view word, std::span<const std::string_view> choices);
 

@@ -22,8 +22,9 @@ bool needs_escape(unsigned char byte) { return byte < ' ' || byte == '"' || byte
 
 void add_limit(std::string& out, const LimitStatus& limit) {
   append_all(out, R"({"name":)", json_string(limit.name()), R"(,"allowed":)",
-             json_flag(limit.allowed()), R"(,"limit":)", limit.limit(), R"(,"remaining":)",
-             limit.remaining(), R"(,"reset_after_ms":)", in_ms(limit.reset_after()));
+             json_flag(limit.allowed()), R"(,"limit":)", limit.limit(), R"(,"used":)", limit.used(),
+             R"(,"remaining":)", limit.remaining(), R"(,"reset_after_ms":)",
+             in_ms(limit.reset_after()));
   if (limit.shadow()) out += R"(,"shadow":true)";
   out += '}';
 }

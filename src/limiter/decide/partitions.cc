@@ -31,8 +31,10 @@ std::vector<Origin> origins_of(const Parts& parts, std::size_t checks) {
       if (part.result.status != Status::ok) {
         origin.kind = Origin::Kind::nobody;
       } else if (part.local) {
+        const Quota quota = whole_quota(checks_of(*part.local)[i]);
         origin = {.kind = Origin::Kind::failure_policy,
-                  .limit = whole_quota(checks_of(*part.local)[i]).limit};
+                  .limit = quota.limit,
+                  .room = quota.limit > 0 ? quota.unused_room() : 0};
       }
     }
   }

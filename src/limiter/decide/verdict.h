@@ -16,8 +16,9 @@ struct Origin {
   enum class Kind : std::uint8_t { store, failure_policy, nobody };
 
   Kind kind = Kind::store;
-  /// For a failure policy: the limit that it enforced, over all shards.
+  /// For a failure policy: the limit that it enforced, over all shards, and its unused room.
   Amount limit = 0;
+  Amount room = 0;
 };
 
 /// Picks the checks whose charges are to be taken back.
@@ -52,6 +53,8 @@ struct Verdict {
   /// When the first try was answered, if the request then waited.
   std::optional<Micros> first_answered;
 
+  /// For a request with an id: the receipt of its checks as the store got them.
+  std::string charges;
   /// Set if the admission has a ticket.
   std::string receipt;
   Ticket ticket;

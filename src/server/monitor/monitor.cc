@@ -44,7 +44,7 @@ Monitor::Monitor()
       stale_config_(gauge("sluice_config_stale",
                           "1 while the files on disk are refused and older ones are in force.")) {
   Counters& requests = counter("sluice_requests_total", "Requests decided, by reason.");
-  for (int reason = 0; reason <= static_cast<int>(Reason::overloaded); ++reason) {
+  for (int reason = 0; reason <= static_cast<int>(Reason::blocked); ++reason) {
     requests_.push_back(
         &requests.Add({{"reason", std::string(to_string(static_cast<Reason>(reason)))}}));
   }
