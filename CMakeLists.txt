@@ -39,8 +39,8 @@ target_compile_options(sluice PRIVATE -fno-semantic-interposition -fno-plt
 target_include_directories(sluice PRIVATE src PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 set(library_dependencies Threads::Threads Boost::url OpenSSL::SSL fmt::fmt PkgConfig::sluice_deps
-    absl::any_invocable absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
-    absl::node_hash_map absl::strings absl::time)
+    PkgConfig::sluice_utf8proc absl::any_invocable absl::flat_hash_map absl::flat_hash_set
+    absl::inlined_vector absl::node_hash_map absl::strings absl::time)
 target_link_libraries(sluice PRIVATE ${library_dependencies})
 
 # For the project's own targets, which see the library's insides.

@@ -32,8 +32,17 @@ struct Outcome {
   /// Time until a leaky bucket's backlog has drained, as the request found it.
   Micros wait = 0;
   Mark mark;
-  /// How much more is in use than the quota has room for.
+  /// What is in use beyond what `remaining` implies: the part over the limit. Negative where a
+  /// shortcut in this instance reports less room than the counter has.
   Amount excess = 0;
+
+  [[nodiscard]] Amount used(const Quota& quota) const {
+    return std::max<Amount>(0, quota.used_with(remaining, excess));
+  }
+  /// Leaves `remaining` as it is.
+  void set_used(const Quota& quota, Amount amount) {
+    excess = amount - quota.used_with(remaining, 0);
+  }
 };
 
 enum class Intent : std::uint8_t {

@@ -22,6 +22,7 @@ Verdict verdict_on_reset(Checks checks, const Parts& parts) {
         {.fits = verdict.admitted(),
          .remaining = verdict.admitted() && quota.limit > 0 ? quota.unused_room() : 0});
   }
+  if (!verdict.admitted()) verdict.disown_outcomes();
   verdict.checks = std::make_shared<const Checks>(std::move(checks));
   return verdict;
 }

@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 
+#include "limiter/cancellations.h"
 #include "limiter/decide/attempts.h"
 #include "limiter/decide/ids.h"
 #include "limiter/decide/local/local_tier.h"
@@ -32,6 +33,7 @@ class Core {
   [[nodiscard]] Context& context() { return context_; }
   [[nodiscard]] const Tickets& tickets() const { return tickets_; }
   [[nodiscard]] Fallback& fallback() { return fallback_; }
+  [[nodiscard]] Cancellations& cancellations() { return cancellations_; }
   [[nodiscard]] Waiting& waiting() { return waiting_; }
 
   /// Gives the request its checks and its id, or says why it is invalid.
@@ -77,6 +79,10 @@ class Core {
   /// before a waiter is woken and asks again.
   const std::array<Stage*, 8> stages_{&partitions_, &local_tier_, &shards_,  &shadows_,
                                       &ids_,        &issuer_,     &waiting_, &attempts_};
+
+  ChargeReturns returns_{context_, tickets_,
+                         [this](const std::string& key) { announce_refund(key); }};
+  Cancellations cancellations_{context_, returns_, ids_.unrecorded()};
 };
 
 }  // namespace sluice::detail

@@ -26,13 +26,6 @@ using std::chrono::microseconds;
 // When to come back after a failure whose end nobody knows.
 constexpr std::chrono::seconds kRetryAfterFailure{1};
 
-Amount used_in(const Check& check, const Outcome& outcome, Origin origin) {
-  if (origin.kind == Origin::Kind::nobody) return 0;
-  if (origin.kind == Origin::Kind::store)
-    return check.claim.quota.used_with(outcome.remaining, outcome.excess);
-  return std::max<Amount>(0, origin.room - outcome.remaining) + outcome.excess;
-}
-
 void describe(LimitStatus& status, const Check& check, const Outcome& outcome, Origin origin) {
   auto& data = Access::data(status);
   data.name = check.label.name;
@@ -41,7 +34,7 @@ void describe(LimitStatus& status, const Check& check, const Outcome& outcome, O
   data.shadow = check.claim.shadow;
   data.limit = origin.kind == Origin::Kind::failure_policy ? origin.limit : check.claim.quota.limit;
   data.remaining = outcome.remaining;
-  data.used = used_in(check, outcome, origin);
+  data.used = origin.used(check, outcome);
   data.window = microseconds(check.is_lease() ? 0 : check.claim.quota.window);
   data.reset_after = microseconds(outcome.reset_after);
   data.retry_after = microseconds(std::max<Micros>(0, outcome.retry_after));

@@ -140,6 +140,14 @@ void Limiter::renew_async(std::string_view ticket, TicketCallback done) const {
   impl_->core().tickets().renew(detail::from_base64url(ticket).value_or(""), std::move(done));
 }
 
+CallStatus Limiter::cancel(std::string_view id) const {
+  return wait_for<CallStatus>([&](auto done) { cancel_async(id, done); });
+}
+
+void Limiter::cancel_async(std::string_view id, StatusCallback done) const {
+  impl_->core().cancellations().cancel(id, std::move(done));
+}
+
 void Limiter::reload(const std::vector<Rule>& rules) const {
   detail::Core& core = impl_->core();
   core.reload(detail::compile_and_warn(rules, *core.context().store));

@@ -17,8 +17,9 @@ bool comes_later(const Arrival& a, const Arrival& b) {
 bool build_key(const detail::RuleSpec& rule, const Attributes& attributes, std::string& key) {
   thread_local std::string values;
   values.clear();
+  std::string folded;
   for (const std::string& attribute : rule.key) {
-    const std::optional<std::string_view> value = detail::key_value(attributes, attribute);
+    const auto value = detail::key_value(rule, attributes, attribute, folded);
     if (!value) return false;
     detail::append_key_value(values, attribute, *value);
   }

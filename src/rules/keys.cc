@@ -38,6 +38,14 @@ std::optional<std::string_view> key_value(const Attributes& attributes, std::str
   return group ? group : attributes.find(name);
 }
 
+std::optional<std::string_view> key_value(const RuleSpec& rule, const Attributes& attributes,
+                                          const std::string& name, std::string& folded) {
+  const std::optional<std::string_view> value = key_value(attributes, name);
+  if (rule.ignore_case.empty() || !value || std::ranges::count(rule.ignore_case, name) == 0)
+    return value;
+  return folded = fold_case(*value);
+}
+
 std::string hash_tag(std::string_view text) {
   std::string tag(kTagBytes, '\0');
   write_tag(tag.data(), text);
@@ -84,8 +92,9 @@ void shorten_key_values(std::string& key, std::size_t start) {
 
 std::string counter_key(const RuleSpec& rule, std::string_view stem, const Attributes& attributes) {
   std::string key = rule.key.empty() ? hash_tag(rule.name).append(stem) : std::string();
+  std::string folded;
   for (const std::string& attribute : rule.key) {
-    const std::optional<std::string_view> value = key_value(attributes, attribute);
+    const std::optional<std::string_view> value = key_value(rule, attributes, attribute, folded);
     if (!value) {
       key.clear();
       return key;

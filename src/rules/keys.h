@@ -27,6 +27,10 @@ std::string key_stem(const RuleSpec& rule, const Quota& quota);
 /// The value that a key takes from an attribute.
 std::optional<std::string_view> key_value(const Attributes& attributes, std::string_view name);
 
+/// The same for one rule's key. A value whose case the rule ignores is kept in `folded`.
+std::optional<std::string_view> key_value(const RuleSpec& rule, const Attributes& attributes,
+                                          const std::string& name, std::string& folded);
+
 /// Whether the attribute's name says that it holds a credential. Keys have only its digest.
 bool is_secret(std::string_view attribute);
 

@@ -48,6 +48,7 @@ void check_options_belong(const RuleSpec& rule, const OverrideSpec& numbers,
   };
   only_for(Algorithm::fixed_window, rule.align.has_value(), "align");
   only_for(Algorithm::fixed_window, rule.timezone.has_value(), "timezone");
+  only_for(Algorithm::fixed_window, rule.anchor_from.has_value(), "anchor_from");
   only_for(Algorithm::sliding_window, rule.buckets.has_value(), "buckets");
   only_for(Algorithm::sliding_window, rule.strict.has_value(), "strict");
   only_for(Algorithm::token_bucket, numbers.burst.has_value(), path + "burst");
@@ -79,6 +80,12 @@ Calendar make_calendar(const RuleSpec& rule, WindowSpec window, const std::strin
   }
   const auto months = window.unit == Unit::month ? window.length / kUsualMonth : 0;
   return {.unit = window.unit, .months = static_cast<std::uint8_t>(months), .zone = zone};
+}
+
+void check_anchor(const RuleSpec& rule, const Calendar& calendar, const std::string& path) {
+  if (!rule.anchor_from || calendar.unit == Unit::month) return;
+  if (path.empty()) throw ConfigError("anchor_from", "needs a window of months, like window: 1mo");
+  throw ConfigError(path + "window", "must be a number of months, since the rule has anchor_from");
 }
 
 void set_sub_windows(Quota& quota, const RuleSpec& rule) {
@@ -116,6 +123,7 @@ Quota make_quota(const RuleSpec& rule, const OverrideSpec& changes, const std::s
   if (!numbers.window) throw ConfigError("window", "is missing; add one, like window: 1m");
   quota.window = checked_span(numbers.window->length, milliseconds(1), path + "window");
   quota.calendar = make_calendar(rule, *numbers.window, path);
+  check_anchor(rule, quota.calendar, path);
   quota.from_first_request = rule.align == Align::first_request;
   if (rule.algorithm == Algorithm::sliding_window) set_sub_windows(quota, rule);
   if (rule.algorithm == Algorithm::leaky_bucket) set_queue(quota, numbers, path);

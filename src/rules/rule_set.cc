@@ -37,6 +37,20 @@ void check_key(const std::vector<std::string>& key) {
   }
 }
 
+void check_attribute_options(const RuleSpec& rule) {
+  for (const std::string& attribute : rule.ignore_case) {
+    if (std::ranges::count(rule.key, attribute) > 0) continue;
+    throw ConfigError("ignore_case",
+                      fmt::format("{} is not in the rule's key; list the key attributes whose "
+                                  "case does not matter, like ignore_case: [email]",
+                                  in_quotes(attribute)));
+  }
+  if (rule.limit_from) check_name(*rule.limit_from, "limit_from");
+  if (rule.anchor_from) check_name(*rule.anchor_from, "anchor_from");
+  if (rule.anchor_from && rule.anchor_from == rule.limit_from)
+    throw ConfigError("anchor_from", "names the same attribute as limit_from; change one");
+}
+
 // An identity is a 1, then 36 bits for the variant's own conditions, then these for the earlier
 // ones. The 1 keeps it apart from the small numbers that tickets of release 0.1 hold instead.
 constexpr int kEarlierBits = 25;
@@ -74,6 +88,7 @@ CompiledRule::CompiledRule(RuleSpec spec, RegexPool& regexes) : spec_(std::move(
   check_name(spec_.name, "name");
   check_name(spec_.unit, "unit");
   check_key(spec_.key);
+  check_attribute_options(spec_);
   if (spec_.algorithm == Algorithm::concurrency && spec_.count != Count::admitted) {
     throw ConfigError("count", "concurrency counts only admitted calls; remove it");
   }
@@ -173,6 +188,8 @@ RuleSet RuleSet::Builder::finish() && {
 
 std::set<std::string> attributes_of(const RuleSpec& rule) {
   std::set<std::string> names(rule.key.begin(), rule.key.end());
+  if (rule.limit_from) names.insert(*rule.limit_from);
+  if (rule.anchor_from) names.insert(*rule.anchor_from);
   for (const ConditionSpec& condition : rule.base.when) names.insert(condition.attribute);
   for (const OverrideSpec& numbers : rule.overrides) {
     for (const ConditionSpec& condition : numbers.when) names.insert(condition.attribute);

@@ -107,7 +107,7 @@ using RuleSetPtr = std::shared_ptr<const RuleSet>;
 /// The part of a variant's identity that stands for its own conditions, wherever it is in the list.
 std::int64_t conditions_in(std::int64_t identity);
 
-/// Those that the rule has in its key or in a condition.
+/// Those that the rule reads: for its key, a condition, its limit or its anchor.
 std::set<std::string> attributes_of(const RuleSpec& rule);
 
 }  // namespace sluice::detail

@@ -30,6 +30,27 @@ const std::string* override_attribute_outside_key(const RuleSpec& rule) {
   return nullptr;
 }
 
+bool heeds_case(const MatchSpec& match) {
+  using enum MatchSpec::Kind;
+  if (match.kind == regex) return !match.text.starts_with("(?i)");
+  return match.kind == equals || match.kind == prefix ||
+         std::ranges::any_of(match.parts, heeds_case);
+}
+
+void warn_of_ignored_case(const RuleSpec& rule, const Warn& warn) {
+  for (const std::string& attribute : rule.ignore_case) {
+    const auto tests_it = [&](const OverrideSpec& numbers) {
+      return std::ranges::any_of(numbers.when, [&](const ConditionSpec& condition) {
+        return condition.attribute == attribute && heeds_case(condition.match);
+      });
+    };
+    if (!tests_it(rule.base) && std::ranges::none_of(rule.overrides, tests_it)) continue;
+    warn("ignore_case", fmt::format("a condition sees {} as it is given, so another spelling can "
+                                    "miss it; use a regex that starts with (?i)",
+                                    in_quotes(attribute)));
+  }
+}
+
 void warn_of_shards(const CompiledRule& rule, const Warn& warn) {
   const RuleSpec& spec = rule.spec();
   const auto& variants = rule.variants();
@@ -45,6 +66,11 @@ void warn_of_shards(const CompiledRule& rule, const Warn& warn) {
     warn("shards",
          "an overrun that a settlement records is debt in one shard only, and the "
          "others go on admitting");
+  }
+  if (spec.shards > 1 && spec.limit_from) {
+    warn("shards",
+         "a limit from limit_from is divided among the shards too, so one that changes for a key "
+         "can forget what was used, or be passed; remove one of them");
   }
   if (const std::string* attribute =
           spec.shards > 1 ? override_attribute_outside_key(spec) : nullptr) {
@@ -110,6 +136,7 @@ std::vector<RuleWarning> find_warnings(const RuleSet& rules) {
           {.rule = place,
            .message = fmt::format("rule {}: {}: {}", in_quotes(spec.name), field, complaint)});
     };
+    warn_of_ignored_case(spec, warn);
     if (spec.shadow) {
       const LocalSpec& local = spec.local;
       if (spec.shards > 1) warn("shards", "has no effect while the rule is a shadow");

@@ -5,9 +5,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <re2/re2.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
+#include <memory>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -59,7 +62,18 @@ std::string in_quotes(std::string_view text) {
                      length < text.size() ? "..." : "");
 }
 
-std::string fold_case(std::string_view text) { return absl::AsciiStrToLower(std::string(text)); }
+std::string fold_case(std::string_view text) {
+  if (!std::ranges::all_of(text, absl::ascii_isascii)) {
+    utf8proc_uint8_t* folded = nullptr;
+    const auto length = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                     std::ssize(text), &folded, UTF8PROC_CASEFOLD);
+    const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> owner(folded, std::free);
+    if (length >= 0) return {folded, folded + length};
+  }
+  std::string lower(text);
+  absl::AsciiStrToLower(&lower);
+  return lower;
+}
 
 bool is_utf8(std::string_view text) {
   static const RE2 any_text(R"([\x{0}-\x{D7FF}\x{E000}-\x{10FFFF}]*)");

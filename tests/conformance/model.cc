@@ -83,6 +83,12 @@ std::int64_t Model::remaining(std::int64_t time) const {
                [&](auto n) { return used(time) + (Big{n} * rule.window) > longest_backlog(); });
 }
 
+std::int64_t Model::in_use(std::int64_t time) const {
+  // A part of a unit is not free, unless it fits in the odd end of a queue.
+  const Big spare = is("leaky_bucket") ? longest_backlog() % rule.window : 0;
+  return least(kMostUsed, [&](auto n) { return used(time) <= (Big{n} * rule.window) + spare; });
+}
+
 std::int64_t Model::retry_after(std::int64_t time, std::int64_t cost) const {
   return least(kCentury, [&](auto wait) { return passes(time + wait, cost); });
 }

@@ -34,6 +34,8 @@ class Model {
   [[nodiscard]] bool can_ever_pass(std::int64_t cost) const;
   [[nodiscard]] bool passes(std::int64_t time, std::int64_t cost) const;
   [[nodiscard]] std::int64_t remaining(std::int64_t time) const;
+  /// In whole units, also past the limit.
+  [[nodiscard]] std::int64_t in_use(std::int64_t time) const;
   [[nodiscard]] std::int64_t retry_after(std::int64_t time, std::int64_t cost) const;
   [[nodiscard]] std::int64_t reset_after(std::int64_t time) const;
   /// Whether usage has passed the bounds at which the library stops counting.

@@ -19,8 +19,9 @@ std::string head(std::string_view reason, std::int64_t retry, std::int64_t wait)
   return fmt::format("{} retry={} wait={}", reason, retry, wait);
 }
 
-std::string limit_text(bool allowed, std::int64_t remaining, std::int64_t reset) {
-  return fmt::format(" [{} left={} reset={}]", allowed, remaining, reset);
+std::string limit_text(bool allowed, std::int64_t used, std::int64_t remaining,
+                       std::int64_t reset) {
+  return fmt::format(" [{} used={} left={} reset={}]", allowed, used, remaining, reset);
 }
 
 std::string ticket_text(TicketStatus status) {
@@ -122,7 +123,8 @@ class StorePlayer final : public Player {
     std::string line = head(to_string(decision.reason()), decision.retry_after().count(),
                             decision.repeated() ? 0 : decision.wait().count());
     for (const LimitStatus& limit : decision.limits()) {
-      line += limit_text(limit.allowed(), limit.remaining(), limit.reset_after().count());
+      line +=
+          limit_text(limit.allowed(), limit.used(), limit.remaining(), limit.reset_after().count());
     }
     transcript.push_back(line + decision.message());
     const std::string ticket = decision.ticket().detach();
@@ -198,7 +200,8 @@ class ModelPlayer final : public Player {
       const bool counts = charging && model.rule.limit > 0 &&
                           (model.rule.count == "attempts" || (answer.admitted && fits[i]));
       ticket.charges.push_back(counts ? std::optional(model.charge(now, cost)) : std::nullopt);
-      answer.limits += limit_text(fits[i], model.remaining(now), model.reset_after(now));
+      answer.limits +=
+          limit_text(fits[i], model.in_use(now), model.remaining(now), model.reset_after(now));
       if (!answer.admitted && !model.rule.shadow)
         retry = std::max(retry, model.retry_after(now, cost));
     }

@@ -55,7 +55,7 @@ SampleExchange::SampleExchange() {
   const auto admission =
       std::make_shared<detail::Admission>(detail::Admission{.receipt = write_receipt(checks)});
   std::string repeat = ":-2\r\n";
-  detail::append_argument(repeat, detail::kAdmittedId + write_admission(*admission),
+  detail::append_argument(repeat, detail::kAdmittedId + write_admission(*admission, 0),
                           detail::ByteWriter().integer(kSampleTime, 7).raw(stored_views).take());
 
   const auto add = [&](detail::Operation operation, const std::string& answer) {

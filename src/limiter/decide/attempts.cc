@@ -69,6 +69,7 @@ void Attempts::count_missed(Verdict verdict, Micros deadline, VerdictDone done) 
           Outcome& outcome = verdict.outcomes[places[i]];
           const Outcome& later = charged->outcomes[i];
           outcome.remaining = later.remaining;
+          outcome.excess = later.excess;
           outcome.reset_after = later.reset_after;
           if (later.retry_after != 0) outcome.retry_after = later.retry_after;
         }

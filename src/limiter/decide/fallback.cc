@@ -95,6 +95,9 @@ void Fallback::owe(const Part& part, const Result& local_result) {
   const Checks& checks = checks_of(*part.operation);
   for (std::size_t i = 0; i < checks.size(); ++i) {
     const Outcome& outcome = local_result.outcomes[i];
+    // A repeat of the id reads this outcome beside the real quota, not this instance's share.
+    answer.outcomes[i].set_used(checks[i].claim.quota,
+                                outcome.used(checks_of(*part.local)[i].claim.quota));
     const Amount cost =
         is_owed(checks[i], outcome, local_result.admitted) ? checks[i].claim.cost : 0;
     answer.charges.push_back(

@@ -4,6 +4,7 @@
 #include "limiter/decide/records.h"
 #include "rules/shards.h"
 #include "store/receipt.h"
+#include "store/tombstone.h"
 
 namespace sluice::detail {
 namespace {
@@ -26,6 +27,26 @@ Verdict repeat_of(const Admission& first, Micros age) {
   verdict.checks = std::make_shared<const Checks>(std::move(checks));
   if (first.ticketed) verdict.receipt = first.receipt;
   return verdict;
+}
+
+/// What to record of an admission that the store did not record along with its charges.
+Admission admission_of(const Verdict& verdict, const RequestId& id) {
+  Admission admission{.request_digest = id.request_digest,
+                      .ticketed = !verdict.receipt.empty(),
+                      .outcomes = verdict.outcomes,
+                      .has_marks = !verdict.charges.empty()};
+  admission.receipt = admission.ticketed ? verdict.receipt : verdict.charges;
+  if (admission.receipt.empty()) admission.receipt = write_receipt(*verdict.checks);
+  for (std::size_t i = 0; i < admission.outcomes.size(); ++i) {
+    const Origin origin = verdict.origin_of(i);
+    if (origin.kind == Origin::Kind::store) continue;
+    // A failure policy's mark is a place in this instance's memory, and its limit is a share.
+    const Check& check = (*verdict.checks)[i];
+    Outcome& outcome = admission.outcomes[i];
+    outcome.mark = {.at = Mark::kUncounted};
+    outcome.set_used(check.claim.quota, origin.used(check, outcome));
+  }
+  return admission;
 }
 
 }  // namespace
@@ -180,13 +201,8 @@ class Ids::Call : public std::enable_shared_from_this<Call> {
   }
 
   [[nodiscard]] Acquire recording() const {
-    const bool ticketed = !verdict_.receipt.empty();
     return {.id = id_.record,
-            .admission = std::make_shared<const Admission>(
-                Admission{.request_digest = id_.request_digest,
-                          .receipt = ticketed ? verdict_.receipt : write_receipt(*verdict_.checks),
-                          .ticketed = ticketed,
-                          .outcomes = verdict_.outcomes})};
+            .admission = std::make_shared<const Admission>(admission_of(verdict_, id_))};
   }
 
   /// The record gets a whole timeout, however long the charges took, so that a retry finds it.
@@ -218,14 +234,29 @@ class Ids::Call : public std::enable_shared_from_this<Call> {
       finish();
       return;
     }
-    verdict_.take_back([](const Check&) { return true; });
+    if (is_tombstone(*result.earlier) && own.admission->has_marks) {
+      take_back_unless_refunded(own.admission->receipt);
+    } else {
+      verdict_.take_back([](const Check&) { return true; });
+    }
     repeat(*result.earlier, age_of(result));
+  }
+
+  /// If the record was sent twice, a cancel may have found it in between.
+  void take_back_unless_refunded(const std::string& receipt) {
+    const Checks charged = read_receipt(receipt).value_or(request_.checks);
+    store_.submit_in_background(
+        make_operation(Peek{.id = refund_permit(context_.settings, receipt, charged)}),
+        [alive = alive_, own = Verdict{.undo = std::move(verdict_.undo)}](Result&& permit) mutable {
+          if (!permit.earlier) own.take_back([](const Check&) { return true; });
+        });
   }
 
   void repeat(const Admission& first, Micros age) {
     degraded_ = degraded_ || verdict_.degraded;
-    verdict_ = first.request_digest == id_.request_digest ? repeat_of(first, age)
-                                                          : undecided(Reason::id_conflict);
+    const Reason refusal = is_tombstone(first) ? Reason::cancelled : Reason::id_conflict;
+    verdict_ =
+        first.request_digest == id_.request_digest ? repeat_of(first, age) : undecided(refusal);
     finish();
   }
 
@@ -237,9 +268,11 @@ class Ids::Call : public std::enable_shared_from_this<Call> {
   }
 
   [[nodiscard]] Verdict undecided(Reason reason) const {
-    return {.reason = reason,
-            .checks = std::make_shared<const Checks>(request_.checks),
-            .outcomes = Outcomes(request_.checks.size())};
+    Verdict verdict{.reason = reason,
+                    .checks = std::make_shared<const Checks>(request_.checks),
+                    .outcomes = Outcomes(request_.checks.size())};
+    verdict.disown_outcomes();
+    return verdict;
   }
 
   void finish() {

@@ -15,6 +15,8 @@ class Ids final : public Stage {
  public:
   Ids(const Context& context, Stage& next) : Stage(&next), context_(context) {}
 
+  [[nodiscard]] MemoryBackend& unrecorded() { return unrecorded_; }
+
  private:
   class Call;
 
@@ -22,7 +24,7 @@ class Ids final : public Stage {
   void handle(Request&& request, VerdictDone&& done) override;
 
   const Context& context_;
-  /// The ids that were admitted while the store could not record them.
+  /// The ids that were admitted or cancelled while the store could not record them.
   MemoryBackend unrecorded_{1'000'000, context_.store->scheduler()};
 };
 

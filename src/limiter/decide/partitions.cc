@@ -71,11 +71,12 @@ class Partitions::Transaction {
   }
 
  private:
-  /// Also sets `receipt_`.
+  /// Also sets `receipt_` and `charges_`.
   Operation take_operation(Request& request) {
     if (request.intent == Intent::peek) return Peek{.checks = std::move(request.checks)};
     const bool ticketed = request.wants_ticket();
     const bool with_id = request.id && request.id->with_charges;
+    if (request.id && !ticketed && !with_id) charges_ = write_receipt(request.checks);
     if (ticketed || with_id) return take_recording_acquire(request, ticketed, with_id);
     return Operation(std::in_place_type<Acquire>, std::move(request.checks), std::nullopt,
                      std::nullopt, nullptr, false, nullptr);
@@ -181,6 +182,7 @@ class Partitions::Transaction {
     if (result.admitted) {
       verdict.reason = Reason::ok;
       if (!receipt_.empty()) verdict.receipt = std::move(receipt_);
+      if (!charges_.empty()) verdict.charges = std::move(charges_);
     } else if (result.earlier) {
       verdict.age = std::max<Micros>(0, result.now - result.earlier->time);
       verdict.earlier = std::move(result.earlier);
@@ -204,6 +206,7 @@ class Partitions::Transaction {
   KeepAlive alive_;
   VerdictDone done_;
   std::string receipt_;
+  std::string charges_;
   const Operation operation_;
   const Checks* const checks_ = &checks_of(operation_);
   Micros deadline_;

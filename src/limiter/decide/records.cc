@@ -40,11 +40,16 @@ Micros longest_turn(const Checks& checks) {
 
 }  // namespace
 
+Record id_record(const LimiterSettings& settings, std::string_view id) {
+  return {.key = hash_tag(id) + "#id:" + digest(id), .lifetime = to_micros(settings.id_lifetime)};
+}
+
 RequestId make_request_id(const LimiterSettings& settings, std::string_view id,
                           const Attributes& attributes, const Cost& cost, const Checks& checks) {
-  return {.record = {.key = hash_tag(id) + "#id:" + digest(id),
-                     .lifetime = to_micros(settings.id_lifetime) + longest_turn(checks)},
-          .request_digest = request_digest(attributes, cost)};
+  RequestId made{.record = id_record(settings, id),
+                 .request_digest = request_digest(attributes, cost)};
+  made.record.lifetime += longest_turn(checks);
+  return made;
 }
 
 Check id_lock(const Record& id, Micros span) {
@@ -54,6 +59,17 @@ Check id_lock(const Record& id, Micros span) {
   quota.window = span;
   quota.from_first_request = true;
   return lock;
+}
+
+Record refund_permit(const LimiterSettings& settings, std::string_view receipt,
+                     const Checks& checks) {
+  // It must outlast the id's record, from which the admission could be refunded again.
+  return {.key = std::string(tag_of(checks.front().key)) + "#refund:" + digest(receipt),
+          .lifetime = (2 * to_micros(settings.id_lifetime)) + longest_turn(checks)};
+}
+
+Reset erasing(const Record& record) {
+  return {.checks = {Check{.key = record.key, .label = {.unit = std::string(kRequests)}}}};
 }
 
 Record ticket_record(const LimiterSettings& settings, std::string_view receipt,

@@ -40,6 +40,7 @@ class ShardCursor {
         origin.kind == Origin::Kind::failure_policy ? origin.limit : whole_.claim.quota.capacity();
     if (outcome.fits) {
       outcome.remaining = whole_remaining(present_shard(), outcome);
+      outcome.excess += denials_.excess;
     } else {
       outcome = with_earlier_denials(outcome);
       // The shards that are large enough for this cost did not answer.
@@ -61,6 +62,7 @@ class ShardCursor {
 
   [[nodiscard]] Outcome with_earlier_denials(Outcome denial) const {
     denial.remaining += denials_.remaining;
+    denial.excess += denials_.excess;
     denial.reset_after = std::max(denial.reset_after, denials_.reset_after);
     const Micros earlier = denials_.retry_after;
     if (denial.retry_after == Outcome::kNever ||

@@ -19,6 +19,13 @@ struct Origin {
   /// For a failure policy: the limit that it enforced, over all shards, and its unused room.
   Amount limit = 0;
   Amount room = 0;
+
+  /// What the caller is told is in use.
+  [[nodiscard]] Amount used(const Check& check, const Outcome& outcome) const {
+    if (kind == Kind::nobody) return 0;
+    if (kind == Kind::store) return outcome.used(check.claim.quota);
+    return std::max<Amount>(0, std::max<Amount>(0, room - outcome.remaining) + outcome.excess);
+  }
 };
 
 /// Picks the checks whose charges are to be taken back.
@@ -53,7 +60,7 @@ struct Verdict {
   /// When the first try was answered, if the request then waited.
   std::optional<Micros> first_answered;
 
-  /// For a request with an id: the receipt of its checks as the store got them.
+  /// For an admission with an id and no ticket: the receipt of its checks as the store got them.
   std::string charges;
   /// Set if the admission has a ticket.
   std::string receipt;
@@ -69,6 +76,9 @@ struct Verdict {
   [[nodiscard]] Origin origin_of(std::size_t place) const {
     return origins.empty() ? Origin() : origins[place];
   }
+
+  /// For a verdict whose outcomes say nothing of the counters.
+  void disown_outcomes() { origins.assign(outcomes.size(), {.kind = Origin::Kind::nobody}); }
 
   void take_back(CheckFilter wanted) {
     for (auto& step : std::exchange(undo, {})) step(wanted);

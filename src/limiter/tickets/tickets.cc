@@ -84,6 +84,20 @@ void Tickets::renew(std::string_view receipt, TicketDone done) const {
       std::move(done));
 }
 
+void Tickets::cancel(std::string_view receipt, TicketDone done) const {
+  std::optional<Checks> checks = checks_in(receipt);
+  if (!checks) {
+    done(TicketStatus::unknown);
+    return;
+  }
+  Settle settle{.ticket = {.key = ticket_key(receipt, *checks),
+                           .lifetime = to_micros(context_.settings.id_lifetime)}};
+  settle.checks = std::move(*checks);
+  for (const Check& check : settle.checks)
+    settle.actual.push_back(check.label.count == Count::attempts ? check.claim.cost : 0);
+  run(make_operation(std::move(settle)), std::move(done));
+}
+
 void Tickets::run(const OperationPtr& whole, TicketDone done) const {
   Backend& store = *context_.store;
   const KeepAlive alive = context_.keep_alive();

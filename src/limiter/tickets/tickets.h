@@ -25,12 +25,15 @@ class Tickets {
   // A receipt may be any bytes.
   void settle(std::string_view receipt, const Cost& actual, bool success, TicketDone done) const;
   void renew(std::string_view receipt, TicketDone done) const;
+  /// Settles it as if the call had never been made, though its attempts still count.
+  void cancel(std::string_view receipt, TicketDone done) const;
+
+  /// The receipt's checks, with the quotas that their rules have now.
+  [[nodiscard]] std::optional<Checks> checks_in(std::string_view receipt) const;
 
   void before_reload() { past_overrides_.remember(*rules_.get()); }
 
  private:
-  /// The receipt's checks, with the quotas that their rules have now.
-  [[nodiscard]] std::optional<Checks> checks_in(std::string_view receipt) const;
   void run(const OperationPtr& whole, TicketDone done) const;
 
   const Context& context_;

@@ -7,6 +7,7 @@
 #include "rules/scalars.h"
 #include "rules/yaml_file.h"
 #include "server/config/jwt.h"
+#include "server/config/rule_sources.h"
 
 namespace sluice::server {
 namespace {
@@ -112,6 +113,7 @@ ConfigPtr parse_config(std::string_view yaml, const std::filesystem::path& file,
     if (name == "proxy") config->proxy = read_proxy(section);
   }
   if (credentials == Credentials::read) check_sources(*config, root);
+  check_rule_sources(*config, root);
   if (config->jwt) config->key_files = config->jwt->key_files;
   config->requires_credential =
       (config->jwt && config->jwt->required) || (config->api_keys && config->api_keys->required);

@@ -51,7 +51,7 @@ struct Config {
 
   /// Whether a request without a credential is refused.
   bool requires_credential = false;
-  /// Those that the rules have in a key or a condition.
+  /// Those that the rules read.
   std::set<std::string> attributes_used;
 };
 using ConfigPtr = std::shared_ptr<const Config>;

@@ -1,5 +1,7 @@
 #include "server/config/jwt.h"
 
+#include <fmt/format.h>
+
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <cstdlib>
@@ -120,6 +122,8 @@ std::optional<std::string> find_claim(const json::object& claims, std::string_vi
   if (const json::value* value = claims.if_contains(name)) {
     if (value->is_string()) return std::string(value->get_string().subview());
     if (value->is_int64() || value->is_uint64() || value->is_bool()) return json::serialize(*value);
+    // Some issuers write every number with a fraction, and 1000.0 must read as 1000.
+    if (value->is_double()) return fmt::format("{}", value->get_double());
     return std::nullopt;
   }
   const json::value* inner = claims.if_contains(take_until(name, '.'));

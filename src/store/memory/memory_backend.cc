@@ -40,7 +40,10 @@ Result MemoryBackend::execute(const Operation& operation) {
         if (!find_id(peek.id, result)) decide_checks(peek.checks, Intent::peek, result);
       },
       [&](const Reset& reset) {
-        for (const Check& check : reset.checks) counters_.erase(check.key);
+        for (const Check& check : reset.checks) {
+          counters_.erase(check.key);
+          records_.erase(check.key);
+        }
       },
       [&](const Settle& settle) {
         result.status =

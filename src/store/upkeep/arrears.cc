@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "store/receipt.h"
+#include "store/tombstone.h"
 
 namespace sluice::detail {
 namespace {
@@ -233,7 +234,7 @@ void Arrears::pass_on(const OperationPtr& settlement) {
 // The caller may never have seen the first ticket, so its own has to settle that one.
 void Arrears::adopt_ticket(const Debt& debt, const Admission& first) {
   const Acquire& own = debt.acquire();
-  if (!own.ticket || !own.id || first.request_digest.empty() ||
+  if (!own.ticket || !own.id || first.request_digest.empty() || is_tombstone(first) ||
       first.receipt == own.admission->receipt)
     return;
   const Checks checks = read_receipt(first.receipt).value_or(Checks());

@@ -32,12 +32,27 @@ void LocalKey::learn(const Outcome& outcome, Amount cost, Micros now) {
 }
 
 Outcome LocalKey::last_seen(Micros now) const {
-  const Amount capacity = std::max<Amount>(0, check.claim.quota.capacity());
-  const Micros reset_after = seen_ ? seen_at_ + seen_->reset_after - now : 0;
-  if (reset_after <= 0) return {.fits = true, .remaining = capacity};
-  return {.fits = true,
-          .remaining = std::min(capacity, seen_->remaining + stock.available(now)),
-          .reset_after = reset_after};
+  const Quota& quota = check.claim.quota;
+  Outcome outcome{.fits = true, .remaining = std::max<Amount>(0, quota.capacity())};
+  Amount used = 0;
+  if (seen_ && now < seen_at_ + seen_->reset_after) {
+    const Amount unspent = stock.available(now);
+    outcome.remaining = std::min(outcome.remaining, seen_->remaining + unspent);
+    outcome.reset_after = seen_at_ + seen_->reset_after - now;
+    used = std::max<Amount>(0, seen_->used(quota) - unspent);
+  }
+  outcome.set_used(quota, used);
+  return outcome;
+}
+
+Outcome LocalKey::denial(Amount most_remaining, Micros retry_after, Micros now) const {
+  const Quota& quota = check.claim.quota;
+  const Outcome seen = last_seen(now);
+  Outcome outcome{.remaining = std::min(seen.remaining, most_remaining),
+                  .reset_after = seen.reset_after,
+                  .retry_after = retry_after};
+  outcome.set_used(quota, seen.used(quota));
+  return outcome;
 }
 
 std::optional<Outcome> LocalKey::remembered_denial(Amount cost, Micros now) {
@@ -46,11 +61,7 @@ std::optional<Outcome> LocalKey::remembered_denial(Amount cost, Micros now) {
     if (cost == denied_cost_) denied_until_ = std::min(retry_at_, now + (20 * kMillisecond));
     return std::nullopt;
   }
-  Outcome outcome = last_seen(now);
-  outcome.fits = false;
-  outcome.remaining = std::min(outcome.remaining, cost - 1);
-  outcome.retry_after = retry_at_ - now;
-  return outcome;
+  return denial(cost - 1, retry_at_ - now, now);
 }
 
 Amount LocalKey::likely_remaining(Micros now) const {
@@ -75,9 +86,7 @@ std::optional<Outcome> LocalKey::gathering_denial(std::int64_t instances, Micros
   const Amount missing = least_block(instances) - likely_remaining(now);
   if (is_refilling() || missing <= 0) return std::nullopt;
   const Quota& quota = check.claim.quota;
-  return Outcome{
-      .reset_after = last_seen(now).reset_after,
-      .retry_after = static_cast<Micros>(ceil_div(Wide{missing} * quota.window, quota.limit))};
+  return denial(0, static_cast<Micros>(ceil_div(Wide{missing} * quota.window, quota.limit)), now);
 }
 
 }  // namespace sluice::detail

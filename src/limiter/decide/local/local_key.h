@@ -47,6 +47,8 @@ struct LocalKey {
 
   /// The store's last answer, as it would read now.
   [[nodiscard]] Outcome last_seen(Micros now) const;
+  /// The same as a denial that is made in this instance.
+  [[nodiscard]] Outcome denial(Amount most_remaining, Micros retry_after, Micros now) const;
   /// Nothing if the request is to go to the store. A denial that lapses before its retry time is
   /// checked by one request, while the others go on being denied.
   std::optional<Outcome> remembered_denial(Amount cost, Micros now);

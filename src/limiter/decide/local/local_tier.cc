@@ -44,7 +44,8 @@ void LocalTier::examine(const Request& request, const Check& check, Step& step, 
   const Amount cost = check.claim.cost;
   step.outcome = key.last_seen(now);
   if (const Micros wait = guards_.wait(check, now); wait != 0) {
-    step.outcome = {.reset_after = std::max(wait, step.outcome.reset_after), .retry_after = wait};
+    step.outcome = key.denial(0, wait, now);
+    step.outcome.reset_after = std::max(wait, step.outcome.reset_after);
     step.prefetches = false;
     return;
   }

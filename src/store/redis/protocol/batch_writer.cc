@@ -161,7 +161,7 @@ class ProgramWriter {
     if (records) {
       put_record(acquire.ticket);
       put_record(acquire.id);
-      put({acquire.id ? add_note(write_admission(*acquire.admission)) : 0});
+      put({acquire.id ? add_note(write_admission(*acquire.admission, clock_.last_seen)) : 0});
     }
     put_claims(acquire.checks);
     return records ? WireVerb::decide_and_record : WireVerb::acquire;

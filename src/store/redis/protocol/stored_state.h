@@ -24,7 +24,7 @@ class Replica {
 };
 
 /// The client's part of an id's record. The script adds the time and the views.
-std::string write_admission(const Admission& admission);
+std::string write_admission(const Admission& admission, Micros likely_now);
 /// Null if the record is unreadable.
 std::shared_ptr<const Admission> read_admission(std::string_view record);
 
