@@ -26,6 +26,7 @@ class [[nodiscard]] CallStatus final {
   [[nodiscard]] std::int64_t changed() const { return data_.changed; }
   /// The part at fault, such as "limit", or "[3].limit" in a list of several.
   [[nodiscard]] const std::string& field() const { return data_.field; }
+  /// The cause of a failure. After a success, any part of the input that had no effect.
   [[nodiscard]] const std::string& message() const { return data_.message; }
 
  private:

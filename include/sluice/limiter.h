@@ -120,7 +120,7 @@ class Limiter final {
   /// The items of these two can be set again as they are.
   Page<StoredOverride> overrides(std::string_view cursor = {}) const;
   Page<Ban> bans(std::string_view cursor = {}) const;
-  /// The keys of a rule that have used more than the fraction `above` of their limit, in no order.
+  /// The keys of a rule in use that have reached the fraction `above` of their limit, in no order.
   Page<KeyUsage> usage(std::string_view rule, double above = 0, std::string_view cursor = {}) const;
 
   /// Replaces the rules at once, keeping usage and tickets. Calls under way finish by the old

@@ -4,6 +4,7 @@
 #include "limiter/decisions.h"
 #include "rules/matching.h"
 #include "rules/shards.h"
+#include "store/upkeep/upkeep.h"
 #include "support/access.h"
 #include "support/blocking.h"
 
@@ -44,40 +45,57 @@ std::optional<Fault> Core::match(const Attributes& attributes, const Cost& cost,
                                  const AcquireOptions& options, Request& request) const {
   if (auto fault = find_fault(options)) return fault;
   auto fault = rules_.read([&](const RuleSetPtr& rules) {
-    return match_rules(*rules, attributes, cost, request.checks);
+    return match_rules(*rules, context_.amendments, attributes, cost, request.checks);
   });
   if (const auto& id = Access::data(options).id; id && !fault)
     request.id = make_request_id(context_.settings, *id, attributes, cost, request.checks);
   return fault;
 }
 
-void Core::prepare(Request& request, const AcquireOptions& options) const {
+std::optional<Decision> Core::look_for_ban(const Attributes& attributes, Intent intent) const {
+  const Micros left = rules_.read(
+      [&](const RuleSetPtr& rules) { return context_.amendments.ban_on(*rules, attributes); });
+  if (left == 0) return std::nullopt;
+  Decision decision = rejection(Reason::blocked, {});
+  if (left != BanIndex::kNoEnd)
+    Access::data(decision).retry_after = std::chrono::microseconds(left);
+  if (observer_ && intent == Intent::acquire) observer_->on_decision({}, decision, 0);
+  return decision;
+}
+
+Core::Start Core::prepare(Request& request, const AcquireOptions& options) const {
   const auto& given = Access::data(options);
   // Reading the clock is a tenth of a decision in memory, where most requests have no use for it.
   if (context_.timeout > 0 || observer_ || given.max_wait.count() > 0) {
     request.began = context_.clock.now();
     request.deadline = request.began + context_.timeout;
   }
-  if (request.intent != Intent::acquire) return;
-  request.max_wait = to_micros(given.max_wait);
-  request.hold = given.hold;
-  request.stop = given.stop_token;
+  if (request.intent == Intent::acquire) {
+    request.max_wait = to_micros(given.max_wait);
+    request.hold = given.hold;
+    request.stop = given.stop_token;
+  }
+  return {.intent = request.intent,
+          .knew_amendments = upkeep_ == nullptr || upkeep_->follower().has_read(),
+          .began = request.began};
 }
 
-void Core::conclude(Verdict& verdict, Intent intent, Micros began, Decision& decision) const {
+void Core::conclude(Verdict& verdict, Start start, Decision& decision) {
+  verdict.degraded = verdict.degraded || !start.knew_amendments;
   fill_decision(decision, verdict);
-  if (!observer_ || intent != Intent::acquire) return;
+  if (start.intent != Intent::acquire) return;
+  limit_notes_.note(verdict);
+  if (!observer_) return;
   const Micros answered = verdict.first_answered ? *verdict.first_answered : context_.clock.now();
-  observer_->on_decision(*verdict.checks, decision, answered - began);
+  observer_->on_decision(*verdict.checks, decision, answered - start.began);
 }
 
 void Core::decide_async(Request&& request, const AcquireOptions& options,
                         Limiter::DecisionCallback done) {
-  prepare(request, options);
-  VerdictDone then = [this, intent = request.intent, began = request.began,
+  VerdictDone then = [this, start = prepare(request, options),
                       done = std::move(done)](Verdict&& verdict) mutable {
     Decision decision;
-    conclude(verdict, intent, began, decision);
+    conclude(verdict, start, decision);
     // A blocked caller's answer can also decide this request, as when both await a prefetch.
     if (Errand* errand = Errand::current()) {
       errand->pass_on([done = std::move(done), decision = std::move(decision)]() mutable {
@@ -91,11 +109,11 @@ void Core::decide_async(Request&& request, const AcquireOptions& options,
 }
 
 Decision Core::decide(Request&& request, const AcquireOptions& options) {
-  prepare(request, options);
+  const Start start = prepare(request, options);
   Signal answered;
   Decision decision;
-  const auto then = [&, intent = request.intent, began = request.began](Verdict&& verdict) {
-    conclude(verdict, intent, began, decision);
+  const auto then = [&](Verdict&& verdict) {
+    conclude(verdict, start, decision);
     answered.raise();
   };
   attempts_.decide(std::move(request), std::cref(then));
@@ -106,8 +124,9 @@ Decision Core::decide(Request&& request, const AcquireOptions& options) {
 void Core::reset(const Attributes& attributes, const std::vector<std::string>& only,
                  Limiter::DecisionCallback done) {
   Checks checks;
-  std::optional<Fault> fault = rules_.read(
-      [&](const RuleSetPtr& rules) { return match_for_reset(*rules, attributes, only, checks); });
+  std::optional<Fault> fault = rules_.read([&](const RuleSetPtr& rules) {
+    return match_for_reset(*rules, context_.amendments, attributes, only, checks);
+  });
   if (fault) {
     done(rejection(Reason::invalid_request, std::move(*fault)));
     return;
@@ -149,6 +168,14 @@ void Core::announce_refund(const std::string& key) {
 }
 
 void Core::warn_of_store(const RuleSet& rules) {
+  std::map<std::string, std::size_t> idle_overrides = context_.amendments.override_scopes();
+  for (const CompiledRule& rule : rules.rules()) idle_overrides.erase(rule.override_scope());
+  for (const auto& [scope, count] : idle_overrides) {
+    context_.store->log(LogLevel::warning,
+                        fmt::format("{} stored overrides have no effect here, since no rule has "
+                                    "their name and key ({})",
+                                    count, scope));
+  }
   for (const CompiledRule& rule : rules.rules()) {
     const RuleSpec& spec = rule.spec();
     if (spec.policy.on_failure == OnFailure::local && !spec.shadow)

@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 
+#include "limiter/admin/limit_notes.h"
 #include "limiter/cancellations.h"
 #include "limiter/decide/attempts.h"
 #include "limiter/decide/ids.h"
@@ -31,6 +32,7 @@ class Core {
   }
 
   [[nodiscard]] Context& context() { return context_; }
+  [[nodiscard]] RuleSetPtr rules() const { return rules_.get(); }
   [[nodiscard]] const Tickets& tickets() const { return tickets_; }
   [[nodiscard]] Fallback& fallback() { return fallback_; }
   [[nodiscard]] Cancellations& cancellations() { return cancellations_; }
@@ -39,6 +41,12 @@ class Core {
   /// Gives the request its checks and its id, or says why it is invalid.
   std::optional<Fault> match(const Attributes& attributes, const Cost& cost,
                              const AcquireOptions& options, Request& request) const;
+  /// The denial, if a ban covers these attributes.
+  [[nodiscard]] std::optional<Decision> deny_if_banned(const Attributes& attributes,
+                                                       Intent intent) const {
+    if (context_.amendments.size(Table::bans) == 0) return std::nullopt;
+    return look_for_ban(attributes, intent);
+  }
   /// These two take a request that has its checks. The options must be valid.
   void decide_async(Request&& request, const AcquireOptions& options,
                     Limiter::DecisionCallback done);
@@ -52,9 +60,18 @@ class Core {
   void shut_down();
 
  private:
+  /// What is kept of a request until its verdict.
+  struct Start {
+    Intent intent = Intent::acquire;
+    bool knew_amendments = false;
+    Micros began = 0;
+  };
+
+  [[nodiscard]] std::optional<Decision> look_for_ban(const Attributes& attributes,
+                                                     Intent intent) const;
   /// Sets the request's times and options.
-  void prepare(Request& request, const AcquireOptions& options) const;
-  void conclude(Verdict& verdict, Intent intent, Micros began, Decision& decision) const;
+  Start prepare(Request& request, const AcquireOptions& options) const;
+  void conclude(Verdict& verdict, Start start, Decision& decision);
   void announce_refund(const std::string& key);
   /// Warns of what these rules would meet on this store.
   void warn_of_store(const RuleSet& rules);
@@ -62,6 +79,8 @@ class Core {
   Context context_;
   Replaceable<RuleSetPtr> rules_;
   const std::shared_ptr<Observer> observer_;
+  Upkeep* const upkeep_ = context_.store->upkeep();
+  LimitNotes limit_notes_{context_};
   Fallback fallback_{context_};
   Tickets tickets_{context_, rules_, fallback_,
                    [this](const std::string& key) { announce_refund(key); }};

@@ -1,5 +1,9 @@
 #include "sluice/limiter.h"
 
+#include "limiter/admin/changes.h"
+#include "limiter/admin/credits.h"
+#include "limiter/admin/lists.h"
+#include "limiter/admin/usage.h"
 #include "limiter/decisions.h"
 #include "limiter/engine.h"
 #include "rules/warnings.h"
@@ -17,6 +21,7 @@ Decision ask(Core& core, Intent intent, const Attributes& attributes, const Cost
   request.intent = intent;
   if (auto fault = core.match(attributes, cost, options, request))
     return rejection(Reason::invalid_request, std::move(*fault));
+  if (auto denial = core.deny_if_banned(attributes, intent)) return std::move(*denial);
   return core.decide(std::move(request), options);
 }
 
@@ -26,6 +31,8 @@ void ask(Core& core, Intent intent, const Attributes& attributes, const Cost& co
   request.intent = intent;
   if (auto fault = core.match(attributes, cost, options, request)) {
     done(rejection(Reason::invalid_request, std::move(*fault)));
+  } else if (auto denial = core.deny_if_banned(attributes, intent)) {
+    done(std::move(*denial));
   } else {
     core.decide_async(std::move(request), options, std::move(done));
   }
@@ -146,6 +153,32 @@ CallStatus Limiter::cancel(std::string_view id) const {
 
 void Limiter::cancel_async(std::string_view id, StatusCallback done) const {
   impl_->core().cancellations().cancel(id, std::move(done));
+}
+
+CallStatus Limiter::set_overrides(const std::vector<StoredOverride>& changes) const {
+  return detail::set_overrides(impl_->core().context(), *impl_->core().rules(), changes);
+}
+
+CallStatus Limiter::set_bans(const std::vector<Ban>& changes) const {
+  return detail::set_bans(impl_->core().context(), *impl_->core().rules(), changes);
+}
+
+CallStatus Limiter::credit(std::string_view rule, const Attributes& attributes, std::int64_t amount,
+                           std::string_view id) const {
+  return detail::give_credit(impl_->core().context(), *impl_->core().rules(),
+                             {.rule = rule, .attributes = attributes, .amount = amount, .id = id});
+}
+
+Page<StoredOverride> Limiter::overrides(std::string_view cursor) const {
+  return detail::list_overrides(impl_->core().context(), cursor);
+}
+
+Page<Ban> Limiter::bans(std::string_view cursor) const {
+  return detail::list_bans(impl_->core().context(), cursor);
+}
+
+Page<KeyUsage> Limiter::usage(std::string_view rule, double above, std::string_view cursor) const {
+  return detail::list_usage(impl_->core().context(), *impl_->core().rules(), rule, above, cursor);
 }
 
 void Limiter::reload(const std::vector<Rule>& rules) const {

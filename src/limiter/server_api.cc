@@ -26,7 +26,7 @@ Limiter open_limiter(const LimiterSetup& setup, RuleSetPtr rules,
   const Store store = open_store(setup, observer);
   LimiterSettings settings = *Access::impl(setup.options);
   settings.max_local_keys = setup.max_keys;
-  Limiter limiter(store, {});
+  Limiter limiter(std::vector<Rule>{});
   Access::impl(limiter) = std::make_shared<Engine>(
       std::make_shared<Core>(Access::impl(store), std::move(rules), settings, observer));
   return limiter;
@@ -54,10 +54,18 @@ LimiterState ServerApi::state() const {
           .max_memory_keys = occupancy.max_keys,
           .memory_refusals = occupancy.refusals,
           .unrecorded = arrears != nullptr ? arrears->size() : 0,
-          .never_recorded = arrears != nullptr ? arrears->lost() : 0};
+          .never_recorded = arrears != nullptr ? arrears->lost() : 0,
+          .overrides = store.amendments().size(Table::overrides),
+          .bans = store.amendments().size(Table::bans)};
 }
 
 void ServerApi::reload(RuleSetPtr rules) const { core_of(limiter_).reload(std::move(rules)); }
+
+std::optional<Decision> ServerApi::deny_if_banned(const Attributes& attributes) const {
+  return core_of(limiter_).deny_if_banned(attributes, Intent::acquire);
+}
+
+const Amendments& ServerApi::amendments() const { return core_of(limiter_).context().amendments; }
 
 void ServerApi::acquire(Checks checks, const AcquireOptions& options, Settles settles,
                         Limiter::DecisionCallback done) const {

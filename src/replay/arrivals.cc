@@ -51,7 +51,7 @@ Arrival arrival_of(const Event& event, std::int64_t line, const detail::RuleSet&
     if (build_key(spec, attributes, hit.key)) continue;
     arrival.hits.pop_back();
     if (detail::Checks unused; spec.missing == Missing::reject)
-      refuse_if(match_rules(rules, attributes, cost, unused));
+      refuse_if(match_rules(rules, detail::Amendments::none(), attributes, cost, unused));
   }
   return arrival;
 }

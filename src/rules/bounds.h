@@ -12,6 +12,10 @@ inline constexpr std::size_t kMaxAttributes = 64;
 inline constexpr std::size_t kMaxUnits = 16;
 inline constexpr std::size_t kMaxRules = 1000;
 inline constexpr std::size_t kMaxMatchingRules = 64;
+/// Of one override, credit or ban.
+inline constexpr std::size_t kMaxStoredAttributeBytes = 8192;
+inline constexpr std::size_t kMaxBanAttributes = 8;
+inline constexpr std::size_t kMaxNoteBytes = 1024;
 /// The names, values, lists and mappings of one YAML file.
 inline constexpr std::size_t kMaxFileValues = 500'000;
 

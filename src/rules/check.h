@@ -25,6 +25,8 @@ struct Label {
   LimitSource source = LimitSource::file;
   /// Whether the rule has `limit_from`, so that only its requests can tell a key's limit.
   bool takes_limit_from_request = false;
+  /// The check decides no request, so its outcome is no guide for an outage.
+  bool is_bookkeeping = false;
   Policy policy;
   Shortcuts shortcuts;
   /// The part of the limit that is credit, and when that ends, on the store's clock.

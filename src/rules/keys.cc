@@ -85,6 +85,19 @@ void append_key_value(std::string& key, std::string_view attribute, std::string_
   }
 }
 
+bool is_shown_digest(std::string_view text) {
+  constexpr std::size_t kDigestBytes = 22;
+  return text.size() == 1 + kDigestBytes && text.starts_with('#') && from_base64url(text.substr(1));
+}
+
+void append_stated_value(std::string& key, std::string_view attribute, std::string_view value) {
+  if (is_shown_digest(value)) {
+    key.append(":").append(value);
+  } else {
+    append_key_value(key, attribute, value);
+  }
+}
+
 void shorten_key_values(std::string& key, std::size_t start) {
   if (key.size() - start <= kLongestValues) return;
   key = key.substr(0, start) + ":#" + digest(std::string_view(key).substr(start));

@@ -36,6 +36,10 @@ bool is_secret(std::string_view attribute);
 
 void append_key_value(std::string& key, std::string_view attribute, std::string_view value);
 
+/// Whether the text is "#" and a digest, as lists show a value that is secret or too long.
+bool is_shown_digest(std::string_view text);
+/// As append_key_value, for a value that an operator states: it may be given as lists show it.
+void append_stated_value(std::string& key, std::string_view attribute, std::string_view value);
 /// Replaces the values from `start` on by their digest, if they are long.
 void shorten_key_values(std::string& key, std::size_t start);
 

@@ -18,22 +18,19 @@ Amount amount_of(const Cost& cost, std::string_view unit) {
   return unit == kRequests ? 1 : 0;
 }
 
-/// False if one of the rule's key attributes is absent.
-bool add_check(const CompiledRule& rule, const Attributes& attributes, const Cost& cost,
-               Checks& checks) {
-  const RuleSpec& spec = rule.spec();
-  const CompiledRule::Variant& variant = rule.variants()[resolve_variant(rule, attributes)];
-  std::string key = counter_key(spec, variant.stem, attributes);
-  if (key.empty()) return false;
-  const Claim claim{.quota = variant.quota,
-                    .cost = amount_of(cost, spec.unit),
-                    .shadow = spec.shadow,
-                    .counts_attempts = spec.count == Count::attempts,
-                    .block = rule.block_steps()};
-  Label& label = checks.emplace_back(std::move(key), claim, rule.label(), Shard()).label;
-  label.variant = variant.identity;
-  label.shortcuts = variant.shortcuts;
-  return true;
+/// The check with the numbers that the file gives it, or null if a key attribute is absent.
+Check* add_check(const CompiledRule& rule, const CompiledRule::Variant& variant,
+                 const Attributes& attributes, Checks& checks) {
+  std::string key = counter_key(rule.spec(), variant.stem, attributes);
+  if (key.empty()) return nullptr;
+  // The conversion lets the check be made in place.
+  struct Maker {
+    const CompiledRule& rule;
+    const CompiledRule::Variant& variant;
+    std::string& key;
+    explicit operator Check() const { return variant_check(rule, variant, std::move(key)); }
+  };
+  return &checks.emplace_back(Maker{.rule = rule, .variant = variant, .key = key});
 }
 
 Fault missing_attribute(const RuleSpec& rule, const Attributes& attributes) {
@@ -52,23 +49,29 @@ std::optional<Fault> check_count(const Checks& checks) {
 
 }  // namespace
 
-std::optional<Fault> match_rules(const RuleSet& rules, const Attributes& attributes,
-                                 const Cost& cost, Checks& checks) {
+std::optional<Fault> match_rules(const RuleSet& rules, const Amendments& amendments,
+                                 const Attributes& attributes, const Cost& cost, Checks& checks) {
   if (auto fault = find_fault(attributes)) return fault;
   if (auto fault = find_fault(cost)) return fault;
   const ConditionIndex::Places places = rules.applying_to(attributes);
   checks.reserve(std::min(places.size(), kMaxMatchingRules));
   for (const std::size_t place : places) {
     const CompiledRule& rule = rules.rules()[place];
-    if (add_check(rule, attributes, cost, checks)) continue;
-    if (rule.spec().missing == Missing::reject && !rule.spec().shadow) {
-      return missing_attribute(rule.spec(), attributes);
+    const RuleSpec& spec = rule.spec();
+    const CompiledRule::Variant& variant = rule.variants()[resolve_variant(rule, attributes)];
+    if (Check* check = add_check(rule, variant, attributes, checks)) {
+      check->claim.cost = amount_of(cost, spec.unit);
+      if (auto fault = resolve_from_request(rule, variant, attributes, *check)) return fault;
+      resolve_from_store(rule, variant, amendments, *check);
+    } else if (spec.missing == Missing::reject && !spec.shadow) {
+      return missing_attribute(spec, attributes);
     }
   }
   return check_count(checks);
 }
 
-std::optional<Fault> match_for_reset(const RuleSet& rules, const Attributes& attributes,
+std::optional<Fault> match_for_reset(const RuleSet& rules, const Amendments& amendments,
+                                     const Attributes& attributes,
                                      const std::vector<std::string>& only, Checks& checks) {
   if (auto fault = find_fault(attributes)) return fault;
   for (const std::string& name : only) {
@@ -78,18 +81,23 @@ std::optional<Fault> match_for_reset(const RuleSet& rules, const Attributes& att
   }
   for (const std::size_t place : rules.applying_to(attributes)) {
     const CompiledRule& rule = rules.rules()[place];
-    if (only.empty() || std::ranges::count(only, rule.spec().name) > 0)
-      add_check(rule, attributes, {}, checks);
+    if (!only.empty() && std::ranges::count(only, rule.spec().name) == 0) continue;
+    const CompiledRule::Variant& variant = rule.variants()[resolve_variant(rule, attributes)];
+    if (Check* check = add_check(rule, variant, attributes, checks)) {
+      if (auto fault = resolve_from_request(rule, variant, attributes, *check)) return fault;
+      resolve_from_store(rule, variant, amendments, *check);
+    }
   }
   return check_count(checks);
 }
 
-void match_again(const RuleSet& rules, const PastOverrides& past, Checks& checks) {
+void match_again(const RuleSet& rules, const PastOverrides& past, const Amendments& amendments,
+                 Checks& checks) {
   for (Check& check : checks) {
     const CompiledRule* rule = rules.find(check.label.name);
     if (rule == nullptr) continue;
     check.label.policy = rule->spec().policy;
-    resolve_again(*rule, past, check);
+    resolve_again(*rule, past, amendments, check);
   }
 }
 

@@ -133,4 +133,18 @@ Quota make_quota(const RuleSpec& rule, const OverrideSpec& changes, const std::s
   return quota;
 }
 
+Quota with_limit(Quota quota, const RuleSpec& rule, const OverrideSpec& changes, Amount limit,
+                 Amount burst) {
+  quota.limit = limit;
+  if (!quota.is_bucket()) return quota;
+  const OverrideSpec numbers = laid_over(rule.base, changes);
+  if (rule.algorithm == Algorithm::token_bucket) {
+    quota.depth = burst >= 0 ? burst : numbers.burst.value_or(limit);
+  } else {
+    quota.depth_fraction = 0;
+    set_queue(quota, numbers, "");
+  }
+  return quota;
+}
+
 }  // namespace sluice::detail

@@ -1,18 +1,31 @@
 #include "rules/resolve.h"
 
+#include <fmt/format.h>
+
+#include <stdexcept>
+
 #include "rules/keys.h"
+#include "rules/quotas.h"
+#include "rules/scalars.h"
 #include "rules/shards.h"
+#include "support/text.h"
 
 namespace sluice::detail {
 namespace {
 
 using Variant = CompiledRule::Variant;
 
+/// Whether a limit that is split into this many shards has the check's counter among them.
+bool has_shard_of(const Check& check, std::int32_t shards) {
+  return check.shard.count > 0 ? check.shard.number < shards && shards > 1 : shards == 1;
+}
+
+bool has_stem_of(const Variant& variant, std::string_view key) {
+  return key.substr(kTagBytes).starts_with(variant.stem);
+}
+
 bool shares_counter(const Variant& variant, const Check& check) {
-  const bool same_shard = check.shard.count > 0 ? check.shard.number < variant.shortcuts.shards &&
-                                                      variant.shortcuts.shards > 1
-                                                : variant.shortcuts.shards == 1;
-  return same_shard && std::string_view(check.key).substr(kTagBytes).starts_with(variant.stem);
+  return has_shard_of(check, variant.shortcuts.shards) && has_stem_of(variant, check.key);
 }
 
 bool has_same_conditions(const Variant& variant, const Check& check) {
@@ -69,6 +82,57 @@ bool is_still_at_its_place(const CompiledRule& rule, const Check& check) {
   return place < rule.variants().size() && rule.variants()[place].quota == check.claim.quota;
 }
 
+/// What follows the stem in a counter's key.
+std::string_view key_values(const Variant& variant, const Check& check) {
+  return counter_name(check.key).substr(variant.stem.size());
+}
+
+Quota limited_to(const CompiledRule& rule, const Variant& variant, const Quota& quota, Amount limit,
+                 Amount burst = -1) {
+  const RuleSpec& spec = rule.spec();
+  const auto place = static_cast<std::size_t>(&variant - rule.variants().data());
+  return with_limit(quota, spec, place == 0 ? spec.base : spec.overrides[place - 1], limit, burst);
+}
+
+void set_quota(const CompiledRule& rule, Check& check, const Quota& quota) {
+  check.claim.quota = quota;
+  // How many shards there are, and how much is prefetched, follow the limit.
+  if (rule.spec().shards > 1 || rule.spec().local.prefetch)
+    check.label.shortcuts = make_shortcuts(rule.spec(), quota);
+}
+
+std::optional<Amount> read_limit(std::string_view text) {
+  try {
+    const Amount limit = parse_amount(text);
+    return limit >= 0 && limit <= kMaxAmount ? std::optional(limit) : std::nullopt;
+  } catch (const std::invalid_argument&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<Fault> unreadable(const RuleSpec& rule, const std::string& attribute,
+                                std::string_view wanted) {
+  if (rule.shadow) return std::nullopt;
+  const std::string field = "attributes." + attribute;
+  return Fault{
+      .field = field,
+      .message = fmt::format("{} must be {}, for rule {}", field, wanted, in_quotes(rule.name))};
+}
+
+/// The variant that the key's own values lead to, and whether other attributes could lead to
+/// another.
+std::pair<const Variant*, bool> variant_for_key(const CompiledRule& rule, const std::string& key) {
+  const Attributes known = attributes_in_key(rule.spec(), key);
+  const std::vector<Variant>& variants = rule.variants();
+  const auto has_counter = [&](const Variant& variant) { return has_stem_of(variant, key); };
+  const Variant& likely = variants[resolve_variant(rule, known)];
+  const bool is_sure = !rule.overrides_look_beyond_key() &&
+                       (variants.size() == 1 || known.names().size() == rule.spec().key.size());
+  if (has_counter(likely)) return {&likely, !is_sure};
+  const auto other = std::ranges::find_if(variants, has_counter);
+  return {other == variants.end() || is_sure ? nullptr : &*other, true};
+}
+
 }  // namespace
 
 std::size_t resolve_variant(const CompiledRule& rule, const Attributes& attributes) {
@@ -78,16 +142,99 @@ std::size_t resolve_variant(const CompiledRule& rule, const Attributes& attribut
   return found ? *found + 1 : 0;
 }
 
-void resolve_again(const CompiledRule& rule, const PastOverrides& past, Check& check) {
+Check variant_check(const CompiledRule& rule, const Variant& variant, std::string key) {
+  const RuleSpec& spec = rule.spec();
+  Check check{.key = std::move(key),
+              .claim = {.quota = variant.quota,
+                        .shadow = spec.shadow,
+                        .counts_attempts = spec.count == Count::attempts,
+                        .block = rule.block_steps()},
+              .label = rule.label()};
+  check.label.variant = variant.identity;
+  check.label.shortcuts = variant.shortcuts;
+  return check;
+}
+
+std::optional<Fault> resolve_from_request(const CompiledRule& rule, const Variant& variant,
+                                          const Attributes& attributes, Check& check) {
+  const RuleSpec& spec = rule.spec();
+  if (const auto text = spec.limit_from ? attributes.find(*spec.limit_from) : std::nullopt) {
+    const std::optional<Amount> limit = read_limit(*text);
+    if (!limit) return unreadable(spec, *spec.limit_from, "a whole number from 0 to 10^15");
+    set_quota(rule, check, limited_to(rule, variant, check.claim.quota, *limit));
+    check.label.source = LimitSource::request;
+  }
+  if (const auto text = spec.anchor_from ? attributes.find(*spec.anchor_from) : std::nullopt) {
+    Calendar& calendar = check.claim.quota.calendar;
+    const std::optional<std::int64_t> anchor = calendar.zone->read_anchor(*text);
+    if (!anchor) {
+      return unreadable(
+          spec, *spec.anchor_from,
+          "a date like 2026-01-31, a time like 2026-01-31T09:30:00Z, or Unix seconds");
+    }
+    calendar.anchor = *anchor;
+  }
+  return std::nullopt;
+}
+
+void resolve_from_store(const CompiledRule& rule, const Variant& variant,
+                        const Amendments& amendments, Check& check) {
+  if (amendments.size(Table::overrides) + amendments.size(Table::credits) == 0) return;
+  const std::string_view values = key_values(variant, check);
+  if (const auto stored = amendments.find(Table::overrides, rule.override_scope(), values)) {
+    set_quota(rule, check,
+              limited_to(rule, variant, check.claim.quota, stored->amount, stored->burst));
+    check.label.source = LimitSource::stored;
+  }
+  if (const auto credit = amendments.find(Table::credits, variant.stem, values)) {
+    Quota quota = check.claim.quota;
+    check.label.credit = std::min(credit->amount, kMaxAmount - quota.limit);
+    check.label.credit_ends = credit->ends;
+    quota.limit += check.label.credit;
+    set_quota(rule, check, quota);
+  }
+}
+
+void drop_ended_credit(const Amendments& amendments, Check& check) {
+  if (check.label.credit > 0 && amendments.now() >= check.label.credit_ends)
+    check.claim.quota.limit -= std::exchange(check.label.credit, 0);
+}
+
+std::optional<KeyCheck> resolve_for_key(const CompiledRule& rule, const Amendments& amendments,
+                                        const std::string& key, std::optional<Amount> last_limit) {
+  const auto [variant, may_be_another] = variant_for_key(rule, key);
+  if (variant == nullptr) return std::nullopt;
+  Check check = variant_check(rule, *variant, key);
+  if (last_limit) set_quota(rule, check, limited_to(rule, *variant, variant->quota, *last_limit));
+  resolve_from_store(rule, *variant, amendments, check);
+  const bool is_known = last_limit || check.label.source == LimitSource::stored;
+  return KeyCheck{.check = std::move(check),
+                  .is_assumed = !is_known && (may_be_another || rule.spec().limit_from)};
+}
+
+void resolve_again(const CompiledRule& rule, const PastOverrides& past,
+                   const Amendments& amendments, Check& check) {
   // A lease keeps the length that its holder renews by.
   if (check.is_lease() || is_still_at_its_place(rule, check)) return;
   const Variant* variant = rule.find_variant(check.label.variant);
   if (variant == nullptr) variant = safest_variant(rule, past, check);
-  if (variant == nullptr || !shares_counter(*variant, check) || variant->quota.limit == 0) return;
+  if (variant == nullptr || !has_stem_of(*variant, check.key)) return;
+
+  Quota quota = variant->quota;
+  quota.calendar.anchor = check.claim.quota.calendar.anchor;
+  const std::string_view values = key_values(*variant, check);
+  if (const auto stored = amendments.find(Table::overrides, rule.override_scope(), values)) {
+    quota = limited_to(rule, *variant, quota, stored->amount, stored->burst);
+  } else if (check.label.source != LimitSource::file && rule.spec().limit_from) {
+    // Only the request knew its limit, so the ticket's stands.
+    return;
+  }
+  const std::int32_t shards = rule.spec().shadow ? 1 : usable_shards(quota, rule.spec().shards);
+  if (quota.limit == 0 || !has_shard_of(check, shards)) return;
   if (check.shard.count > 0) {
-    set_shard_quota(check, variant->quota, variant->shortcuts.shards);
+    set_shard_quota(check, quota, shards);
   } else {
-    check.claim.quota = variant->quota;
+    check.claim.quota = quota;
   }
 }
 

@@ -82,6 +82,22 @@ std::int64_t identity_of(std::uint64_t own, std::uint64_t earlier) {
 
 }  // namespace
 
+const std::string* override_attribute_outside_key(const RuleSpec& rule) {
+  for (const OverrideSpec& numbers : rule.overrides) {
+    for (const ConditionSpec& condition : numbers.when) {
+      if (std::ranges::count(rule.key, condition.attribute) == 0) return &condition.attribute;
+    }
+  }
+  return nullptr;
+}
+
+std::string override_scope_of(const RuleSpec& rule) {
+  std::string scope;
+  append_escaped(scope, rule.name);
+  for (const std::string& attribute : rule.key) append_escaped(scope += ':', attribute);
+  return scope;
+}
+
 std::int64_t conditions_in(std::int64_t identity) { return identity >> kEarlierBits; }
 
 CompiledRule::CompiledRule(RuleSpec spec, RegexPool& regexes) : spec_(std::move(spec)) {
@@ -117,8 +133,6 @@ CompiledRule::CompiledRule(RuleSpec spec, RegexPool& regexes) : spec_(std::move(
     for (const auto step : *spec_.block) steps.push_back(step.count() * kMillisecond);
     block_steps_ = std::make_shared<const std::vector<Micros>>(std::move(steps));
   }
-  append_escaped(override_scope_, spec_.name);
-  for (const std::string& attribute : spec_.key) append_escaped(override_scope_ += ':', attribute);
 }
 
 void CompiledRule::identify_variants() {

@@ -16,6 +16,12 @@
 
 namespace sluice::detail {
 
+/// The first attribute that an override's conditions use and the key does not; or null.
+const std::string* override_attribute_outside_key(const RuleSpec& rule);
+
+/// The name and the key attributes. A stored override applies while these stay the same.
+std::string override_scope_of(const RuleSpec& rule);
+
 /// A rule that has been checked and is ready to match.
 class CompiledRule {
  public:
@@ -37,13 +43,14 @@ class CompiledRule {
   /// What all its checks are labelled with, apart from what depends on the variant.
   [[nodiscard]] const Label& label() const { return label_; }
   [[nodiscard]] const BlockSteps& block_steps() const { return block_steps_; }
-  /// The name and the key attributes. A stored override applies while these stay the same.
   [[nodiscard]] const std::string& override_scope() const { return override_scope_; }
   /// The rule's own numbers come first.
   [[nodiscard]] const std::vector<Variant>& variants() const { return variants_; }
   [[nodiscard]] bool applies_to(const Attributes& attributes) const;
   /// Its places count the overrides alone, so each is one less than that of the variant.
   [[nodiscard]] const ConditionIndex& override_index() const { return override_index_; }
+  /// Whether an override's conditions use an attribute that is not in the key.
+  [[nodiscard]] bool overrides_look_beyond_key() const { return overrides_look_beyond_key_; }
   /// Null if no variant has this identity.
   [[nodiscard]] const Variant* find_variant(std::int64_t identity) const;
 
@@ -58,7 +65,8 @@ class CompiledRule {
                .takes_limit_from_request = spec_.limit_from.has_value(),
                .policy = spec_.policy};
   BlockSteps block_steps_;
-  std::string override_scope_;
+  std::string override_scope_ = override_scope_of(spec_);
+  bool overrides_look_beyond_key_ = override_attribute_outside_key(spec_) != nullptr;
   std::vector<Variant> variants_;
   absl::flat_hash_map<std::int64_t, std::size_t> places_by_identity_;
   ConditionIndex override_index_;

@@ -21,15 +21,6 @@ bool is_enforced_queue(const RuleSpec& rule) {
   return rule.algorithm == Algorithm::leaky_bucket && !rule.shadow;
 }
 
-const std::string* override_attribute_outside_key(const RuleSpec& rule) {
-  for (const OverrideSpec& numbers : rule.overrides) {
-    for (const ConditionSpec& condition : numbers.when) {
-      if (std::ranges::count(rule.key, condition.attribute) == 0) return &condition.attribute;
-    }
-  }
-  return nullptr;
-}
-
 bool heeds_case(const MatchSpec& match) {
   using enum MatchSpec::Kind;
   if (match.kind == regex) return !match.text.starts_with("(?i)");

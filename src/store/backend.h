@@ -5,6 +5,7 @@
 #include <memory>
 #include <string_view>
 
+#include "rules/amendments.h"
 #include "sluice/store.h"
 #include "store/operation.h"
 #include "support/scheduler.h"
@@ -52,6 +53,8 @@ class Backend {
   [[nodiscard]] virtual bool has_counted_instances() const { return true; }
   /// Changes each time the store becomes ready again.
   [[nodiscard]] virtual std::uint64_t recoveries() const { return 0; }
+  /// The overrides, credits and bans as this instance knows them.
+  [[nodiscard]] virtual const Amendments& amendments() const = 0;
   /// Null for a store that cannot be out of reach.
   [[nodiscard]] virtual Upkeep* upkeep() const { return nullptr; }
   /// Lets the store warn if it would stall when a counter with very many entries expires.

@@ -2,6 +2,24 @@
 
 namespace sluice::detail {
 
+namespace {
+
+const std::string& first_key_of(const Aside& aside) {
+  return *for_verb(
+      aside, [](const TradeNews& trade) { return &trade.list.key; },
+      [](const Amend&) { return &journal_key(); },
+      [](const ListAmendments&) { return &journal_key(); },
+      [](const FollowJournal&) { return &journal_key(); },
+      [](const ScanKeys& scan) { return &scan.place.server; });
+}
+
+}  // namespace
+
+const std::string& journal_key() {
+  static const auto* const key = new std::string("{all}journal");
+  return *key;
+}
+
 const Checks& checks_of(const Operation& operation) {
   static const Checks none;
   return *for_verb(
@@ -11,7 +29,7 @@ const Checks& checks_of(const Operation& operation) {
       [](const Settle& settle) { return &settle.checks; },
       [](const Refund& refund) { return &refund.checks; },
       [](const Renew& renew) { return &renew.checks; }, [](const Attend&) { return &none; },
-      [](const TradeNews&) { return &none; });
+      [](const Aside&) { return &none; });
 }
 
 const Checks& request_behind(const Operation& operation) {
@@ -34,7 +52,7 @@ const std::string& first_key(const Operation& operation) {
       [](const Refund& refund) { return &refund.checks.front().key; },
       [](const Renew& renew) { return &renew.ticket.key; },
       [](const Attend& attend) { return &attend.list.key; },
-      [](const TradeNews& trade) { return &trade.list.key; });
+      [](const Aside& aside) { return &first_key_of(aside); });
 }
 
 bool is_repeatable(const Operation& operation) {
@@ -49,7 +67,7 @@ bool is_repeatable(const Operation& operation) {
       [](const Peek&) { return true; }, [](const Reset&) { return true; },
       [](const Settle&) { return true; }, [](const Refund&) { return false; },
       [](const Renew&) { return true; }, [](const Attend&) { return true; },
-      [](const TradeNews&) { return true; });
+      [](const Aside&) { return true; });
 }
 
 bool is_divisible(const Operation& operation) {
@@ -59,7 +77,7 @@ bool is_divisible(const Operation& operation) {
              [](const Peek& peek) { return !peek.id; }, [](const Reset&) { return true; },
              [](const Settle&) { return false; }, [](const Refund&) { return true; },
              [](const Renew&) { return false; }, [](const Attend&) { return false; },
-             [](const TradeNews&) { return false; });
+             [](const Aside&) { return false; });
 }
 
 OperationPtr undoing(const Acquire& acquire, const Outcomes& outcomes,

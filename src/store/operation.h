@@ -9,16 +9,11 @@
 #include <vector>
 
 #include "rules/check.h"
+#include "store/asides.h"
 
 // What the limiter asks of a store, and what it gets back. Each verb is one atomic step, so all its
 // keys must be in one partition.
 namespace sluice::detail {
-
-/// A small key that describes a request rather than counting it.
-struct Record {
-  std::string key;
-  Micros lifetime = 0;
-};
 
 /// What is remembered of an admitted id.
 struct Admission {
@@ -91,23 +86,7 @@ struct Attend {
   std::string instance;
 };
 
-/// Adds the keys of counters that got quota back to a list that all instances share, and reads what
-/// others have added. The list exists, and takes news, only while some instance listens.
-struct TradeNews {
-  Record list;
-  std::vector<std::string> freed;
-  bool listening = false;
-  /// HeardNews::last of the trade before. Without it, no keys are read.
-  std::optional<std::int64_t> after;
-};
-
-struct HeardNews {
-  bool had_listeners = false;
-  std::int64_t last = 0;
-  std::vector<std::string> freed;
-};
-
-using Operation = std::variant<Acquire, Peek, Reset, Settle, Refund, Renew, Attend, TradeNews>;
+using Operation = std::variant<Acquire, Peek, Reset, Settle, Refund, Renew, Attend, Aside>;
 using OperationPtr = std::shared_ptr<const Operation>;
 
 template <typename Verb>
@@ -120,17 +99,17 @@ struct VerbHandlers : Handlers... {
   using Handlers::operator()...;
 };
 
-/// Calls the handler that takes the operation's verb. It does not compile unless every verb has a
-/// handler of its own, so adding a verb shows each place that has to deal with it.
-template <typename... Handlers>
-decltype(auto) for_verb(const Operation& operation, Handlers... handlers) {
-  static_assert(sizeof...(Handlers) == std::variant_size_v<Operation>, "one handler for each verb");
+/// Calls the handler that takes the verb of an Operation or an Aside. It does not compile unless
+/// every verb has a handler of its own, so adding a verb shows each place that has to deal with it.
+template <typename... Verbs, typename... Handlers>
+decltype(auto) for_verb(const std::variant<Verbs...>& operation, Handlers... handlers) {
+  static_assert(sizeof...(Handlers) == sizeof...(Verbs), "one handler for each verb");
   static_assert(!(std::is_invocable_v<Handlers, const Record&> || ...),
                 "no handler may take every verb");
   return std::visit(VerbHandlers<Handlers...>{std::move(handlers)...}, operation);
 }
 
-/// Empty for Attend and TradeNews.
+/// Empty for Attend and Aside.
 const Checks& checks_of(const Operation& operation);
 /// The checks of the request that an Acquire or a Peek is for. Empty for the other verbs.
 const Checks& request_behind(const Operation& operation);
@@ -175,9 +154,14 @@ struct Result {
   std::shared_ptr<const Admission> earlier;
   /// For Attend.
   std::int64_t instances = 0;
-  /// For TradeNews.
-  std::shared_ptr<const HeardNews> news;
+  std::shared_ptr<AsideAnswer> aside;
   std::string error;
+
+  /// The answer to an Aside; null if it failed.
+  template <typename Answer>
+  [[nodiscard]] Answer* answer() const {
+    return std::get_if<Answer>(aside.get());
+  }
 
   [[nodiscard]] bool is_unanswered() const {
     return status == Status::overloaded || status == Status::unavailable;

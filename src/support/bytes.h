@@ -58,6 +58,7 @@ class ByteReader {
     }
     return require(value <= max) ? value : 0;
   }
+  std::string_view rest() { return take(std::ssize(rest_)); }
   std::string_view text() { return take(varint()); }
   std::string_view take(std::int64_t count) {
     if (!require(count <= std::ssize(rest_))) return {};

@@ -238,7 +238,7 @@ TEST_P(Conformance, RefundWithoutATicketStopsAtZero) {
   detail::RuleSet rules;
   const auto refund = [&](std::int64_t cost) {
     detail::Checks checks;
-    ASSERT_FALSE(match_rules(rules, {}, cost, checks));
+    ASSERT_FALSE(match_rules(rules, detail::Amendments::none(), {}, cost, checks));
     std::promise<void> done;
     detail::ServerApi(limiter).refund(checks, [&] { done.set_value(); });
     done.get_future().wait();

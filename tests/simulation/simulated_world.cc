@@ -56,6 +56,9 @@ class Link final : public detail::Backend, private detail::Channel {
   [[nodiscard]] std::int64_t instances() const override {
     return static_cast<std::int64_t>(network_.scenario.instances);
   }
+  [[nodiscard]] const detail::Amendments& amendments() const override {
+    return upkeep_->follower().amendments();
+  }
   [[nodiscard]] detail::Upkeep* upkeep() const override { return upkeep_.get(); }
   void log(LogLevel /*level*/, std::string_view /*message*/) const override {}
 
@@ -70,6 +73,7 @@ class Link final : public detail::Backend, private detail::Channel {
   using CallPtr = std::shared_ptr<Call>;
 
   [[nodiscard]] Micros now() const override { return clock_->now(); }
+  [[nodiscard]] Micros store_time() const override { return now(); }
   void after(Micros delay, std::function<void()> action) override {
     at(now() + delay, std::move(action));
   }
@@ -106,7 +110,7 @@ class Link final : public detail::Backend, private detail::Channel {
         [&](const detail::Settle& settle) { add(settle.ticket); }, [](const detail::Refund&) {},
         [&](const detail::Renew& renew) { add(renew.ticket); },
         [&](const detail::Attend& attend) { add(attend.list); },
-        [&](const detail::TradeNews& trade) { add(trade.list); });
+        [&](const detail::Aside&) { keys.push_back(first_key(operation)); });
     return keys;
   }
 

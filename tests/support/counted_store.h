@@ -35,6 +35,9 @@ class CountedStore {
     [[nodiscard]] detail::Micros timeout() const override { return inner->timeout(); }
     [[nodiscard]] std::int64_t instances() const override { return inner->instances(); }
 
+    [[nodiscard]] const detail::Amendments& amendments() const override {
+      return inner->amendments();
+    }
     std::shared_ptr<Backend> inner;
     std::atomic<std::int64_t> calls = 0;
   };

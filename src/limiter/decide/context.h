@@ -32,6 +32,7 @@ struct Context {
 
   const std::shared_ptr<Backend> store;
   Scheduler& clock = *store->scheduler();
+  const Amendments& amendments = store->amendments();
   const Micros timeout = store->timeout();
   const LimiterSettings settings;
 

@@ -44,7 +44,7 @@ Part part_of(const OperationPtr& whole, const Places& places) {
         return make_operation(Renew{.checks = checks, .ticket = beside_checks(renew.ticket)});
       },
       [](const Attend& attend) { return make_operation(attend); },
-      [](const TradeNews& trade) { return make_operation(trade); });
+      [](const Aside& aside) { return make_operation(aside); });
   return {.operation = std::move(operation), .places = places};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -18,6 +19,8 @@ struct LimiterSettings {
   std::int64_t allow_count = 100'000;
   /// The most counters that are kept in memory during an outage.
   std::size_t max_local_keys = 1'000'000;
+  /// The most overrides, credits and bans that the store takes, in the order of Table.
+  std::array<std::size_t, 3> most_amendments = {2'000'000, 1'000'000, 1'000'000};
 };
 
 /// Throws ConfigError.

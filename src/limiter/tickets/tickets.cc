@@ -46,7 +46,9 @@ TicketStatus combined_status(const Parts& parts) {
 std::optional<Checks> Tickets::checks_in(std::string_view receipt) const {
   std::optional<Checks> checks = read_receipt(receipt);
   if (checks)
-    rules_.read([&](const RuleSetPtr& rules) { match_again(*rules, past_overrides_, *checks); });
+    rules_.read([&](const RuleSetPtr& rules) {
+      match_again(*rules, past_overrides_, context_.amendments, *checks);
+    });
   return checks;
 }
 

@@ -1,6 +1,7 @@
 #include "limiter/waiting/waiting.h"
 
 #include "rules/keys.h"
+#include "rules/resolve.h"
 #include "store/upkeep/upkeep.h"
 
 namespace sluice::detail {
@@ -35,6 +36,7 @@ class Waiting::Wait final : public WaitingRoom::Waiter, public std::enable_share
   void try_now() {
     Request request = request_;
     for (Check& check : request.checks) {
+      drop_ended_credit(stage_.context_.amendments, check);
       if (request.max_wait > 0 && delays_start(check))
         check.claim.quota.limit_wait(std::max<Micros>(0, patience()));
     }

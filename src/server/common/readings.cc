@@ -11,9 +11,10 @@
 namespace sluice::server {
 namespace {
 
-detail::Checks checks_for(const Attributes& attributes, const Config& config) {
+detail::Checks checks_for(const Attributes& attributes, const Config& config,
+                          const detail::Amendments& amendments) {
   detail::Checks checks;
-  if (const auto fault = match_rules(*config.compiled, attributes, {}, checks))
+  if (const auto fault = match_rules(*config.compiled, amendments, attributes, {}, checks))
     throw Refusal(400, fault->message, fault->field);
   return checks;
 }
@@ -21,8 +22,8 @@ detail::Checks checks_for(const Attributes& attributes, const Config& config) {
 }  // namespace
 
 detail::Checks match_request(const Attributes& attributes, std::string_view target,
-                             const Config& config) {
-  detail::Checks checks = checks_for(attributes, config);
+                             const Config& config, const detail::Amendments& amendments) {
+  detail::Checks checks = checks_for(attributes, config, amendments);
   if (std::ranges::none_of(target,
                            [](char byte) { return byte == '.' || byte == '%' || byte == '\\'; }))
     return checks;
@@ -31,7 +32,7 @@ detail::Checks match_request(const Attributes& attributes, std::string_view targ
 
   Attributes other = attributes;
   set_path(other, literal, config);
-  for (detail::Check& check : checks_for(other, config)) {
+  for (detail::Check& check : checks_for(other, config, amendments)) {
     if (std::ranges::count(checks, check.key, &detail::Check::key) == 0)
       checks.push_back(std::move(check));
   }

@@ -167,7 +167,7 @@ void EnvoyService::decide(const EnvoyRequest& request, const std::stop_token& st
   ConfigPtr config = service.config.get();
   EnvoyPlan plan;
   try {
-    plan = make_plan(request, *domains.get(), *config, counts_denied);
+    plan = make_plan(request, *domains.get(), *config, service.api.amendments(), counts_denied);
   } catch (const Refusal& refusal) {
     done({.status = refusal.status, .error = refusal.what()});
     return;

@@ -49,7 +49,7 @@ Check window_check(const std::string& domain, const Descriptor::Entries& entries
 }
 
 detail::Checks rule_checks(const std::string& domain, const Descriptor& descriptor,
-                           const Config& config) {
+                           const Config& config, const detail::Amendments& amendments) {
   Attributes attributes;
   std::string_view target;
   for (const auto& [key, value] : descriptor.entries) {
@@ -57,8 +57,8 @@ detail::Checks rule_checks(const std::string& domain, const Descriptor& descript
     if (key == "remote_address") set_stated(attributes, "ip", value, config);
     if (key == "path") target = value;
   }
-  detail::Checks checks =
-      match_request(attributes.set("domain", domain).set("via", "envoy"), target, config);
+  detail::Checks checks = match_request(attributes.set("domain", domain).set("via", "envoy"),
+                                        target, config, amendments);
   if (const auto complaint = find_unsettled(checks, "envoy", true)) throw Refusal(500, *complaint);
   return checks;
 }
@@ -121,7 +121,7 @@ void add_tree_limit(EnvoyPlan& plan, const std::string& domain, const TreeMatch&
 }  // namespace
 
 EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains, const Config& config,
-                    bool counts_denied) {
+                    const detail::Amendments& amendments, bool counts_denied) {
   check_bounds(request);
   const auto domain = domains.by_name.find(request.domain);
   const bool in_tree = domain != domains.by_name.end();
@@ -141,7 +141,7 @@ EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains, co
           window_check(request.domain, descriptor.entries, *descriptor.limit, "envoy-override"),
           cost, true);
     } else if (!in_tree) {
-      for (Check& check : rule_checks(request.domain, descriptor, config))
+      for (Check& check : rule_checks(request.domain, descriptor, config, amendments))
         add_check(plan, std::move(check), cost, false);
     } else if (matches[place].node != nullptr) {
       add_tree_limit(plan, request.domain, matches[place], cost);

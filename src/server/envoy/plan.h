@@ -1,5 +1,6 @@
 #pragma once
 
+#include "rules/amendments.h"
 #include "rules/check.h"
 #include "server/config/config.h"
 #include "server/envoy/domains.h"
@@ -28,6 +29,6 @@ struct EnvoyPlan {
 
 /// A domain that `domains` lacks is decided by the rules. Throws a Refusal.
 EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains, const Config& config,
-                    bool counts_denied);
+                    const detail::Amendments& amendments, bool counts_denied);
 
 }  // namespace sluice::server

@@ -139,7 +139,8 @@ void Proxy::handle(const ExchangePtr& exchange) const {
   if (model || (config->proxy.models && !attributes.find("model")))
     attributes.set("model", model ? model->model : "");
 
-  detail::Checks checks = match_request(attributes, head.target(), *config);
+  detail::Checks checks =
+      match_request(attributes, head.target(), *config, service_.api.amendments());
   if (model) {
     prepare_model_call(call, *model, checks);
   } else {

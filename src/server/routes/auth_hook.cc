@@ -66,7 +66,8 @@ detail::Checks match_relayed(const Service& service, const Config& config,
       .target = relayed(head, "X-Forwarded-Uri", "X-Original-URI").value_or("/"),
       .address = client_address(exchange.peer(), head, service.trusted_proxies),
       .head = head};
-  detail::Checks checks = match_request(identify(request, config), request.target, config);
+  detail::Checks checks =
+      match_request(identify(request, config), request.target, config, service.api.amendments());
   if (const auto complaint = find_unsettled(checks, request.via, false))
     throw Refusal(500, *complaint);
   return checks;

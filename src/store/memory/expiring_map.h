@@ -4,6 +4,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "algorithms/arithmetic.h"
 
@@ -20,6 +21,8 @@ class ExpiringMap {
     Micros expires = 0;
     // May be earlier than `expires`: moving it at every write would cost more than looking twice.
     Schedule::iterator review;
+    /// Where its key stands for `key_at`.
+    std::size_t place = 0;
   };
 
   [[nodiscard]] std::size_t size() const { return entries_.size(); }
@@ -39,6 +42,14 @@ class ExpiringMap {
     erase(key);
     auto& [stored_key, entry] = *entries_.emplace(key, Entry{std::move(value), expires, {}}).first;
     entry.review = schedule_.emplace_hint(schedule_.end(), expires, &stored_key);
+    if (free_places_.empty()) {
+      entry.place = keys_.size();
+      keys_.push_back(&stored_key);
+    } else {
+      entry.place = free_places_.back();
+      free_places_.pop_back();
+      keys_[entry.place] = &stored_key;
+    }
   }
 
   void set_expiry(Entry& entry, Micros expires) {
@@ -50,8 +61,15 @@ class ExpiringMap {
     const auto found = entries_.find(key);
     if (found == entries_.end()) return;
     schedule_.erase(found->second.review);
+    keys_[found->second.place] = nullptr;
+    free_places_.push_back(found->second.place);
     entries_.erase(found);
   }
+
+  /// A key keeps its place for as long as it is there, so a walk over the places can pause at any
+  /// of them. Null for a place that is free.
+  [[nodiscard]] const std::string* key_at(std::size_t place) const { return keys_[place]; }
+  [[nodiscard]] std::size_t places() const { return keys_.size(); }
 
   /// In an order that does not depend on hashing, so that a simulated run can be repeated.
   template <typename Visit>
@@ -82,6 +100,8 @@ class ExpiringMap {
 
   absl::node_hash_map<std::string, Entry> entries_;
   Schedule schedule_;
+  std::vector<const std::string*> keys_;
+  std::vector<std::size_t> free_places_;
 };
 
 }  // namespace sluice::detail

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "rules/keys.h"
 #include "sluice/error.h"
 
 namespace sluice::detail {
@@ -9,6 +10,7 @@ namespace {
 
 // Keys outlive their expiry by this much, so that a small backward step of the clock finds them.
 constexpr Micros kGrace = kSecond;
+constexpr std::size_t kKeysInOneScan = 500;
 constexpr Micros kBetweenWarnings = 60 * kSecond;
 
 }  // namespace
@@ -59,11 +61,39 @@ Result MemoryBackend::execute(const Operation& operation) {
             [&](std::size_t i, Mark mark) { return renew_lease(renew.checks[i], mark, now); });
       },
       [&](const Attend&) { result.instances = 1; },
-      [&](const TradeNews& trade) {
-        result.news = std::make_shared<HeardNews>(news_.trade(trade, now));
+      [&](const Aside& aside) {
+        result.aside = std::make_shared<AsideAnswer>(answer(aside, now));
       });
   if (result.status == Status::refused) warn_of_refusal(lock, result);
   return result;
+}
+
+AsideAnswer MemoryBackend::answer(const Aside& aside, Micros now) {
+  return for_verb(
+      aside, [&](const TradeNews& trade) -> AsideAnswer { return news_.trade(trade, now); },
+      [&](const Amend& amend) -> AsideAnswer {
+        std::vector<Amendment> changes;
+        Amended amended = tables_.amend(amend, now, changes);
+        amendments_.apply(changes);
+        return amended;
+      },
+      [&](const ListAmendments& list) -> AsideAnswer { return tables_.list(list); },
+      [&](const FollowJournal& follow) -> AsideAnswer { return tables_.follow(follow); },
+      [&](const ScanKeys& verb) -> AsideAnswer { return scan(verb); });
+}
+
+SomeKeys MemoryBackend::scan(const ScanKeys& scan) const {
+  SomeKeys some;
+  const std::size_t places = counters_.places();
+  const std::size_t first = std::min<std::size_t>(scan.place.cursor, places);
+  const std::size_t end = std::min(first + kKeysInOneScan, places);
+  for (std::size_t place = first; place < end; ++place) {
+    const std::string* key = counters_.key_at(place);
+    if (key != nullptr && key->compare(kTagBytes, scan.prefix.size(), scan.prefix) == 0)
+      some.keys.push_back(*key);
+  }
+  if (end < places) some.next = {.cursor = end};
+  return some;
 }
 
 void MemoryBackend::warn_of_refusal(std::unique_lock<std::mutex>& lock, const Result& refusal) {

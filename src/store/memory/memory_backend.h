@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "store/backend.h"
+#include "store/memory/amendment_tables.h"
 #include "store/memory/expiring_map.h"
 #include "store/memory/news_list.h"
 
@@ -29,6 +30,7 @@ class MemoryBackend final : public Backend {
   }
   [[nodiscard]] const std::shared_ptr<Scheduler>& scheduler() const override { return scheduler_; }
 
+  [[nodiscard]] const Amendments& amendments() const override { return amendments_; }
   void log(LogLevel level, std::string_view message) const override { log_(level, message); }
 
   Result execute(const Operation& operation);
@@ -53,6 +55,8 @@ class MemoryBackend final : public Backend {
   bool find_id(const std::optional<Record>& id, Result& result);
   void decide_checks(const Checks& checks, Intent intent, Result& result);
   void acquire(const Acquire& acquire, Result& result);
+  AsideAnswer answer(const Aside& aside, Micros now);
+  [[nodiscard]] SomeKeys scan(const ScanKeys& scan) const;
   Status refund(const Refund& refund, Micros now);
   /// Calls `revisit` with the place and mark of each charge. It returns false for a lost lease.
   Status use_ticket(const Record& ticket, const Checks& checks, bool closing, Micros now,
@@ -68,6 +72,8 @@ class MemoryBackend final : public Backend {
   ExpiringMap<Counter> counters_;
   ExpiringMap<RecordValue> records_;
   NewsList news_;
+  AmendmentTables tables_;
+  Amendments amendments_{[this] { return scheduler_->unix_time(); }};
   std::uint64_t refusals_ = 0;
   std::optional<Micros> warned_at_;
 };

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "support/crypto.h"
 
 namespace sluice::detail {
@@ -162,8 +164,13 @@ void Client::start_own(const CallPtr& call) {
 void Client::on_answer(const Call& call, Result& result) {
   if (!result.error.empty() && topology_->serves(call.slot)) log_failure(result.error);
   result.in_doubt = result.is_unanswered() && call.in_doubt;
-  if (call.own) return;
+  if (call.own) {
+    if (result.now != 0 && call.answered_at != 0) clock_offset_ = result.now - call.answered_at;
+    return;
+  }
   bound_.leave(call);
+  if (auto* found = result.answer<SomeKeys>(); found != nullptr && !found->next)
+    continue_scan(call.slot, *found);
   const Operation& operation = *call.operation;
   // Most likely it was this call's own first sending that settled the ticket.
   if (std::holds_alternative<Settle>(operation) && call.resent &&
@@ -176,6 +183,23 @@ void Client::on_answer(const Call& call, Result& result) {
       topology_->serves(call.slot)) {
     result = {.status = Status::refused, .error = "its Cluster slot is being moved"};
   }
+}
+
+Micros Client::store_time() const {
+  // A test that gives the scripts its own clock gives the callers the same one.
+  return settings_.clock_script.empty() ? steady_micros() + clock_offset_
+                                        : settings_.scheduler->unix_time();
+}
+
+// Servers are taken in the order of their lowest slots.
+void Client::continue_scan(int slot, SomeKeys& found) const {
+  std::set<const Node*> scanned;
+  int next = 0;
+  for (; next < kClusterSlots; ++next) {
+    if (scanned.insert(topology_->node_of(next)).second && next > slot) break;
+  }
+  for (const std::string& key : probe_keys([next](int one) { return one == next; }))
+    found.next = {.server = key.substr(0, key.find('}') + 1)};
 }
 
 // For failures that open no breaker, which would otherwise go unseen.
@@ -192,12 +216,14 @@ void Client::on_health_change() {
   if (ready && !ready_.exchange(true)) ++recoveries_;
   ready_ = ready;
   if (!site_.starting) upkeep_.catch_up();
+  if (!site_.starting && ready) upkeep_.follower().hurry();
   if (!health.tried || !site_.starting) return;
   site_.starting = false;
   // Counting the instances first means that an outage right after the start finds the right share.
   loop_.post([this, trouble = health.trouble] {
     attend(kAttendanceLifetime, [this, trouble] { first_attempt_.set_value(trouble); });
     keep_attending();
+    upkeep_.follower().refresh([this] { first_amendments_.set_value(); });
   });
 }
 

@@ -24,6 +24,9 @@ class Client final : private Channel, private Errand {
   /// What the first attempt to connect met. Call it once.
   std::future<std::optional<Trouble>> first_attempt() { return first_attempt_.get_future(); }
 
+  /// Ready when the first try to read the overrides and bans has ended. Call it once.
+  std::future<void> first_amendments() { return first_amendments_.get_future(); }
+
   /// The deadline is on the steady clock.
   void submit(OperationPtr operation, Micros deadline, Completion done);
 
@@ -42,6 +45,7 @@ class Client final : private Channel, private Errand {
 
  private:
   [[nodiscard]] Micros now() const override { return steady_micros(); }
+  [[nodiscard]] Micros store_time() const override;
   void after(Micros delay, std::function<void()> action) override {
     loop_.post_after(delay, std::move(action));
   }
@@ -63,6 +67,8 @@ class Client final : private Channel, private Errand {
   void start_own(const CallPtr& call);
   void on_answer(const Call& call, Result& result);
   void on_health_change();
+  /// Lets a scan that has finished one server go on at the next.
+  void continue_scan(int slot, SomeKeys& found) const;
   void log_failure(const std::string& error);
   void attend(Micros lifetime, std::function<void()> then = nullptr);
   void keep_attending();
@@ -79,6 +85,7 @@ class Client final : private Channel, private Errand {
   Alarm next_idle_check_;
   std::unique_ptr<Topology> topology_;
   std::promise<std::optional<Trouble>> first_attempt_;
+  std::promise<void> first_amendments_;
   std::string instance_name_;
   std::array<std::int64_t, 3> recent_instances_{};
   Micros quiet_until_ = 0;
@@ -90,6 +97,8 @@ class Client final : private Channel, private Errand {
   Inbox inbox_;
   std::vector<CallPtr> taken_;
   CallBound bound_{settings_.max_pending};
+  /// Redis's clock less the steady one. This machine's stands in until Redis has answered.
+  std::atomic<Micros> clock_offset_ = settings_.scheduler->unix_time() - steady_micros();
   std::atomic<bool> ready_ = false;
   std::atomic<std::int64_t> instances_ = 0;
   std::atomic<std::uint64_t> recoveries_ = 0;

@@ -8,6 +8,7 @@ namespace sluice::detail {
 namespace {
 
 constexpr std::chrono::seconds kLongestStart{5};
+constexpr std::chrono::seconds kLongestFirstRead{60};
 
 class RedisBackend final : public Backend {
  public:
@@ -26,7 +27,9 @@ class RedisBackend final : public Backend {
   [[nodiscard]] const std::shared_ptr<Scheduler>& scheduler() const override {
     return client_->settings().scheduler;
   }
-  [[nodiscard]] bool ready() const override { return client_->ready(); }
+  [[nodiscard]] bool ready() const override {
+    return client_->ready() && client_->upkeep().follower().has_read();
+  }
   [[nodiscard]] Micros timeout() const override { return client_->timeout(); }
   [[nodiscard]] bool is_partitioned() const override { return client_->slots().in_force(); }
   [[nodiscard]] int partition(std::string_view key) const override {
@@ -37,6 +40,9 @@ class RedisBackend final : public Backend {
   }
   [[nodiscard]] bool has_counted_instances() const override { return client_->instances() > 0; }
   [[nodiscard]] std::uint64_t recoveries() const override { return client_->recoveries(); }
+  [[nodiscard]] const Amendments& amendments() const override {
+    return client_->upkeep().follower().amendments();
+  }
   [[nodiscard]] Upkeep* upkeep() const override { return &client_->upkeep(); }
   void expect_large_counters(const std::string& rule) override {
     client_->expect_large_counters(rule);
@@ -59,12 +65,15 @@ std::shared_ptr<Backend> connect_to_redis(std::string_view url, RedisSettings se
   if (on_steady_clock) settings.scheduler = make_steady_scheduler();
   auto client = std::make_shared<Client>(with_url(std::move(settings), url));
   auto first_attempt = client->first_attempt();
+  auto first_amendments = client->first_amendments();
   auto backend = std::make_shared<RedisBackend>(std::move(client), on_steady_clock);
   if (first_attempt.wait_for(kLongestStart) == std::future_status::ready) {
     const std::optional<Trouble> trouble = first_attempt.get();
     if (trouble && trouble->kind == Trouble::Kind::misconfigured) {
       throw ConfigError("url", trouble->message);
     }
+    // A ban must hold from the first decision. This ends at the first read that fails.
+    first_amendments.wait_for(kLongestFirstRead);
   }
   return backend;
 }

@@ -13,6 +13,8 @@ class Channel {
   virtual ~Channel() = default;
 
   [[nodiscard]] virtual Micros now() const = 0;
+  /// The time on the store's own clock, as well as it is known.
+  [[nodiscard]] virtual Micros store_time() const = 0;
   [[nodiscard]] virtual Micros timeout() const = 0;
   /// For a call that nobody waits for, and that must get through a link too slow for decisions.
   [[nodiscard]] Micros patient_deadline() const { return now() + (20 * timeout()); }

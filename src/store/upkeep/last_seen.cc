@@ -57,7 +57,7 @@ void LastSeen::note(const Operation& operation, const Result& result, Micros now
           if (Entry* entry = live_entry(check.key, now)) entry->sighting.idle_at = end;
         }
       },
-      [](const Attend&) {}, [](const TradeNews&) {});
+      [](const Attend&) {}, [](const Aside&) {});
 }
 
 void LastSeen::open(const Acquire& acquire, const Outcomes& outcomes, Micros now) {
@@ -99,7 +99,7 @@ std::optional<Sighting> LastSeen::find(const std::string& key, Micros now) {
 void LastSeen::see(const Check& check, const Outcome& outcome, Micros now, bool is_complete) {
   const Quota& quota = check.claim.quota;
   // A limit of 0 leaves 0, which says nothing about what was used.
-  if (quota.limit == 0) return;
+  if (quota.limit == 0 || check.label.is_bookkeeping) return;
   const Amount used = quota.unused_room() - outcome.remaining;
   Entry seen{.sighting = {.at = now,
                           .used = used,

@@ -103,34 +103,34 @@ void News::trade(bool listening, std::function<void(Micros pause)> then) {
   if (has_place) trade.after = last_heard_;
   while (!unsent_.empty() && trade.freed.size() < kMostInOneTrade)
     trade.freed.push_back(std::move(unsent_.extract(unsent_.begin()).value()));
-  const OperationPtr operation = make_operation(std::move(trade));
-  channel_.send(operation, now + channel_.timeout(),
-                [this, operation, now, then = std::move(then)](Result&& result) {
-                  const auto& sent = std::get<TradeNews>(*operation);
-                  if (!result.news) {
-                    if (result.is_unanswered())
-                      unsent_.insert(sent.freed.begin(), sent.freed.end());
-                    then(kPauseAfterFailure);
-                    return;
-                  }
-                  if (sent.listening) {
-                    listened_at_ = now;
-                    hear(result, sent.after.has_value());
-                  } else if (!result.news->had_listeners) {
-                    unsent_.clear();
-                  }
-                  then(sent.listening || result.news->had_listeners ? kPauseWithListeners
-                                                                    : kPauseWithoutListeners);
-                });
+  const OperationPtr operation = make_operation(Aside(std::move(trade)));
+  channel_.send(
+      operation, now + channel_.timeout(),
+      [this, operation, now, then = std::move(then)](Result&& result) {
+        const auto& sent = std::get<TradeNews>(std::get<Aside>(*operation));
+        const auto* news = result.answer<HeardNews>();
+        if (news == nullptr) {
+          if (result.is_unanswered()) unsent_.insert(sent.freed.begin(), sent.freed.end());
+          then(kPauseAfterFailure);
+          return;
+        }
+        if (sent.listening) {
+          listened_at_ = now;
+          hear(*news, sent.after.has_value());
+        } else if (!news->had_listeners) {
+          unsent_.clear();
+        }
+        then(sent.listening || news->had_listeners ? kPauseWithListeners : kPauseWithoutListeners);
+      });
 }
 
-void News::hear(const Result& result, bool had_place) {
-  last_heard_ = result.news->last;
+void News::hear(const HeardNews& news, bool had_place) {
+  last_heard_ = news.last;
   deaf_since_.reset();
   is_working_ = true;
   for (const auto& listener : current_listeners()) {
-    if (!had_place || !result.news->had_listeners) listener->on_gap();
-    for (const std::string& key : result.news->freed) listener->on_freed(key);
+    if (!had_place || !news.had_listeners) listener->on_gap();
+    for (const std::string& key : news.freed) listener->on_freed(key);
   }
 }
 

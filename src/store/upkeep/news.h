@@ -50,7 +50,7 @@ class News {
   /// Forgets those that are gone, or have had no waiters for a while.
   Listeners current_listeners();
   void trade(bool listening, std::function<void(Micros pause)> then);
-  void hear(const Result& result, bool had_place);
+  void hear(const HeardNews& news, bool had_place);
 
   Channel& channel_;
   std::mutex mutex_;

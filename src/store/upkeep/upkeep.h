@@ -1,6 +1,7 @@
 #pragma once
 
 #include "store/upkeep/arrears.h"
+#include "store/upkeep/follower.h"
 #include "store/upkeep/last_seen.h"
 #include "store/upkeep/news.h"
 #include "store/upkeep/recovery.h"
@@ -20,6 +21,7 @@ class Upkeep {
   [[nodiscard]] LastSeen& last_seen() { return last_seen_; }
   [[nodiscard]] Arrears& arrears() { return arrears_; }
   [[nodiscard]] News& news() { return news_; }
+  [[nodiscard]] Follower& follower() { return follower_; }
 
   // For the client, on its thread, about each call of a caller.
 
@@ -47,6 +49,7 @@ class Upkeep {
 
   Channel& channel_;
   LastSeen last_seen_;
+  Follower follower_{channel_};
   News news_{channel_};
   Recovery recovery_{channel_, news_};
   Arrears arrears_{channel_, recovery_, last_seen_};

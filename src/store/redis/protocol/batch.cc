@@ -126,7 +126,7 @@ void Batch::add_entry(CallPtr call) {
       [&](const Peek& peek) { use_record(peek.id); }, [](const Reset&) {},
       [&](const Settle& settle) { use_key(settle.ticket.key, false); }, [](const Refund&) {},
       [&](const Renew& renew) { use_key(renew.ticket.key, false); },
-      [&](const Attend& attend) { use_key(attend.list.key, true); }, [](const TradeNews&) {});
+      [&](const Attend& attend) { use_key(attend.list.key, true); }, [](const Aside&) {});
   entries_.emplace_back().calls.push_back(std::move(call));
 }
 

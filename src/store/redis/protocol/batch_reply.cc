@@ -5,7 +5,6 @@
 #include <map>
 
 #include "store/redis/protocol/errors.h"
-#include "store/redis/protocol/news_call.h"
 #include "store/redis/protocol/stored_state.h"
 #include "store/redis/protocol/values.h"
 #include "store/redis/protocol/wire.h"
@@ -83,8 +82,7 @@ class EntryReader {
           [&](const Peek&) { read_decisions(entry, Intent::peek, false, *verdict); },
           [&](const Reset&) { tell_status(); }, [&](const Settle&) { tell_status(); },
           [&](const Refund&) { tell_status(); }, [&](const Renew&) { tell_status(); },
-          [&](const Attend&) { tell_plainly(entry, Status::ok, *verdict); },
-          [&](const TradeNews&) { deliver_(entry.calls.front(), read_news_reply(reply_)); });
+          [&](const Attend&) { tell_plainly(entry, Status::ok, *verdict); }, [](const Aside&) {});
     }
     for (const CallPtr& follower : entry.followers) answer_follower(entry, follower);
   }

@@ -150,8 +150,8 @@ class ProgramWriter {
           put({key_number(attend.list.key), attend.list.lifetime, add_note(attend.instance)});
           return WireVerb::attend;
         },
-        [](const TradeNews&) -> WireVerb {
-          throw std::logic_error("news have a script of their own");
+        [](const Aside&) -> WireVerb {
+          throw std::logic_error("an aside is a command of its own");
         });
   }
 

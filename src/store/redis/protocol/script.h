@@ -54,12 +54,13 @@ class Scripts {
 
   /// Stays valid as long as this does.
   const Script& of(ScriptShape shape);
-  [[nodiscard]] const std::string& news() const { return news_; }
+  /// The script of an Aside, by the name of its file.
+  [[nodiscard]] const std::string& aside(std::string_view name) const { return asides_.at(name); }
   [[nodiscard]] std::string probe(bool cross_slot) const;
 
  private:
   std::string clock_;
-  std::string news_;
+  std::map<std::string_view, std::string> asides_;
   std::map<ScriptShape, Script> made_;
 };
 

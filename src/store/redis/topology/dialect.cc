@@ -1,7 +1,7 @@
 #include "store/redis/topology/dialect.h"
 
+#include "store/redis/protocol/aside_calls.h"
 #include "store/redis/protocol/batch_reply.h"
-#include "store/redis/protocol/news_call.h"
 #include "store/redis/protocol/wire.h"
 
 namespace sluice::detail {
@@ -15,8 +15,8 @@ std::string empty_program() {
 
 }  // namespace
 
-const TradeNews* news_in(const Batch& batch) {
-  return std::get_if<TradeNews>(&batch.entries().front().operation());
+const Aside* aside_in(const Batch& batch) {
+  return std::get_if<Aside>(&batch.entries().front().operation());
 }
 
 void Dialect::start_over(bool with_module) {
@@ -27,8 +27,8 @@ void Dialect::start_over(bool with_module) {
 std::string_view Dialect::command_for(const Batch& batch, RedisClock clock) {
   command_.clear();
   const BatchWriter writer{.out = command_, .key_prefix = site_.key_prefix, .clock = clock};
-  if (const TradeNews* trade = news_in(batch)) {
-    command_ = news_command(*trade, site_.scripts, site_.key_prefix);
+  if (const Aside* aside = aside_in(batch)) {
+    command_ = aside_command(*aside, site_.scripts, site_.key_prefix);
   } else if (uses_module_) {
     writer.for_module(batch);
   } else {

@@ -42,7 +42,7 @@ class Dialect {
   std::string command_;
 };
 
-/// Null unless the batch is a lone TradeNews, which has a script of its own.
-const TradeNews* news_in(const Batch& batch);
+/// Null unless the batch is a lone Aside, which is a command of its own.
+const Aside* aside_in(const Batch& batch);
 
 }  // namespace sluice::detail

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "store/redis/protocol/aside_calls.h"
 #include "store/redis/protocol/batch_reply.h"
 #include "store/redis/protocol/errors.h"
 #include "support/thread.h"
@@ -217,7 +218,7 @@ int Node::add_to_batch(CallPtr call, Micros now) {
            denials_.has(checks_of(*candidate.operation), now);
   };
   Call& added = *call;
-  const bool alone = added.alone || std::holds_alternative<TradeNews>(*added.operation);
+  const bool alone = added.alone || std::holds_alternative<Aside>(*added.operation);
   const int shared_slot = mixing_.allows(added.slot) ? kAnySlot : added.slot;
   const int slot = alone ? kAlone : shared_slot;
   Batch& batch = forming_[slot];
@@ -233,12 +234,12 @@ void Node::look_again_after(Micros delay) {
 }
 
 void Node::send(Batch batch) {
-  const bool is_news = news_in(batch) != nullptr;
-  if (site_.settings.on_batch && !is_news) site_.settings.on_batch(batch.calls());
+  const bool is_aside = aside_in(batch) != nullptr;
+  if (site_.settings.on_batch && !is_aside) site_.settings.on_batch(batch.calls());
   if (std::exchange(batch.entries().front().calls.front()->asking, false)) {
     connection_->append(command({"ASKING"}), [](Reply /*ok*/) {});
   }
-  const bool module = dialect_.uses_module() && !is_news;
+  const bool module = dialect_.uses_module() && !is_aside;
   connection_->append(dialect_.command_for(batch, clock_),
                       [this, module](Reply reply) { on_reply(reply, module); });
   pacer_.on_sent(batch.weight(), steady_micros());
@@ -250,7 +251,11 @@ void Node::on_reply(Reply reply, bool module) {
   in_flight_.pop_front();
   pacer_.on_reply(steady_micros());
   for_each_call(batch, [&](const CallPtr& call) { call->in_doubt = call->resent; });
-  if (const std::optional<Micros> redis_now = time_of(reply)) {
+  if (const Aside* aside = aside_in(batch); aside != nullptr && reply.size() >= 2) {
+    const CallPtr& call = batch.entries().front().calls.front();
+    call->answered_at = steady_micros();
+    site_.calls.answer(call, read_aside_reply(*aside, reply, site_.key_prefix));
+  } else if (const std::optional<Micros> redis_now = time_of(reply)) {
     on_results(batch, reply, *redis_now);
   } else {
     on_refusal(batch, reply.error().value_or("ERR the reply is not a batch's"), module);
@@ -310,7 +315,7 @@ void Node::on_refusal(const Batch& batch, std::string_view error, bool module) {
     if (script_lost || call->answered()) {
       send_again(call);
     } else if (!(hooks_.on_refusal && hooks_.on_refusal(call, error, *this))) {
-      if (news_in(batch) == nullptr) refusing_until_ = steady_micros() + kPauseAfterRefusal;
+      if (aside_in(batch) == nullptr) refusing_until_ = steady_micros() + kPauseAfterRefusal;
       site_.calls.fail(call, why);
     }
   });
