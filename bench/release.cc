@@ -6,10 +6,13 @@ namespace {
 
 void against_last_release() {
   const auto redis = start_redis();
-  const auto compare = [](const std::string& name, const std::string& store, int callers,
-                          int count) {
+  const auto compare = [&](const std::string& name, const std::string& store, int callers,
+                           int count, bool of_redis = false) {
     const auto cost_in = [&](const char* program) {
-      return std::stod(output_of({program, store, fmt::to_string(callers), fmt::to_string(count)}));
+      const double before = cpu_seconds(*redis);
+      const double own =
+          std::stod(output_of({program, store, fmt::to_string(callers), fmt::to_string(count)}));
+      return of_redis ? (cpu_seconds(*redis) - before) * 1e6 / count : own;
     };
     // Many short pairs, because the machine's speed drifts by more than the builds differ.
     const auto one_pair = [&] {
@@ -24,6 +27,8 @@ void against_last_release() {
   compare("memory, blocking", "memory", 1, 200'000);
   compare("Redis, blocking", redis->url(), 1, 2000);
   compare("Redis, 256 callers", redis->url(), 256, 80'000);
+  compare("the same, Redis's own CPU", redis->url(), 256, 80'000, true);
+  compare("one blocking caller, Redis's own CPU", redis->url(), 1, 2000, true);
 }
 
 const Section kRelease("release", "Against the last release", against_last_release);

@@ -1,5 +1,7 @@
 #include "limiter/core.h"
 
+#include <fmt/format.h>
+
 #include "limiter/decide/records.h"
 #include "limiter/decisions.h"
 #include "rules/matching.h"

@@ -26,6 +26,16 @@ const RULES = `rules:
     window: 30d
     overrides: [{when: {plan: vip}, limit: 1000000}, {when: {plan: pro}, limit: 100}]`;
 
+const NEWER_RULES = `rules:
+  - {name: log, key: b, algorithm: sliding_log, limit: 1, window: 1d, count: failures, block: 1h}
+  - name: month
+    key: b
+    algorithm: fixed_window
+    limit: 1
+    window: 1mo
+    limit_from: quota
+    anchor_from: since`;
+
 const post = (sluice, route, body) => ask(sluice.url, `/v1/${route}`, { body });
 
 async function shareLimits(fleet) {
@@ -77,6 +87,33 @@ async function readWhatAnOutageAdmitted([old, current], redis) {
   assert.deepEqual(await remaining(old, body.attributes), { calls: 4, budget: 95 });
 }
 
+// The last release knows none of this, and goes on counting by its file.
+async function ignoreRunTimeLimits([old, current], t, flags) {
+  const attributes = { a: "amended" };
+  await post(current, "override", { rule: "fixed", attributes, limit: 30 });
+  await post(current, "credit", { rule: "fixed", attributes, amount: 5, id: "payment" });
+  await post(current, "block", { attributes: { b: "banned" } });
+  assert.equal((await post(old, "acquire", { attributes, cost: 20 })).status, 200);
+  assert.equal((await post(old, "acquire", { attributes })).status, 429);
+  assert.equal((await post(current, "acquire", { attributes, cost: 15 })).status, 200);
+  const { items } = (await ask(current.url, "/v1/usage?rule=fixed&above=1")).json;
+  assert.equal(items.find((item) => item.attributes.a === "amended").used, 35);
+  assert.equal((await post(old, "acquire", { attributes: { b: "banned" } })).status, 200);
+  assert.equal((await post(current, "acquire", { attributes: { b: "banned" } })).status, 429);
+
+  const request = { attributes: { a: "cancelled" }, id: "cancelled" };
+  assert.equal((await post(old, "acquire", request)).status, 200);
+  assert.equal((await post(current, "cancel", { id: request.id })).status, 200);
+  assert.equal((await post(old, "acquire", request)).status, 409);
+
+  const newer = await startSluice(t, NEWER_RULES, flags);
+  const attempt = { attributes: { b: "login", since: "2025-01-31", quota: "9" } };
+  const { ticket } = (await post(newer, "acquire", attempt)).json;
+  assert.equal((await post(old, "settle", { ticket, success: false })).json.status, "ok");
+  assert.equal((await post(newer, "acquire", attempt)).json.reason, "blocked");
+  assert.equal((await post(old, "acquire", attempt)).status, 200);
+}
+
 for (const [name, options] of Object.entries({
   "the script": [],
   "the last release's module": ["--loadmodule", lastRelease("sluice-module.so")],
@@ -93,6 +130,7 @@ for (const [name, options] of Object.entries({
     await shareIdsAndTickets([...fleet].reverse(), "from-new");
     await waitForEachOther(fleet, "from-old");
     await waitForEachOther([...fleet].reverse(), "from-new");
+    await ignoreRunTimeLimits(fleet, t, flags);
     await readWhatAnOutageAdmitted(fleet, redis);
   });
 }

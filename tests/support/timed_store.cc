@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include "store/redis/net/settings.h"
+#include "store/upkeep/upkeep.h"
 #include "support/access.h"
+#include "support/blocking.h"
 
 namespace sluice::test {
 
@@ -43,6 +45,8 @@ void TimedStore::clear() {
     return;
   }
   for (const std::string& key : redis_->keys()) redis_->call({"DEL", key});
+  detail::Follower& follower = detail::Access::impl(store_)->upkeep()->follower();
+  detail::wait_for<bool>([&](auto done) { follower.refresh([done] { done(true); }); });
 }
 
 }  // namespace sluice::test
