@@ -21,6 +21,7 @@ class Player {
     // The last instance takes no part until the ids are sent again.
     for (std::size_t instance = 0; instance <= scenario.instances; ++instance)
       limiters_.emplace_back(world.connect(instance), parse_rules(scenario.yaml(0)), options);
+    world.begin();
     history_.start = world.now();
   }
 

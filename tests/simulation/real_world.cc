@@ -4,6 +4,7 @@
 #include "store/backend.h"
 #include "support/access.h"
 #include "tests/simulation/world.h"
+#include "tests/support/forwarding_backend.h"
 #include "tests/support/timed_store.h"
 
 namespace sluice::simulation {
@@ -16,30 +17,24 @@ Micros time_of_day() {
 }
 
 /// The real client, with a note of when its calls failed.
-class WatchedLink final : public detail::Backend {
+class WatchedLink final : public test::ForwardingBackend {
  public:
-  explicit WatchedLink(const Store& store) : real_(detail::Access::impl(store)) {}
+  using ForwardingBackend::ForwardingBackend;
 
   void submit(detail::OperationPtr operation, Micros deadline, detail::Completion done) override {
-    real_->submit(std::move(operation), deadline,
-                  [log = log_, done = std::move(done)](detail::Result&& result) mutable {
-                    if (result.status >= detail::Status::queued) {
-                      const std::scoped_lock lock(log->mutex);
-                      log->failed_at.push_back(time_of_day());
-                    }
-                    done(std::move(result));
-                  });
+    ForwardingBackend::submit(
+        std::move(operation), deadline,
+        [log = log_, done = std::move(done)](detail::Result&& result) mutable {
+          if (result.status >= detail::Status::queued) {
+            const std::scoped_lock lock(log->mutex);
+            log->failed_at.push_back(time_of_day());
+          }
+          done(std::move(result));
+        });
   }
-  [[nodiscard]] const std::shared_ptr<detail::Scheduler>& scheduler() const override {
-    return real_->scheduler();
-  }
-  [[nodiscard]] Micros timeout() const override { return real_->timeout(); }
-  [[nodiscard]] bool ready() const override { return real_->ready(); }
-  [[nodiscard]] bool is_partitioned() const override { return real_->is_partitioned(); }
-  [[nodiscard]] int partition(std::string_view key) const override { return real_->partition(key); }
-  [[nodiscard]] std::uint64_t recoveries() const override { return real_->recoveries(); }
-  [[nodiscard]] detail::Upkeep* upkeep() const override { return real_->upkeep(); }
-  void log(LogLevel level, std::string_view message) const override { real_->log(level, message); }
+  [[nodiscard]] std::uint64_t recoveries() const override { return inner().recoveries(); }
+  [[nodiscard]] detail::Upkeep* upkeep() const override { return inner().upkeep(); }
+  void log(LogLevel level, std::string_view message) const override { inner().log(level, message); }
 
   [[nodiscard]] Amount failures(Micros from, Micros until) const {
     const std::scoped_lock lock(log_->mutex);
@@ -53,7 +48,6 @@ class WatchedLink final : public detail::Backend {
     std::vector<Micros> failed_at;
   };
 
-  std::shared_ptr<Backend> real_;
   std::shared_ptr<Log> log_ = std::make_shared<Log>();
 };
 
@@ -72,13 +66,14 @@ class RealWorld final : public World {
     links_.emplace(instance, link);
     return detail::Access::make<Store>(std::shared_ptr<detail::Backend>(link));
   }
+  Store connect_operator() override { return Store::redis(url_, test::patient()); }
+  void begin() override {
+    for (const Fault& fault : scenario_.faults)
+      agenda->at(now() + fault.from, [this, &fault] { inflict(fault); });
+  }
   [[nodiscard]] Micros now() const override { return time_of_day(); }
 
   void pass(Micros span) override {
-    if (!std::exchange(has_started_, true)) {
-      for (const Fault& fault : scenario_.faults)
-        agenda->at(now() + fault.from, [this, &fault] { inflict(fault); });
-    }
     for (const Micros end = now() + span; now() < end || !all_are_connected();) {
       agenda->move_to(now());
       std::this_thread::sleep_for(std::chrono::microseconds(200));
@@ -112,7 +107,6 @@ class RealWorld final : public World {
   std::string url_;
   std::vector<test::RedisServer*> nodes_;
   std::multimap<std::size_t, std::shared_ptr<WatchedLink>> links_;
-  bool has_started_ = false;
 };
 
 }  // namespace

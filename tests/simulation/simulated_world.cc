@@ -214,7 +214,10 @@ class Link final : public detail::Backend, private detail::Channel {
 
   void answer(const CallPtr& call, Result result) {
     if (!call->done) return;
-    if (!result.error.empty()) network_.failures.emplace(clock_->now(), instance_);
+    // No decision is put in doubt by a read of the amendments that failed.
+    const auto* aside = std::get_if<detail::Aside>(call->operation.get());
+    const bool counts = aside == nullptr || std::holds_alternative<detail::TradeNews>(*aside);
+    if (!result.error.empty() && counts) network_.failures.emplace(clock_->now(), instance_);
     std::exchange(call->done, nullptr)(std::move(result));
   }
 
@@ -231,14 +234,23 @@ class SimulatedWorld final : public World {
  public:
   explicit SimulatedWorld(const Scenario& scenario)
       : network_{.scenario = scenario, .clock = agenda} {
-    agenda->move_to(kStart);
+    agenda->move_to(kStart - kSecond);
     detail::seed_jitter(scenario.seed);
   }
 
   Store connect(std::size_t instance) override {
-    return detail::Access::make<Store>(
-        links_.emplace_back(std::make_shared<Link>(network_, instance)));
+    const auto link = links_.emplace_back(std::make_shared<Link>(network_, instance));
+    // As Store::redis does. The instances of a scenario have done so before its faults begin.
+    bool has_tried = false;
+    link->upkeep()->follower().refresh([&] { has_tried = true; });
+    while (!has_tried) pass(kMillisecond / 2);
+    return detail::Access::make<Store>(link);
   }
+  Store connect_operator() override {
+    return detail::Access::make<Store>(
+        std::shared_ptr<detail::Backend>(std::shared_ptr<void>(), &network_.memory));
+  }
+  void begin() override { agenda->move_to(kStart); }
   [[nodiscard]] Micros now() const override { return agenda->now(); }
   void pass(Micros span) override { agenda->move_to(now() + span); }
   [[nodiscard]] Micros timeout() const override { return kTimeout; }

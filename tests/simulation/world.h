@@ -15,6 +15,10 @@ class World {
 
   /// The store as one instance reaches it. An instance beyond the scenario's meets no fault.
   virtual Store connect(std::size_t instance) = 0;
+  /// The store for blocking calls. It meets no simulated fault.
+  virtual Store connect_operator() = 0;
+  /// Starts the time that the scenario's faults are counted from.
+  virtual void begin() = 0;
   /// Microseconds since the Unix epoch, on the store's clock. For any thread.
   [[nodiscard]] virtual Micros now() const = 0;
   /// Runs the agenda, and whatever else is due, for this long.

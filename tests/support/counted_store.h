@@ -3,17 +3,14 @@
 #include <atomic>
 #include <memory>
 
-#include "sluice/store.h"
-#include "store/backend.h"
-#include "support/access.h"
+#include "tests/support/forwarding_backend.h"
 
 namespace sluice::test {
 
 /// Counts the calls that limiters make to another store.
 class CountedStore {
  public:
-  explicit CountedStore(const Store& inner)
-      : backend_(std::make_shared<Counting>(detail::Access::impl(inner))) {}
+  explicit CountedStore(const Store& inner) : backend_(std::make_shared<Counting>(inner)) {}
 
   [[nodiscard]] Store store() const {
     return detail::Access::make<Store>(std::shared_ptr<detail::Backend>(backend_));
@@ -21,24 +18,14 @@ class CountedStore {
   [[nodiscard]] std::int64_t calls() const { return backend_->calls; }
 
  private:
-  struct Counting final : detail::Backend {
-    explicit Counting(std::shared_ptr<Backend> backend) : inner(std::move(backend)) {}
-
+  struct Counting final : ForwardingBackend {
+    using ForwardingBackend::ForwardingBackend;
     void submit(detail::OperationPtr operation, detail::Micros deadline,
                 detail::Completion done) override {
       ++calls;
-      inner->submit(std::move(operation), deadline, std::move(done));
+      ForwardingBackend::submit(std::move(operation), deadline, std::move(done));
     }
-    [[nodiscard]] const std::shared_ptr<detail::Scheduler>& scheduler() const override {
-      return inner->scheduler();
-    }
-    [[nodiscard]] detail::Micros timeout() const override { return inner->timeout(); }
-    [[nodiscard]] std::int64_t instances() const override { return inner->instances(); }
 
-    [[nodiscard]] const detail::Amendments& amendments() const override {
-      return inner->amendments();
-    }
-    std::shared_ptr<Backend> inner;
     std::atomic<std::int64_t> calls = 0;
   };
 
