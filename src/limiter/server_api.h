@@ -59,6 +59,8 @@ class ServerApi {
   [[nodiscard]] LimiterState state() const;
   void reload(RuleSetPtr rules) const;
 
+  /// False if no request can be banned now. It is cheap.
+  [[nodiscard]] bool has_bans() const;
   /// The denial, already counted as a decision, if a ban covers these attributes.
   [[nodiscard]] std::optional<Decision> deny_if_banned(const Attributes& attributes) const;
   /// The stored overrides and credits, which matching needs.

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <boost/json/serialize.hpp>
 
+#include "support/access.h"
 #include "support/append.h"
+#include "support/text.h"
 
 namespace sluice::wire {
 namespace {
@@ -18,7 +20,9 @@ std::int64_t in_ms(std::chrono::microseconds span) {
 
 std::string_view json_flag(bool value) { return value ? "true" : "false"; }
 
-bool needs_escape(unsigned char byte) { return byte < ' ' || byte == '"' || byte == '\\'; }
+bool needs_care(unsigned char byte) {
+  return byte < ' ' || byte > '~' || byte == '"' || byte == '\\';
+}
 
 void add_limit(std::string& out, const LimitStatus& limit) {
   append_all(out, R"({"name":)", json_string(limit.name()), R"(,"allowed":)",
@@ -29,11 +33,64 @@ void add_limit(std::string& out, const LimitStatus& limit) {
   out += '}';
 }
 
+void add_attributes(std::string& out, const Attributes& attributes) {
+  out += R"("attributes":{)";
+  for (const auto& [name, value] : detail::Access::data(attributes)) {
+    if (out.back() != '{') out += ',';
+    append_all(out, json_string(name), ":", json_string(value));
+  }
+  out += '}';
+}
+
+void add_lifetime(std::string& out, std::optional<std::chrono::milliseconds> lifetime) {
+  if (lifetime) append_all(out, R"(,"for_ms":)", lifetime->count());
+}
+
+void add_fields(std::string& out, const StoredOverride& item) {
+  append_all(out, R"("rule":)", json_string(item.rule()), ",");
+  add_attributes(out, item.attributes());
+  const std::optional<std::int64_t> limit = item.limit();
+  append_all(out, R"(,"limit":)", limit ? std::to_string(*limit) : "null");
+  if (const auto burst = item.burst()) append_all(out, R"(,"burst":)", *burst);
+  add_lifetime(out, item.lifetime());
+}
+
+void add_fields(std::string& out, const Ban& item) {
+  add_attributes(out, item.attributes());
+  add_lifetime(out, item.lifetime());
+  if (!item.note().empty()) append_all(out, R"(,"note":)", json_string(item.note()));
+}
+
+void add_fields(std::string& out, const KeyUsage& item) {
+  add_attributes(out, item.attributes());
+  append_all(out, R"(,"limit":)", item.limit(), R"(,"used":)", item.used(), R"(,"remaining":)",
+             item.remaining(), R"(,"reset_after_ms":)", in_ms(item.reset_after()));
+  if (item.blocked()) out += R"(,"blocked":true)";
+  if (item.limit_assumed()) out += R"(,"limit_assumed":true)";
+}
+
+template <typename Item>
+std::string write_items(const Page<Item>& page) {
+  std::string out = R"({"items":[)";
+  for (const Item& item : page.items()) {
+    out += out.back() == '[' ? "{" : ",{";
+    add_fields(out, item);
+    out += '}';
+  }
+  append_all(out, R"(],"cursor":)", page.cursor().empty() ? "null" : json_string(page.cursor()),
+             "}");
+  return out;
+}
+
 }  // namespace
 
 std::string json_string(std::string_view text) {
-  if (std::ranges::any_of(text, needs_escape))
-    return boost::json::serialize(boost::json::string_view(text));
+  if (std::ranges::any_of(text, needs_care)) {
+    if (detail::is_utf8(text)) return boost::json::serialize(boost::json::string_view(text));
+    std::string escaped = "\"";
+    detail::append_escaped(escaped, text);
+    return escaped + '"';
+  }
   std::string quoted(text.size() + 2, '"');
   text.copy(&quoted[1], text.size());
   return quoted;
@@ -62,5 +119,9 @@ std::string write_decision(const Decision& decision, std::string_view ticket) {
   out += "]}";
   return out;
 }
+
+std::string write_page(const Page<StoredOverride>& page) { return write_items(page); }
+std::string write_page(const Page<Ban>& page) { return write_items(page); }
+std::string write_page(const Page<KeyUsage>& page) { return write_items(page); }
 
 }  // namespace sluice::wire

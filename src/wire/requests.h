@@ -52,6 +52,8 @@ TraceLine read_trace_line(std::string_view line);
 SettleRequest read_settle(std::string_view body);
 /// Returns the ticket.
 std::string read_renew(std::string_view body);
+/// Returns the id.
+std::string read_cancel(std::string_view body);
 ResetRequest read_reset(std::string_view body);
 
 }  // namespace sluice::wire

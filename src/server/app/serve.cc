@@ -9,6 +9,7 @@
 #include "server/app/reloader.h"
 #include "server/grpc/grpc_server.h"
 #include "server/proxy/proxy.h"
+#include "server/routes/admin_routes.h"
 #include "server/routes/api.h"
 #include "server/routes/auth_hook.h"
 #include "server/routes/envoy_json.h"
@@ -90,6 +91,7 @@ class Server {
   explicit Server(const ServeSettings& settings) : settings_(settings) {
     report_connection_bounds(budget_, settings);
     add_api_routes(router_, service_);
+    admin_.add_to(router_);
     add_auth_route(router_, service_);
     add_operator_routes(router_, service_, *monitor_);
     add_envoy_routes(router_, envoy_);
@@ -129,6 +131,7 @@ class Server {
   void tend(bool reload) {
     for (Reloader& reloader : reloaders_) reloader.poll(reload);
     if (grpc_) grpc_->set_serving(service_.api.is_ready());
+    report_lost_log_lines();
   }
 
   void drain(const Signals& signals) {
@@ -143,6 +146,13 @@ class Server {
   }
 
  private:
+  [[nodiscard]] HttpSettings routed_settings() const {
+    HttpSettings http = api_settings(settings_);
+    http.larger_body_limit = [this](const Head& head) { return router_.body_limit(head); };
+    http.screen = [this](const Exchange& exchange) { return router_.screen(exchange); };
+    return http;
+  }
+
   std::unique_ptr<HttpServer> proxy_listener() {
     if (settings_.proxy_listen.empty()) return nullptr;
     HttpSettings http = api_settings(settings_);
@@ -152,7 +162,7 @@ class Server {
     http.refusal_style = [this](const Refusal& refusal, const Head& head) {
       return proxy_->word(refusal, head);
     };
-    http.screen = [this](const ExchangePtr& exchange) { proxy_->screen(*exchange); };
+    http.screen = [this](const Exchange& exchange) { return proxy_->screen(exchange); };
     return std::make_unique<HttpServer>(http, budget_.proxy);
   }
 
@@ -186,13 +196,14 @@ class Server {
        .threads = settings_.http.threads,
        .proxy = !settings_.proxy_listen.empty(),
        .grpc = !settings_.grpc_listen.empty()}};
-  HttpServer http_{api_settings(settings_), budget_.api};
+  HttpServer http_{routed_settings(), budget_.api};
   std::unique_ptr<HttpServer> proxy_http_ = proxy_listener();
   Guard guard_{settings_.guard, http_.address()};
   Service service_ = open_service(settings_, config_, monitor_);
   EnvoyService envoy_{.service = service_,
                       .domains = detail::Replaceable(read_domains(settings_.envoy_config)),
                       .counts_denied = settings_.envoy_counts_denied};
+  AdminRoutes admin_{service_};
   Router router_{guard_};
   std::optional<Proxy> proxy_;
   std::unique_ptr<GrpcServer> grpc_;

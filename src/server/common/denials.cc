@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "server/common/bans.h"
 #include "server/common/limit_headers.h"
 #include "wire/replies.h"
 
@@ -17,6 +18,7 @@ Response denial_to(const Decision& decision, const DenialStyle& style) {
   if (style.body)
     return {.status = style.status, .content_type = style.content_type, .body = *style.body};
   if (decision.reason() == Reason::overloaded) return problem(style.status, kOverloaded);
+  if (is_ban(decision)) return problem(style.status, kBanned);
   std::vector<std::string> violated;
   for (const LimitStatus& limit : decision.limits()) {
     if (!limit.allowed() && !limit.shadow()) violated.push_back(wire::json_string(limit.name()));

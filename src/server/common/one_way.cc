@@ -12,6 +12,7 @@ std::optional<std::string> find_unsettled(detail::Checks& checks, std::string_vi
                                           bool knows_costs) {
   for (auto* check = checks.begin(); check != checks.end();) {
     if (!check->is_lease() && check->label.count != Count::successes &&
+        check->label.count != Count::failures &&
         (knows_costs || check->label.unit == detail::kRequests)) {
       ++check;
     } else if (check->claim.shadow) {

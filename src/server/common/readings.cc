@@ -21,18 +21,24 @@ detail::Checks checks_for(const Attributes& attributes, const Config& config,
 
 }  // namespace
 
+std::optional<Attributes> other_reading(const Attributes& attributes, std::string_view target,
+                                        const Config& config) {
+  if (std::ranges::none_of(target,
+                           [](char byte) { return byte == '.' || byte == '%' || byte == '\\'; }))
+    return std::nullopt;
+  const std::string literal = literal_path(target);
+  if (literal == attributes.find("path")) return std::nullopt;
+  Attributes other = attributes;
+  set_path(other, literal, config);
+  return other;
+}
+
 detail::Checks match_request(const Attributes& attributes, std::string_view target,
                              const Config& config, const detail::Amendments& amendments) {
   detail::Checks checks = checks_for(attributes, config, amendments);
-  if (std::ranges::none_of(target,
-                           [](char byte) { return byte == '.' || byte == '%' || byte == '\\'; }))
-    return checks;
-  const std::string literal = literal_path(target);
-  if (literal == attributes.find("path")) return checks;
-
-  Attributes other = attributes;
-  set_path(other, literal, config);
-  for (detail::Check& check : checks_for(other, config, amendments)) {
+  const std::optional<Attributes> other = other_reading(attributes, target, config);
+  if (!other) return checks;
+  for (detail::Check& check : checks_for(*other, config, amendments)) {
     if (std::ranges::count(checks, check.key, &detail::Check::key) == 0)
       checks.push_back(std::move(check));
   }

@@ -6,8 +6,12 @@
 
 namespace sluice::server {
 
-/// Finds a request's rules. Applications disagree on .. and on escaped slashes, so a target that
-/// has them meets the rules of both readings. Throws a Refusal.
+/// Applications disagree on .. and on escaped slashes. For a target that has them, these are the
+/// attributes with the path as it is written.
+std::optional<Attributes> other_reading(const Attributes& attributes, std::string_view target,
+                                        const Config& config);
+
+/// Finds a request's rules, under both readings. Throws a Refusal.
 detail::Checks match_request(const Attributes& attributes, std::string_view target,
                              const Config& config, const detail::Amendments& amendments);
 

@@ -9,7 +9,7 @@
  *   most_denied: {rule: string, key: string, denials: number}[]}} Stats
  * @typedef {{name: string, allowed: boolean, limit: number, remaining: number,
  *   reset_after_ms: number, shadow?: boolean}} Limit
- * @typedef {{allowed: boolean, degraded: boolean, retry_after_ms: number | null,
+ * @typedef {{allowed: boolean, reason: string, degraded: boolean, retry_after_ms: number | null,
  *   limits: Limit[]}} Decision
  * @typedef {{admitted: number, denied: number}} Pair
  * @typedef {{time: number, totals: Pair, rates: Pair[]}} Trend
@@ -199,11 +199,14 @@ function limitRow(limit, attributes) {
 
 /** @param {Decision} decision */
 function verdict(decision) {
-  if (decision.limits.length === 0) return "No rule matches, so a request would pass.";
+  const unmatched = decision.limits.length === 0;
+  const blocked = decision.reason === "blocked";
+  if (unmatched && !blocked) return "No rule matches, so a request would pass.";
   if (decision.allowed) return "A request would pass now.";
-  const names = decision.limits.filter((limit) => !limit.allowed && !limit.shadow);
+  const denying = decision.limits.filter((limit) => !limit.allowed && !limit.shadow);
+  const cause = unmatched ? "a ban" : denying.map((limit) => limit.name).join(", ");
   const wait = decision.retry_after_ms ? `for ${duration(decision.retry_after_ms)} more` : "always";
-  return `A request would be denied by ${names.map((limit) => limit.name).join(", ")}, ${wait}.`;
+  return `A request would be ${blocked ? "blocked" : "denied"} by ${cause}, ${wait}.`;
 }
 
 /** @param {Record<string, string>} attributes */

@@ -75,6 +75,19 @@ Decision with_all_limits(Decision decision, const detail::Checks& checks) {
   return decision;
 }
 
+EnvoyReply reply_with(std::vector<DescriptorStatus> statuses, const Decision& decision,
+                      const Service& service, const Config& config) {
+  EnvoyReply reply{.statuses = std::move(statuses)};
+  reply.status = status_of(decision);
+  if (reply.status == 503)
+    reply.error = "the rate limit cannot be checked at the moment: " + decision.message();
+  if (reply.status == 429) reply.denial_body = config.denial.body.value_or("");
+  Response headers;
+  add_limit_headers(headers, decision, service.legacy_headers);
+  reply.headers = std::move(headers.headers);
+  return reply;
+}
+
 /// One request on its way: refunds first, then the charges.
 struct EnvoyCall : std::enable_shared_from_this<EnvoyCall> {
   EnvoyCall(const Service& shared, ConfigPtr in_force, EnvoyPlan planned, std::stop_token stopped,
@@ -111,25 +124,18 @@ struct EnvoyCall : std::enable_shared_from_this<EnvoyCall> {
   }
 
   void conclude(Decision& decision) const {
-    EnvoyReply reply;
+    std::vector<DescriptorStatus> statuses;
     std::size_t quotas = 0;
     std::size_t spent_quotas = 0;
     for (const EnvoyPlan::Entry& entry : plan.entries) {
-      const DescriptorStatus& status = reply.statuses.emplace_back(
-          describe_entry(entry, entry.refund ? after_refunds : decision));
+      const DescriptorStatus& status =
+          statuses.emplace_back(describe_entry(entry, entry.refund ? after_refunds : decision));
       quotas += entry.quota_mode ? 1 : 0;
       spent_quotas += entry.quota_mode && status.over_limit ? 1 : 0;
     }
     if (decision.allowed() && quotas > 0 && spent_quotas == quotas) deny_after_all(decision);
     if (quotas > 0) show_quotas(decision);
-    reply.status = status_of(decision);
-    if (reply.status == 503)
-      reply.error = "the rate limit cannot be checked at the moment: " + decision.message();
-    if (reply.status == 429) reply.denial_body = config->denial.body.value_or("");
-    Response headers;
-    add_limit_headers(headers, decision, service.legacy_headers);
-    reply.headers = std::move(headers.headers);
-    done(reply);
+    done(reply_with(std::move(statuses), decision, service, *config));
   }
 
   /// Quotas are checked as shadows, which the headers would leave out.
@@ -167,6 +173,12 @@ void EnvoyService::decide(const EnvoyRequest& request, const std::stop_token& st
   ConfigPtr config = service.config.get();
   EnvoyPlan plan;
   try {
+    if (const auto banned = find_banned(request, service.api, *config)) {
+      std::vector<DescriptorStatus> statuses(request.descriptors.size());
+      statuses[banned->place].over_limit = true;
+      done(reply_with(std::move(statuses), banned->denial, service, *config));
+      return;
+    }
     plan = make_plan(request, *domains.get(), *config, service.api.amendments(), counts_denied);
   } catch (const Refusal& refusal) {
     done({.status = refusal.status, .error = refusal.what()});

@@ -4,6 +4,7 @@
 
 #include "rules/bounds.h"
 #include "rules/keys.h"
+#include "server/common/bans.h"
 #include "server/common/one_way.h"
 #include "server/common/readings.h"
 #include "server/http/message.h"
@@ -48,17 +49,27 @@ Check window_check(const std::string& domain, const Descriptor::Entries& entries
           .label = {.name = std::move(name), .unit = std::string(detail::kRequests)}};
 }
 
-detail::Checks rule_checks(const std::string& domain, const Descriptor& descriptor,
-                           const Config& config, const detail::Amendments& amendments) {
+struct DescribedRequest {
   Attributes attributes;
   std::string_view target;
+};
+
+DescribedRequest described_by(const std::string& domain, const Descriptor& descriptor,
+                              const Config& config) {
+  DescribedRequest request;
   for (const auto& [key, value] : descriptor.entries) {
-    set_stated(attributes, key, value, config);
-    if (key == "remote_address") set_stated(attributes, "ip", value, config);
-    if (key == "path") target = value;
+    set_stated(request.attributes, key, value, config);
+    if (key == "remote_address") set_stated(request.attributes, "ip", value, config);
+    if (key == "path") request.target = value;
   }
-  detail::Checks checks = match_request(attributes.set("domain", domain).set("via", "envoy"),
-                                        target, config, amendments);
+  request.attributes.set("domain", domain).set("via", "envoy");
+  return request;
+}
+
+detail::Checks rule_checks(const std::string& domain, const Descriptor& descriptor,
+                           const Config& config, const detail::Amendments& amendments) {
+  const auto [attributes, target] = described_by(domain, descriptor, config);
+  detail::Checks checks = match_request(attributes, target, config, amendments);
   if (const auto complaint = find_unsettled(checks, "envoy", true)) throw Refusal(500, *complaint);
   return checks;
 }
@@ -119,6 +130,19 @@ void add_tree_limit(EnvoyPlan& plan, const std::string& domain, const TreeMatch&
 }
 
 }  // namespace
+
+std::optional<BannedDescriptor> find_banned(const EnvoyRequest& request,
+                                            const detail::ServerApi& api, const Config& config) {
+  if (!api.has_bans()) return std::nullopt;
+  check_bounds(request);
+  for (std::size_t place = 0; place < request.descriptors.size(); ++place) {
+    const auto [attributes, target] =
+        described_by(request.domain, request.descriptors[place], config);
+    if (auto denial = find_ban(api, attributes, target, config))
+      return BannedDescriptor{.place = place, .denial = std::move(*denial)};
+  }
+  return std::nullopt;
+}
 
 EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains, const Config& config,
                     const detail::Amendments& amendments, bool counts_denied) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "limiter/server_api.h"
 #include "rules/amendments.h"
 #include "rules/check.h"
 #include "server/config/config.h"
@@ -26,6 +27,15 @@ struct EnvoyPlan {
   /// One for each descriptor.
   std::vector<Entry> entries;
 };
+
+struct BannedDescriptor {
+  std::size_t place = 0;
+  Decision denial;
+};
+
+/// The first descriptor that a ban covers, wherever its limits come from. Throws a Refusal.
+std::optional<BannedDescriptor> find_banned(const EnvoyRequest& request,
+                                            const detail::ServerApi& api, const Config& config);
 
 /// A domain that `domains` lacks is decided by the rules. Throws a Refusal.
 EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains, const Config& config,

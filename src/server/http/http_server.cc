@@ -169,6 +169,7 @@ class HttpServer::Listener final : Acceptor::Owner {
           SessionPool{.handler = handler_,
                       .idle_timeout = settings.idle_timeout.count() * detail::kMillisecond,
                       .max_body_bytes = settings.max_body_bytes,
+                      .larger_body_limit = settings.larger_body_limit,
                       .refusal_style = settings.refusal_style,
                       .screen = settings.screen,
                       .tls = settings.tls,

@@ -7,6 +7,7 @@
 
 #include "server/http/connection_budget.h"
 #include "server/http/message.h"
+#include "server/http/parser.h"
 #include "server/http/tls.h"
 
 namespace sluice::server {
@@ -18,9 +19,10 @@ struct HttpSettings {
   std::size_t threads = 1;
   std::chrono::milliseconds idle_timeout = std::chrono::seconds(75);
   std::size_t max_body_bytes = 0;
+  /// For routes that take more than that.
+  BodyLimit larger_body_limit;
   RefusalStyle refusal_style = as_problem;
-  /// Sees the head of a request whose body is still to come, and may throw a Refusal.
-  Handler screen;
+  Screen screen;
   TlsContextPtr tls;
 };
 

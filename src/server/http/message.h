@@ -26,6 +26,8 @@ struct Response {
   /// Whole lines, each ending in CRLF.
   std::string headers;
   std::string body;
+  /// Keeps `content_type` alive, if nothing else does.
+  std::shared_ptr<const void> owner;
 
   Response& add_header(std::string_view name, std::string_view value) {
     headers.append(name).append(": ").append(value).append("\r\n");
@@ -105,6 +107,8 @@ class Exchange {
 
 using ExchangePtr = std::shared_ptr<Exchange>;
 using Handler = std::function<void(const ExchangePtr&)>;
+/// Sees a request whose body is still to come. It may give the answer, or throw a Refusal.
+using Screen = std::function<std::optional<Response>(const Exchange&)>;
 
 /// Words the refusal of a request that could not be read. Its head may be empty.
 using RefusalStyle = std::function<Response(const Refusal& refusal, const Head& request)>;

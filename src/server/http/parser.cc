@@ -44,7 +44,16 @@ class Collector final : public http::basic_parser<IsRequest> {
     if (codings.size() > 1 ||
         (!codings.empty() && !equal_ignoring_case(codings.front(), "chunked"))) {
       error = http::error::bad_transfer_encoding;
+    } else if (IsRequest) {
+      limit_body(error);
     }
+  }
+  void limit_body(error_code& error) {
+    const std::uint64_t length = this->content_length().value_or(0);
+    if (message_.larger_body_limit && (this->chunked() || length > message_.body_limit))
+      message_.body_limit = message_.larger_body_limit(message_.head);
+    this->body_limit(message_.body_limit);
+    if (length > message_.body_limit) error = http::error::body_limit;
   }
   std::size_t on_body_impl(Text bytes, error_code& /*error*/) override {
     message_.body.append(bytes.data(), bytes.size());
@@ -83,8 +92,10 @@ MessageParser::~MessageParser() = default;
 void MessageParser::restart(std::uint64_t max_body_bytes, bool bodiless) {
   head.start({}, {});
   body.clear();
+  body_limit = max_body_bytes;
   if (kind_ == Kind::request) {
-    grammar_->request.emplace(*this, max_head_bytes_).body_limit(max_body_bytes);
+    // Its limit is set once its head is known.
+    grammar_->request.emplace(*this, max_head_bytes_).body_limit(boost::none);
   } else {
     grammar_->response.emplace(*this, max_head_bytes_).body_limit(max_body_bytes);
     grammar_->response->skip(bodiless);

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "server/http/head.h"
 
 namespace sluice::server {
+
+/// The most bytes that the body of the request with this head may have.
+using BodyLimit = std::function<std::uint64_t(const Head&)>;
 
 /// Reads HTTP/1.1 messages, one after another, from bytes as they arrive.
 class MessageParser {
@@ -27,6 +31,11 @@ class MessageParser {
   /// These two need the head.
   [[nodiscard]] bool keep_alive() const;
   [[nodiscard]] std::optional<std::uint64_t> content_length() const;
+
+  /// If set, it is asked about each request that may exceed `max_body_bytes`, and replaces that.
+  BodyLimit larger_body_limit;
+  /// The one in force for this message.
+  std::uint64_t body_limit = 0;
 
   Head head;
   /// Grows as the body arrives, without its chunk framing. The caller may empty it.

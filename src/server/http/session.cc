@@ -71,7 +71,9 @@ class HttpSession final : public Session,
                           public std::enable_shared_from_this<HttpSession> {
  public:
   HttpSession(Socket socket, SessionPool& pool, Admission admission)
-      : transport_(std::move(socket)), pool_(pool), refused_(admission == Admission::refused) {}
+      : transport_(std::move(socket)), pool_(pool), refused_(admission == Admission::refused) {
+    parser_.larger_body_limit = pool.larger_body_limit;
+  }
 
   void start() {
     place_ = pool_.sessions.insert(pool_.sessions.end(), shared_from_this());
@@ -249,7 +251,7 @@ class HttpSession final : public Session,
   std::optional<Refusal> find_refusal() {
     switch (parser_.fault) {
       case MessageParser::Fault::body_too_large:
-        return Refusal(413, fmt::format("body is larger than {} bytes", pool_.max_body_bytes),
+        return Refusal(413, fmt::format("body is larger than {} bytes", parser_.body_limit),
                        "body");
       case MessageParser::Fault::head_too_large:
         return Refusal(431, fmt::format("headers are larger than {} bytes", kMaxHeaderBytes),
@@ -268,8 +270,9 @@ class HttpSession final : public Session,
 
   bool passes_screen() {
     try {
-      if (pool_.screen) pool_.screen(shared_from_this());
-      return true;
+      const std::optional<Response> answer = pool_.screen ? pool_.screen(*this) : std::nullopt;
+      if (answer) respond_and_close(*answer);
+      return !answer;
     } catch (const Refusal& refusal) {
       refuse(refusal);
       return false;
@@ -302,11 +305,15 @@ class HttpSession final : public Session,
   }
 
   void refuse(const Refusal& refusal) {
+    respond_and_close(worded(pool_.refusal_style, refusal, head()));
+  }
+
+  void respond_and_close(const Response& response) {
     phase_ = Phase::handling;
     refusal_due_ = kNoDeadline;
     keep_alive_ = false;
     wants_body_ = true;
-    respond(worded(pool_.refusal_style, refusal, head()));
+    respond(response);
   }
 
   std::string_view connection_header() {

@@ -5,6 +5,7 @@
 
 #include "algorithms/arithmetic.h"
 #include "server/http/message.h"
+#include "server/http/parser.h"
 #include "server/http/transport.h"
 
 namespace sluice::server {
@@ -25,8 +26,9 @@ struct SessionPool {
   const Handler& handler;
   detail::Micros idle_timeout = 0;
   std::size_t max_body_bytes = 0;
+  BodyLimit larger_body_limit;
   RefusalStyle refusal_style;
-  Handler screen;
+  Screen screen;
   TlsContextPtr tls;
   /// Over all threads. Whoever starts a session adds one to the count for its Admission; the
   /// session takes it away.

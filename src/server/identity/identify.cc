@@ -113,6 +113,11 @@ void set_declared(Attributes& attributes, const AttributeSource& source, std::st
                  source.secret ? absl::BytesToHexString(detail::sha256(text)) : std::string(text));
 }
 
+bool looks_like_sha256(std::string_view value) {
+  return value.size() == 64 &&
+         value.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
 void set_target(Attributes& attributes, std::string_view target, const Config& config) {
   set_path(attributes, normal_path(target), config);
   for (const AttributeSource& source : config.sources) {
@@ -153,8 +158,10 @@ std::string_view without_bearer(std::string_view value) {
   return bearer ? trimmed(value.substr(kScheme)) : value;
 }
 
+HeaderValues presented_keys(const Head& head) { return credentials_in(head, kKeyHeaders); }
+
 std::optional<std::string_view> presented_key(const Head& head, const Config& config) {
-  HeaderValues found = credentials_in(head, kKeyHeaders);
+  HeaderValues found = presented_keys(head);
   if (config.jwt && found.size() > 1)
     drop(found, only_value(credentials_in(head, std::array{config.jwt->header}), "the token"));
   return only_value(found, "the credential");
@@ -182,6 +189,13 @@ void set_path(Attributes& attributes, std::string_view path, const Config& confi
   for (const AttributeSource& source : config.sources) {
     if (const auto value = source.kind == Kind::path ? path_value(source, path) : std::nullopt)
       set_declared(attributes, source, *value);
+  }
+}
+
+void digest_secrets(Attributes& attributes, const Config& config) {
+  for (const AttributeSource& source : config.sources) {
+    const auto value = source.secret ? attributes.find(source.attribute) : std::nullopt;
+    if (value && !looks_like_sha256(*value)) set_declared(attributes, source, *value);
   }
 }
 

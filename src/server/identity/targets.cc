@@ -21,6 +21,18 @@ std::string_view path_part(std::string_view target) {
   return target;
 }
 
+std::string_view query_part(std::string_view target) {
+  target = take_until(target, '#');
+  take_until(target, '?');
+  return target;
+}
+
+std::string form_decoded(std::string_view text) {
+  std::string spaced(text);
+  std::ranges::replace(spaced, '+', ' ');
+  return percent_decoded(spaced);
+}
+
 /// False also for some that are, such as one with a segment that starts with a dot.
 bool is_already_normal(std::string_view path) {
   char before = 0;
@@ -71,19 +83,21 @@ std::string normal_host(std::string_view authority) {
 }
 
 std::vector<std::string> query_values(std::string_view target, std::string_view name) {
-  const auto decoded = [](std::string_view text) {
-    std::string spaced(text);
-    std::ranges::replace(spaced, '+', ' ');
-    return percent_decoded(spaced);
-  };
   std::vector<std::string> values;
-  target = take_until(target, '#');
-  take_until(target, '?');
-  while (!target.empty()) {
-    std::string_view pair = take_until(target, '&');
-    if (decoded(take_until(pair, '=')) == name) values.push_back(decoded(pair));
+  for (std::string_view rest = query_part(target); !rest.empty();) {
+    std::string_view pair = take_until(rest, '&');
+    if (form_decoded(take_until(pair, '=')) == name) values.push_back(form_decoded(pair));
   }
   return values;
+}
+
+std::vector<std::string> query_names(std::string_view target) {
+  std::vector<std::string> names;
+  for (std::string_view rest = query_part(target); !rest.empty();) {
+    if (std::string_view pair = take_until(rest, '&'); !pair.empty())
+      names.push_back(form_decoded(take_until(pair, '=')));
+  }
+  return names;
 }
 
 }  // namespace sluice::server

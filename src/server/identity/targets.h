@@ -21,5 +21,7 @@ std::string normal_host(std::string_view authority);
 
 /// The decoded values of a query parameter.
 std::vector<std::string> query_values(std::string_view target, std::string_view name);
+/// The decoded names of all the query's parameters.
+std::vector<std::string> query_names(std::string_view target);
 
 }  // namespace sluice::server

@@ -22,6 +22,21 @@ class LogWriter {
 
 void log(LogLevel level, std::string_view message, LogFields fields = {});
 
+/// While one lives, this thread's lines wait until less than `share` of the queue is taken, so that
+/// a long run of them is written whole. Nobody waits for a log that has stood still for a second.
+class PatientLogging {
+ public:
+  explicit PatientLogging(double share);
+  PatientLogging(const PatientLogging&) = delete;
+  PatientLogging& operator=(const PatientLogging&) = delete;
+  ~PatientLogging();
+};
+
+/// How many lines have been dropped.
+std::size_t lost_log_lines();
+/// Logs how many were dropped since it last did, once the log moves again. For one thread.
+void report_lost_log_lines();
+
 /// Keeps something that can happen on every request to one line a second. Thread-safe.
 class LogSampler {
  public:

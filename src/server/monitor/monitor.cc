@@ -42,7 +42,12 @@ Monitor::Monitor()
                               "Admissions of an outage that will not be recorded in Redis.")
                           .Add({})),
       stale_config_(gauge("sluice_config_stale",
-                          "1 while the files on disk are refused and older ones are in force.")) {
+                          "1 while the files on disk are refused and older ones are in force.")),
+      overrides_(gauge("sluice_stored_overrides", "Stored overrides that this instance knows.")),
+      bans_(gauge("sluice_bans", "Bans that this instance knows.")),
+      lost_log_lines_(counter("sluice_log_lines_lost_total",
+                              "Lines dropped because the log was not read in time.")
+                          .Add({})) {
   Counters& requests = counter("sluice_requests_total", "Requests decided, by reason.");
   for (int reason = 0; reason <= static_cast<int>(Reason::blocked); ++reason) {
     requests_.push_back(
@@ -89,7 +94,8 @@ void Monitor::on_decision(const detail::Checks& checks, const Decision& decision
   requests_.at(static_cast<std::size_t>(decision.reason()))->Increment();
   if (decision.degraded()) degraded_.Increment();
   if (checks.empty()) {
-    unmatched_.Increment();
+    // A ban comes before the rules.
+    if (decision.reason() != Reason::blocked) unmatched_.Increment();
     return;
   }
   latency_.Observe(static_cast<double>(latency) / detail::kSecond);
@@ -159,12 +165,15 @@ std::string Monitor::metrics(const detail::LimiterState& state, const std::vecto
   memory_keys_.Set(static_cast<double>(state.memory_keys));
   max_memory_keys_.Set(static_cast<double>(state.max_memory_keys));
   unrecorded_.Set(static_cast<double>(state.unrecorded));
+  overrides_.Set(static_cast<double>(state.overrides));
+  bans_.Set(static_cast<double>(state.bans));
   {
     const std::scoped_lock lock(mutex_);
     // Increment ignores the negative step of a scrape that has been overtaken.
     memory_refusals_.Increment(static_cast<double>(state.memory_refusals) -
                                memory_refusals_.Value());
     never_recorded_.Increment(static_cast<double>(state.never_recorded) - never_recorded_.Value());
+    lost_log_lines_.Increment(static_cast<double>(lost_log_lines()) - lost_log_lines_.Value());
   }
   stale_config_.Set(reload_errors().empty() ? 0 : 1);
   return prometheus::TextSerializer().Serialize(registry_.Collect());

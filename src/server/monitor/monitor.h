@@ -76,6 +76,9 @@ class Monitor final : public detail::Observer {
   prometheus::Gauge& unrecorded_;
   prometheus::Counter& never_recorded_;
   prometheus::Gauge& stale_config_;
+  prometheus::Gauge& overrides_;
+  prometheus::Gauge& bans_;
+  prometheus::Counter& lost_log_lines_;
 
   mutable std::shared_mutex mutex_;
   absl::node_hash_map<std::string, RuleCounters> rules_;

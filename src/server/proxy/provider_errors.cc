@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "server/common/bans.h"
 #include "server/common/limit_headers.h"
 #include "server/identity/targets.h"
 #include "server/proxy/model_request.h"
@@ -12,6 +13,9 @@
 
 namespace sluice::server {
 namespace {
+
+/// Told to wait longer, an SDK either retries early or hangs for all that time.
+constexpr std::chrono::minutes kLongestBlockToSitOut{1};
 
 std::string_view anthropic_type(int status) {
   switch (status) {
@@ -57,6 +61,7 @@ Response denial_body(const Decision& decision, const Head& request) {
     return provider_error({503, "the rate limit cannot be checked at the moment"}, request, "");
   if (decision.reason() == Reason::overloaded)
     return provider_error({status, kOverloaded}, request, "requests");
+  if (is_ban(decision)) return provider_error({status, kBanned}, request, "requests");
   const auto limit = std::ranges::find_if(decision.limits(), [&](const LimitStatus& one) {
     return !one.allowed() && !one.shadow() &&
            (decision.retryable() || one.retry_after().count() == 0);
@@ -68,8 +73,10 @@ Response denial_body(const Decision& decision, const Head& request) {
   const bool of_tokens = limit->unit().ends_with("tokens");
   const char* const advice =
       of_tokens && limit->limit() > 0 ? "; shorten the prompt or lower the output cap" : "";
+  const char* const cause =
+      decision.reason() == Reason::blocked ? "blocked for exceeding " : "rate limit reached for ";
   const std::string message =
-      decision.retryable() ? "rate limit reached for " + rule
+      decision.retryable() ? cause + rule
                            : fmt::format("the request can never fit the limit {}{}", rule, advice);
   return provider_error({status, message}, request, of_tokens ? "tokens" : "requests");
 }
@@ -96,9 +103,10 @@ Response provider_denial(const Decision& decision, const Head& request, bool leg
         "retry-after-ms",
         fmt::to_string(
             std::chrono::ceil<std::chrono::milliseconds>(decision.retry_after()).count() + 1));
-  } else {
-    response.add_header("x-should-retry", "false");
   }
+  if (!decision.retryable() ||
+      (decision.reason() == Reason::blocked && decision.retry_after() > kLongestBlockToSitOut))
+    response.add_header("x-should-retry", "false");
   return response;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "server/common/bans.h"
 #include "server/common/denials.h"
 #include "server/common/limit_headers.h"
 #include "server/common/readings.h"
@@ -113,8 +114,38 @@ Attributes Proxy::identify_caller(const Exchange& exchange, const Config& config
   return attributes;
 }
 
-void Proxy::screen(const Exchange& exchange) const {
-  std::ignore = identify_caller(exchange, *service_.config.get());
+ModelApi Proxy::api_of(const Head& head, const Config& config) const {
+  if (!config.proxy.models) return ModelApi::none;
+  return model_api_of(head.method(), normal_path(upstream_.base_path + std::string(head.target())));
+}
+
+Response Proxy::denial(const Decision& decision, const Head& head, const Config& config) const {
+  if (config.proxy.models && (api_of(head, config) != ModelApi::none || !config.denial.body))
+    return provider_denial(decision, head, service_.legacy_headers);
+  Response response = denial_to(decision, config.denial);
+  add_limit_headers(response, decision, service_.legacy_headers);
+  return response;
+}
+
+std::optional<Response> Proxy::denial_if_banned(const Attributes& attributes, const Head& head,
+                                                const Config& config) const {
+  if (!service_.api.has_bans()) return std::nullopt;
+  std::optional<Decision> ban = find_ban(service_.api, attributes, head.target(), config);
+  // A ban may name a key although no rule does. A second key beside it must not hide it.
+  if (!config.api_keys) {
+    Attributes with_key = attributes;
+    for (const std::string_view key : presented_keys(head)) {
+      if (!ban) ban = find_ban(service_.api, with_key.set("api_key", key), head.target(), config);
+    }
+  }
+  return ban ? std::optional(denial(*ban, head, config)) : std::nullopt;
+}
+
+std::optional<Response> Proxy::screen(const Exchange& exchange) const {
+  const ConfigPtr config = service_.config.get();
+  auto answer = denial_if_banned(identify_caller(exchange, *config), exchange.head(), *config);
+  if (answer) answer->owner = config;
+  return answer;
 }
 
 void Proxy::handle(const ExchangePtr& exchange) const {
@@ -126,9 +157,7 @@ void Proxy::handle(const ExchangePtr& exchange) const {
                    .request = {.body = exchange->take_body(),
                                .repeatable = is_repeatable(head.method()),
                                .bodiless_reply = head.method() == "HEAD"}};
-  if (config->proxy.models)
-    call.api =
-        model_api_of(head.method(), normal_path(upstream_.base_path + std::string(head.target())));
+  call.api = api_of(head, *config);
   std::optional<ModelRequest> model;
   if (call.api != ModelApi::none) {
     if (!equal_ignoring_case(head.find("Content-Encoding").value_or("identity"), "identity"))
@@ -138,6 +167,10 @@ void Proxy::handle(const ExchangePtr& exchange) const {
   // Never absent, so that leaving it out dodges no rule.
   if (model || (config->proxy.models && !attributes.find("model")))
     attributes.set("model", model ? model->model : "");
+  if (const auto banned = denial_if_banned(attributes, head, *config)) {
+    exchange->respond(*banned);
+    return;
+  }
 
   detail::Checks checks =
       match_request(attributes, head.target(), *config, service_.api.amendments());
@@ -164,20 +197,13 @@ void Proxy::handle(const ExchangePtr& exchange) const {
 }
 
 void Proxy::act_on(Decision decision, ProxiedCall call) const {
-  if (!decision.allowed()) shorten_waits(decision, call.claims, estimates_);
-  const Config& config = *call.config;
-  if (!decision.allowed() && config.proxy.models &&
-      (call.api != ModelApi::none || !config.denial.body)) {
-    call.exchange->respond(
-        provider_denial(decision, call.exchange->head(), service_.legacy_headers));
-    return;
-  }
-  Response response = decision.allowed() ? Response() : denial_to(decision, config.denial);
-  add_limit_headers(response, decision, service_.legacy_headers);
   if (!decision.allowed()) {
-    call.exchange->respond(response);
+    if (decision.reason() != Reason::blocked) shorten_waits(decision, call.claims, estimates_);
+    call.exchange->respond(denial(decision, call.exchange->head(), *call.config));
     return;
   }
+  Response response;
+  add_limit_headers(response, decision, service_.legacy_headers);
   call.limit_headers = std::move(response.headers);
   call.ticket = std::move(decision.ticket());
   call.open_estimate = estimates_.hold(std::move(call.claims));

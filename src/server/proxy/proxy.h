@@ -17,14 +17,20 @@ class Proxy {
 
   /// Throws ConfigError if these rules would let strangers use the upstream's key.
   void check_exposure(const Config& config) const;
-  /// Throws a Refusal if the head alone is reason to, so that strangers cannot take up memory.
-  void screen(const Exchange& exchange) const;
+  /// A Screen. It keeps strangers and banned callers from taking up memory.
+  [[nodiscard]] std::optional<Response> screen(const Exchange& exchange) const;
   /// Throws a Refusal, which `word` is to answer.
   void handle(const ExchangePtr& exchange) const;
   [[nodiscard]] Response word(const Refusal& refusal, const Head& request) const;
 
  private:
   [[nodiscard]] Attributes identify_caller(const Exchange& exchange, const Config& config) const;
+  [[nodiscard]] ModelApi api_of(const Head& head, const Config& config) const;
+  [[nodiscard]] Response denial(const Decision& decision, const Head& head,
+                                const Config& config) const;
+  [[nodiscard]] std::optional<Response> denial_if_banned(const Attributes& attributes,
+                                                         const Head& head,
+                                                         const Config& config) const;
   void act_on(Decision decision, ProxiedCall call) const;
 
   const Service& service_;

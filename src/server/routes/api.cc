@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 
+#include "server/common/bans.h"
 #include "server/common/limit_headers.h"
+#include "server/routes/call_replies.h"
 #include "wire/replies.h"
 #include "wire/requests.h"
 
@@ -59,6 +61,13 @@ Limiter::DecisionCallback answering(const ExchangePtr& exchange, bool legacy_hea
   };
 }
 
+/// The limiter itself finds the bans on attributes as they are stated.
+bool answer_if_banned(const Service& service, Exchange& exchange, const Attributes& attributes) {
+  std::optional<Decision> ban = find_ban_on_other_spelling(service, attributes);
+  if (ban) exchange.respond(response_to(*ban, service.legacy_headers));
+  return ban.has_value();
+}
+
 Response readiness(const Service& service, std::string_view target) {
   if (service.leaving) return status_response(503, "shutting_down");
   if (service.api.is_ready()) return status_response(200, "ok");
@@ -76,12 +85,14 @@ Limiter::TicketCallback answering_ticket(const ExchangePtr& exchange, bool renew
 void add_api_routes(Router& router, const Service& service) {
   router.add("POST", "/v1/acquire", Audience::clients, [&](const ExchangePtr& exchange) {
     wire::AcquireRequest request = wire::read_acquire(exchange->body());
+    if (answer_if_banned(service, *exchange, request.attributes)) return;
     service.limiter.acquire_async(request.attributes, request.cost,
                                   request.options.stop_token(exchange->hung_up()),
                                   answering(exchange, service.legacy_headers));
   });
   router.add("POST", "/v1/peek", Audience::clients, [&](const ExchangePtr& exchange) {
     const wire::AcquireRequest request = wire::read_acquire(exchange->body());
+    if (answer_if_banned(service, *exchange, request.attributes)) return;
     service.limiter.peek_async(request.attributes, request.cost,
                                answering(exchange, service.legacy_headers));
   });
@@ -93,6 +104,12 @@ void add_api_routes(Router& router, const Service& service) {
   router.add("POST", "/v1/renew", Audience::clients, [&](const ExchangePtr& exchange) {
     service.limiter.renew_async(wire::read_renew(exchange->body()),
                                 answering_ticket(exchange, true));
+  });
+  router.add("POST", "/v1/cancel", Audience::clients, [&](const ExchangePtr& exchange) {
+    service.limiter.cancel_async(
+        wire::read_cancel(exchange->body()), [exchange](CallStatus status) {
+          exchange->respond_with([status = std::move(status)] { return reply_to(status); });
+        });
   });
   router.add("POST", "/v1/reset", Audience::administrators, [&](const ExchangePtr& exchange) {
     const wire::ResetRequest request = wire::read_reset(exchange->body());

@@ -5,7 +5,7 @@
 
 namespace sluice::server {
 
-/// The routes under /v1 that take JSON, and the health checks.
+/// The routes that decide, settle and reset, and the health checks.
 void add_api_routes(Router& router, const Service& service);
 
 }  // namespace sluice::server

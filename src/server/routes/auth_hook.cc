@@ -3,6 +3,7 @@
 #include <absl/strings/numbers.h>
 #include <fmt/format.h>
 
+#include "server/common/bans.h"
 #include "server/common/denials.h"
 #include "server/common/limit_headers.h"
 #include "server/common/one_way.h"
@@ -49,8 +50,7 @@ Response for_gateway(Response response, int deny_status) {
   return response;
 }
 
-detail::Checks match_relayed(const Service& service, const Config& config,
-                             const Exchange& exchange) {
+ClientRequest read_relayed(const Service& service, const Exchange& exchange) {
   const Head& head = exchange.head();
   if (static std::atomic_flag warned; head.find("X-Forwarded-For") &&
                                       !is_trusted(service.trusted_proxies, exchange.peer()) &&
@@ -58,7 +58,7 @@ detail::Checks match_relayed(const Service& service, const Config& config,
     log(LogLevel::warning,
         "X-Forwarded-For is ignored, because its sender is not a --trusted-proxy");
   }
-  const ClientRequest request{
+  return {
       .via = "auth",
       .method = relayed(head, "X-Forwarded-Method", "X-Original-Method").value_or(head.method()),
       .host = relayed(head, "X-Forwarded-Host", "X-Original-Host")
@@ -66,11 +66,6 @@ detail::Checks match_relayed(const Service& service, const Config& config,
       .target = relayed(head, "X-Forwarded-Uri", "X-Original-URI").value_or("/"),
       .address = client_address(exchange.peer(), head, service.trusted_proxies),
       .head = head};
-  detail::Checks checks =
-      match_request(identify(request, config), request.target, config, service.api.amendments());
-  if (const auto complaint = find_unsettled(checks, request.via, false))
-    throw Refusal(500, *complaint);
-  return checks;
 }
 
 void answer_gateway(const Service& service, const ExchangePtr& exchange) {
@@ -84,8 +79,16 @@ void answer_gateway(const Service& service, const ExchangePtr& exchange) {
     });
   };
   try {
-    service.api.acquire(match_relayed(service, *config, *exchange),
-                        AcquireOptions().stop_token(exchange->hung_up()),
+    const ClientRequest request = read_relayed(service, *exchange);
+    const Attributes attributes = identify(request, *config);
+    if (auto ban = find_ban(service.api, attributes, request.target, *config)) {
+      answer(std::move(*ban));
+      return;
+    }
+    detail::Checks checks = match_request(attributes, request.target, *config, service.api.amendments());
+    if (const auto complaint = find_unsettled(checks, request.via, false))
+      throw Refusal(500, *complaint);
+    service.api.acquire(std::move(checks), AcquireOptions().stop_token(exchange->hung_up()),
                         detail::ServerApi::Settles::no, std::move(answer));
   } catch (const Refusal& refusal) {
     exchange->respond(for_gateway(as_problem(refusal, exchange->head()), deny_status));

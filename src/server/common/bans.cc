@@ -1,0 +1,33 @@
+#include "server/common/bans.h"
+
+#include "server/common/readings.h"
+#include "server/identity/identify.h"
+#include "support/access.h"
+
+namespace sluice::server {
+
+std::optional<Decision> find_ban(const detail::ServerApi& api, const Attributes& attributes,
+                                 std::string_view target, const Config& config) {
+  if (!api.has_bans()) return std::nullopt;
+  if (std::optional<Decision> denial = api.deny_if_banned(attributes)) return denial;
+  const std::optional<Attributes> other = other_reading(attributes, target, config);
+  return other ? api.deny_if_banned(*other) : std::nullopt;
+}
+
+void spell_as_banned(Attributes& attributes, const Config& config) {
+  digest_secrets(attributes, config);
+  const std::optional<std::string_view> ip = attributes.find("ip");
+  if (const auto address = ip ? parse_hop(*ip) : std::nullopt)
+    attributes.set("ip", address_text(*address));
+}
+
+std::optional<Decision> find_ban_on_other_spelling(const Service& service,
+                                                   const Attributes& attributes) {
+  if (!service.api.has_bans()) return std::nullopt;
+  Attributes respelt = attributes;
+  spell_as_banned(respelt, *service.config.get());
+  if (detail::Access::data(respelt) == detail::Access::data(attributes)) return std::nullopt;
+  return service.api.deny_if_banned(respelt);
+}
+
+}  // namespace sluice::server

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+
+#include "server/common/service.h"
+
+// Each of these denials is already counted as a decision.
+namespace sluice::server {
+
+/// All that an end client is told of a ban.
+inline constexpr const char* kBanned = "this request is blocked";
+
+/// A rule's block, unlike a ban, comes with the limits.
+inline bool is_ban(const Decision& decision) {
+  return decision.reason() == Reason::blocked && decision.limits().empty();
+}
+
+/// The denial, if a ban covers an end client's request under either reading of its target.
+std::optional<Decision> find_ban(const detail::ServerApi& api, const Attributes& attributes,
+                                 std::string_view target, const Config& config);
+
+/// Gives `ip` and the declared secrets the form that they have at a gateway. Bans are kept in it.
+void spell_as_banned(Attributes& attributes, const Config& config);
+
+/// The denial, if a caller of the API states in another form what a ban has in that one.
+std::optional<Decision> find_ban_on_other_spelling(const Service& service,
+                                                   const Attributes& attributes);
+
+}  // namespace sluice::server
