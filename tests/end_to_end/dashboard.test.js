@@ -37,6 +37,10 @@ test("live figures, the look-up and Redis's health; users' text stays text", asy
   assert.equal((await cells(page, "limits"))[1], "0 of 2");
   assert.equal(await page.locator("img, b").count(), 0);
 
+  await ask(sluice.url, "/v1/block", { body: { attributes: { nobody: 1 } } });
+  await lookUp(page, "nobody=1");
+  await page.getByText("would be blocked by a ban, always").waitFor();
+
   redis.child.kill("SIGKILL");
   await page.getByText("Redis is down").waitFor();
 });

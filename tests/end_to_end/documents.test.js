@@ -28,6 +28,7 @@ test("every operation in /openapi.json answers as it says", async (t) => {
     t,
     `rules:
   - {name: r, key: ip, algorithm: sliding_log, limit: 1, window: 1h}
+  - {name: monthly, key: customer, algorithm: fixed_window, limit: 5, window: 1mo}
   - {name: calls, key: job, algorithm: concurrency, limit: 1, shadow: true}`,
   );
   const api = JSON.parse((await ask(sluice.url, "/openapi.json")).text, closed);
@@ -36,11 +37,12 @@ test("every operation in /openapi.json answers as it says", async (t) => {
     assert.ok(ajv.validate({ ...schema, components: api.components }, value), ajv.errorsText());
   const untried = new Set(Object.keys(api.paths));
 
-  async function call(route, status, body) {
+  async function call(target, status, body) {
+    const [route] = target.split("?");
     const operation = api.paths[route][body ? "post" : "get"];
     if (body && status !== 400)
       check(operation.requestBody.content["application/json"].schema, body);
-    const reply = await ask(sluice.url, route, { body });
+    const reply = await ask(sluice.url, target, { body });
     assert.equal(reply.status, status, route);
     const listed = operation.responses[status] ?? operation.responses[`${status}`[0] + "XX"];
     const { content } = listed.$ref ? api.components.responses[path.basename(listed.$ref)] : listed;
@@ -65,6 +67,19 @@ test("every operation in /openapi.json answers as it says", async (t) => {
   await call("/v1/settle", 200, { ticket, success: false });
   await call("/v1/renew", 410, { ticket });
   await call("/v1/reset", 200, { attributes, rules: ["r"] });
+  await call("/v1/cancel", 200, { id: "gone" });
+  await call("/v1/acquire", 429, { attributes, id: "gone" });
+  const key = { rule: "monthly", attributes: { customer: "c" } };
+  await call("/v1/override", 200, [{ ...key, limit: 9, for_ms: 60_000 }]);
+  await call("/v1/override", 200, await call("/v1/overrides", 200));
+  await call("/v1/credit", 200, { ...key, amount: 1, id: "paid" });
+  await call("/v1/credit", 409, { ...key, amount: 2, id: "paid" });
+  await call("/v1/acquire", 200, { attributes: key.attributes });
+  assert.equal((await call("/v1/usage?rule=monthly", 200)).items.length, 1);
+  await call("/v1/usage", 400);
+  await call("/v1/block", 200, { attributes: key.attributes, for_ms: 60_000, note: "unpaid" });
+  await call("/v1/block", 200, await call("/v1/blocks", 200));
+  await call("/v1/acquire", 429, { attributes: key.attributes });
   for (const status of [200, 429]) {
     await call("/v1/auth", status);
     await call("/json", status, {

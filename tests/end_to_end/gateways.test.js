@@ -89,7 +89,7 @@ for (const kind of Object.keys(GATEWAYS)) {
     assert.equal((await send(0, "/login", { body: "x", localAddress: "127.0.0.4" })).status, 503);
   });
 
-  test(`${kind} passes on a bad credential and a rule that cannot work`, async (t) => {
+  test(`${kind} passes on a bad credential, a rule that cannot work and a ban`, async (t) => {
     const rules = `api_keys: {required: false, keys: [{sha256: '${"a".repeat(64)}', tenant: a}]}
 rules: [{name: slots, when: {path: /slots}, algorithm: concurrency, limit: 1}]`;
     const app = await serve(t, (_, response) => response.end());
@@ -97,6 +97,13 @@ rules: [{name: slots, when: {path: /slots}, algorithm: concurrency, limit: 1}]`;
     assert.equal((await ask(url, "/", { headers: { "X-Api-Key": "wrong" } })).status, 401);
     assert.equal((await ask(url, "/slots")).status, 500);
     await sluice.child.says(/rule "slots" needs settling/);
+
+    const body = { attributes: { ip: "127.0.0.5" }, for_ms: 3_600_000 };
+    await ask(sluice.url, "/v1/block", { body });
+    const banned = await ask(url, "/", { localAddress: "127.0.0.5" });
+    assert.equal(banned.status, 429);
+    assert.ok(banned.headers["retry-after"] > 3500);
+    assert.equal((await ask(url, "/", { localAddress: "127.0.0.6" })).status, 200);
   });
 }
 

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import http2 from "node:http2";
 import { test } from "node:test";
 
-import { remaining } from "./support/http.js";
+import { ask, remaining } from "./support/http.js";
 import {
   certificate,
   eventually,
@@ -136,4 +136,18 @@ test("TLS and the token", async (t) => {
       .overallCode,
     "OK",
   );
+});
+
+test("a banned descriptor is over its limit, and the others are not charged", async (t) => {
+  const sluice = await start(t);
+  await ask(sluice.url, "/v1/block", { body: { attributes: { team: "x" }, for_ms: 3_600_000 } });
+  const descriptors = [request("u", "a"), request("team", "x")].flatMap((one) => one.descriptors);
+  const reply = decide(sluice, { domain: "d", descriptors });
+  assert.equal(reply.overallCode, "OVER_LIMIT");
+  assert.deepEqual(reply.statuses, [{ code: "OK" }, { code: "OVER_LIMIT" }]);
+  assert.deepEqual(
+    reply.responseHeadersToAdd.map(({ key }) => key),
+    ["retry-after"],
+  );
+  assert.deepEqual(await remaining(sluice, { u: "a", domain: "d" }), { r: 5 });
 });
