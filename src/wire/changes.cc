@@ -64,9 +64,10 @@ std::vector<StoredOverride> read_overrides(std::string_view body, const Respell&
   return changes;
 }
 
-std::vector<Ban> read_bans(std::string_view body, const Respell& respell) {
+std::vector<Ban> read_bans(std::string_view body, const Respell& respell, const VetBan& vet) {
   std::vector<Ban> changes;
-  read_items(body, [&](const json::object& item) { changes.push_back(read_ban(item, respell)); });
+  read_items(body,
+             [&](const json::object& item) { vet(changes.emplace_back(read_ban(item, respell))); });
   return changes;
 }
 

@@ -13,8 +13,10 @@ namespace sluice::wire {
 /// For the routes that take a list.
 inline constexpr std::size_t kMaxListBodyBytes = std::size_t{32} << 20;
 
-/// Sees each item's attributes. It may change them, or throw BadRequest.
+/// May change an item's attributes.
 using Respell = std::function<void(Attributes&)>;
+/// May throw BadRequest.
+using VetBan = std::function<void(const Ban&)>;
 
 struct CreditRequest {
   std::string rule;
@@ -24,7 +26,7 @@ struct CreditRequest {
 };
 
 std::vector<StoredOverride> read_overrides(std::string_view body, const Respell& respell);
-std::vector<Ban> read_bans(std::string_view body, const Respell& respell);
+std::vector<Ban> read_bans(std::string_view body, const Respell& respell, const VetBan& vet);
 CreditRequest read_credit(std::string_view body);
 
 }  // namespace sluice::wire

@@ -16,9 +16,12 @@ std::optional<Decision> find_ban(const detail::ServerApi& api, const Attributes&
 
 void spell_as_banned(Attributes& attributes, const Config& config) {
   digest_secrets(attributes, config);
-  const std::optional<std::string_view> ip = attributes.find("ip");
-  if (const auto address = ip ? parse_hop(*ip) : std::nullopt)
+  const std::string_view ip = attributes.find("ip").value_or("");
+  if (const auto group = parse_group(ip, config.ipv6_prefix)) {
+    attributes.set("ip", *group);
+  } else if (const auto address = parse_hop(ip)) {
     attributes.set("ip", address_text(*address));
+  }
 }
 
 std::optional<Decision> find_ban_on_other_spelling(const Service& service,

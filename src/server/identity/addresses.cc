@@ -23,6 +23,11 @@ std::string ipv6_text(const IpAddress& address) {
   return inet_ntop(AF_INET6, address.data(), text.data(), text.size());
 }
 
+std::string group_text(const IpAddress& address, int ipv6_prefix) {
+  const IpAddress group = detail::first_address(address, static_cast<std::size_t>(ipv6_prefix));
+  return fmt::format("{}/{}", ipv6_text(group), ipv6_prefix);
+}
+
 }  // namespace
 
 bool is_trusted(const TrustedProxies& proxies, const IpAddress& address) {
@@ -63,11 +68,17 @@ std::string address_text(const IpAddress& address) {
                                       address[13], address[14], address[15])};
 }
 
+std::optional<std::string> parse_group(std::string_view text, int ipv6_prefix) {
+  const std::string_view first = take_until(text, '/');
+  if (text != std::to_string(ipv6_prefix)) return std::nullopt;
+  const std::optional<IpAddress> address = detail::parse_address(first);
+  if (!address || is_ipv4(*address)) return std::nullopt;
+  return group_text(*address, ipv6_prefix);
+}
+
 void set_address(Attributes& attributes, const IpAddress& address, int ipv6_prefix) {
   attributes.set("ip", address_text(address));
-  if (is_ipv4(address)) return;
-  const IpAddress group = detail::first_address(address, static_cast<std::size_t>(ipv6_prefix));
-  attributes.set(detail::kIpGroup, fmt::format("{}/{}", ipv6_text(group), ipv6_prefix));
+  if (!is_ipv4(address)) attributes.set(detail::kIpGroup, group_text(address, ipv6_prefix));
 }
 
 }  // namespace sluice::server

@@ -19,6 +19,9 @@ detail::IpAddress client_address(const detail::IpAddress& peer, const Head& head
 
 std::string address_text(const detail::IpAddress& address);
 
+/// The `ip_group` that the text spells, if it is an IPv6 network of that many bits.
+std::optional<std::string> parse_group(std::string_view text, int ipv6_prefix);
+
 /// Sets `ip` in its one spelling, and for IPv6 the group that keys use.
 void set_address(Attributes& attributes, const detail::IpAddress& address, int ipv6_prefix);
 

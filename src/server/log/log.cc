@@ -6,6 +6,7 @@
 
 #include <thread>
 
+#include "algorithms/arithmetic.h"
 #include "support/scheduler.h"
 #include "support/text.h"
 #include "support/thread.h"

@@ -48,17 +48,24 @@ Response change_overrides(const Service& service, std::string_view body) {
       body, [&](Attributes& attributes) { digest_secrets(attributes, *config); })));
 }
 
+/// A ban compares whole values, so one on any other network would cover nobody.
+void refuse_network(const Ban& ban, const Config& config) {
+  const std::string_view ip = ban.attributes().find("ip").value_or("");
+  if (ban.lifetime() == std::chrono::milliseconds(0) || ip.find('/') == std::string_view::npos ||
+      !detail::Network::parse(ip) || parse_group(ip, config.ipv6_prefix))
+    return;
+  throw wire::BadRequest(
+      "attributes.ip",
+      fmt::format("attributes.ip must be one address, or an IPv6 network of {} bits; "
+                  "deny another network with a rule that has a cidr condition",
+                  config.ipv6_prefix));
+}
+
 Response change_bans(const Service& service, std::string_view body) {
   const ConfigPtr config = service.config.get();
-  return reply_to(service.limiter.set_bans(wire::read_bans(body, [&](Attributes& attributes) {
-    spell_as_banned(attributes, *config);
-    const std::string_view ip = attributes.find("ip").value_or("");
-    if (ip.find('/') != std::string_view::npos && detail::Network::parse(ip)) {
-      throw wire::BadRequest("attributes.ip",
-                             "attributes.ip must be one address; ban an IPv6 client's network as "
-                             "ip_group, or deny any network with a rule that has a cidr condition");
-    }
-  })));
+  return reply_to(service.limiter.set_bans(wire::read_bans(
+      body, [&](Attributes& attributes) { spell_as_banned(attributes, *config); },
+      [&](const Ban& ban) { refuse_network(ban, *config); })));
 }
 
 Response grant_credit(const Service& service, std::string_view body) {
