@@ -75,7 +75,8 @@ class ServeCommand {
     Flags flags(*command_, "Access");
     server::GuardSettings& guard = settings_.guard;
     flags.secret("--token", guard.token, "The bearer token that clients must send");
-    flags.secret("--admin-token", guard.admin_token, "The bearer token for /v1/reset");
+    flags.secret("--admin-token", guard.admin_token,
+                 "The bearer token for resets, overrides and bans");
     flags.flag("--no-auth", guard.no_auth, "Serves beyond loopback without a token");
     flags
         .option("--trusted-proxy", trusted_proxies_, "CIDR",

@@ -192,6 +192,11 @@ test("bad input gets a 400 that names the field, and changes nothing", async (t)
     assert.deepEqual([reply.status, reply.json.field], [400, field], `${target}: ${reply.text}`);
   }
   assert.deepEqual([await list(sluice, "overrides"), await list(sluice, "blocks")], [[], []]);
+  const extra = await post(sluice, "override", {
+    ...good,
+    attributes: { customer: "a", plan: "x" },
+  });
+  assert.match(extra.json.warning, /"plan" is not in the key/);
   assert.equal(await change(sluice, "override", "\uFEFF [ ] \n"), 0);
 });
 

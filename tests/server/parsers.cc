@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <boost/json/parse.hpp>
 
 #include "replay/trace.h"
 #include "server/config/jwt.h"
@@ -16,6 +17,7 @@
 #include "server/proxy/meter.h"
 #include "sluice/sluice.h"
 #include "support/crypto.h"
+#include "wire/item_list.h"
 
 namespace sluice::test {
 namespace {
@@ -77,6 +79,20 @@ bool read_api_body(std::string_view bytes) {
   } catch (const wire::BadRequest&) {
     return false;
   }
+}
+
+bool read_item_list(std::string_view bytes) {
+  boost::system::error_code error;
+  const boost::json::value whole = boost::json::parse(bytes, error);
+  boost::json::array items;
+  try {
+    wire::read_items(bytes, [&](const boost::json::object& item) { items.emplace_back(item); });
+  } catch (const wire::BadRequest&) {
+    return false;
+  }
+  insist(!error || bytes.starts_with("\xEF\xBB\xBF"), "a list that is read is JSON");
+  insist(!whole.is_array() || whole.get_array() == items, "a list reads the same item by item");
+  return true;
 }
 
 bool read_model_call(std::string_view bytes) {
@@ -236,6 +252,11 @@ const std::vector<Parser>& parsers() {
       {"ApiBody",
        {R"({"attributes": {"user": "42", "n": 7}, "cost": {"tokens": 12}, "id": "a"})"},
        read_api_body},
+      {"ItemList",
+       {R"([{"rule": "r", "attributes": {"a": "]"}, "limit": 1}, {"limit": null}])",
+        R"({"items": [{"attributes": {"a": 1}}, {}], "cursor": null})",
+        R"({"for_ms": 10, "note": "}"})"},
+       read_item_list},
       {"ModelCall",
        {R"({"model": "m", "stream": true, "stream_options": {"a": [1]}, "max_tokens": 5, "n": 2,)"
         R"( "messages": [{"role": "user", "content": [{"type": "text", "text": "h\u00e9"}]}]})"},

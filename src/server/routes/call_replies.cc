@@ -7,7 +7,10 @@ namespace sluice::server {
 Response reply_to(const CallStatus& status) {
   switch (status.reason()) {
     case Reason::ok:
-      return {.body = fmt::format(R"({{"status":"ok","changed":{}}})", status.changed())};
+      return {.body = fmt::format(R"({{"status":"ok","changed":{}{}}})", status.changed(),
+                                  status.message().empty()
+                                      ? ""
+                                      : R"(,"warning":)" + wire::json_string(status.message()))};
     case Reason::invalid_request:
       return problem(400, status.message(), status.field());
     case Reason::id_conflict:
