@@ -61,8 +61,11 @@ LimiterState ServerApi::state() const {
 
 void ServerApi::reload(RuleSetPtr rules) const { core_of(limiter_).reload(std::move(rules)); }
 
-std::optional<Decision> ServerApi::deny_if_banned(const Attributes& attributes) const {
-  return core_of(limiter_).deny_if_banned(attributes, Intent::acquire);
+bool ServerApi::has_bans() const { return amendments().size(Table::bans) > 0; }
+
+std::optional<Decision> ServerApi::deny_if_banned(const Attributes& attributes,
+                                                  Intent intent) const {
+  return core_of(limiter_).deny_if_banned(attributes, intent);
 }
 
 const Amendments& ServerApi::amendments() const { return core_of(limiter_).context().amendments; }

@@ -61,8 +61,10 @@ class ServerApi {
 
   /// False if no request can be banned now. It is cheap.
   [[nodiscard]] bool has_bans() const;
-  /// The denial, already counted as a decision, if a ban covers these attributes.
-  [[nodiscard]] std::optional<Decision> deny_if_banned(const Attributes& attributes) const;
+  /// The denial, if a ban covers these attributes. Unless it is for a peek, it counts as a
+  /// decision.
+  [[nodiscard]] std::optional<Decision> deny_if_banned(const Attributes& attributes,
+                                                       Intent intent = Intent::acquire) const;
   /// The stored overrides and credits, which matching needs.
   [[nodiscard]] const Amendments& amendments() const;
 

@@ -25,12 +25,13 @@ void spell_as_banned(Attributes& attributes, const Config& config) {
 }
 
 std::optional<Decision> find_ban_on_other_spelling(const Service& service,
-                                                   const Attributes& attributes) {
+                                                   const Attributes& attributes,
+                                                   detail::Intent intent) {
   if (!service.api.has_bans()) return std::nullopt;
   Attributes respelt = attributes;
   spell_as_banned(respelt, *service.config.get());
   if (detail::Access::data(respelt) == detail::Access::data(attributes)) return std::nullopt;
-  return service.api.deny_if_banned(respelt);
+  return service.api.deny_if_banned(respelt, intent);
 }
 
 }  // namespace sluice::server

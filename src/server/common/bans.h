@@ -4,7 +4,7 @@
 
 #include "server/common/service.h"
 
-// Each of these denials is already counted as a decision.
+// These denials are counted as ServerApi::deny_if_banned says.
 namespace sluice::server {
 
 /// All that an end client is told of a ban.
@@ -24,6 +24,7 @@ void spell_as_banned(Attributes& attributes, const Config& config);
 
 /// The denial, if a caller of the API states in another form what a ban has in that one.
 std::optional<Decision> find_ban_on_other_spelling(const Service& service,
-                                                   const Attributes& attributes);
+                                                   const Attributes& attributes,
+                                                   detail::Intent intent);
 
 }  // namespace sluice::server

@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 
+#include "rules/keys.h"
 #include "server/config/jwt.h"
 #include "server/http/message.h"
 #include "server/identity/addresses.h"
@@ -195,7 +196,8 @@ void set_path(Attributes& attributes, std::string_view path, const Config& confi
 void digest_secrets(Attributes& attributes, const Config& config) {
   for (const AttributeSource& source : config.sources) {
     const auto value = source.secret ? attributes.find(source.attribute) : std::nullopt;
-    if (value && !looks_like_sha256(*value)) set_declared(attributes, source, *value);
+    if (value && !looks_like_sha256(*value) && !detail::is_shown_digest(*value))
+      set_declared(attributes, source, *value);
   }
 }
 

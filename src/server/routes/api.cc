@@ -62,8 +62,9 @@ Limiter::DecisionCallback answering(const ExchangePtr& exchange, bool legacy_hea
 }
 
 /// The limiter itself finds the bans on attributes as they are stated.
-bool answer_if_banned(const Service& service, Exchange& exchange, const Attributes& attributes) {
-  std::optional<Decision> ban = find_ban_on_other_spelling(service, attributes);
+bool answer_if_banned(const Service& service, Exchange& exchange, const Attributes& attributes,
+                      detail::Intent intent) {
+  std::optional<Decision> ban = find_ban_on_other_spelling(service, attributes, intent);
   if (ban) exchange.respond(response_to(*ban, service.legacy_headers));
   return ban.has_value();
 }
@@ -85,14 +86,14 @@ Limiter::TicketCallback answering_ticket(const ExchangePtr& exchange, bool renew
 void add_api_routes(Router& router, const Service& service) {
   router.add("POST", "/v1/acquire", Audience::clients, [&](const ExchangePtr& exchange) {
     wire::AcquireRequest request = wire::read_acquire(exchange->body());
-    if (answer_if_banned(service, *exchange, request.attributes)) return;
+    if (answer_if_banned(service, *exchange, request.attributes, detail::Intent::acquire)) return;
     service.limiter.acquire_async(request.attributes, request.cost,
                                   request.options.stop_token(exchange->hung_up()),
                                   answering(exchange, service.legacy_headers));
   });
   router.add("POST", "/v1/peek", Audience::clients, [&](const ExchangePtr& exchange) {
     const wire::AcquireRequest request = wire::read_acquire(exchange->body());
-    if (answer_if_banned(service, *exchange, request.attributes)) return;
+    if (answer_if_banned(service, *exchange, request.attributes, detail::Intent::peek)) return;
     service.limiter.peek_async(request.attributes, request.cost,
                                answering(exchange, service.legacy_headers));
   });

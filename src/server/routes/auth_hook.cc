@@ -85,7 +85,8 @@ void answer_gateway(const Service& service, const ExchangePtr& exchange) {
       answer(std::move(*ban));
       return;
     }
-    detail::Checks checks = match_request(attributes, request.target, *config, service.api.amendments());
+    detail::Checks checks =
+        match_request(attributes, request.target, *config, service.api.amendments());
     if (const auto complaint = find_unsettled(checks, request.via, false))
       throw Refusal(500, *complaint);
     service.api.acquire(std::move(checks), AcquireOptions().stop_token(exchange->hung_up()),
