@@ -20,6 +20,26 @@ Outcome examine(const State& state, const Claim& claim, Micros now) {
   return outcome;
 }
 
+/// Starts a block if the outcome calls for one. While one holds, it is the whole outcome.
+void apply_block(const Question& question, Intent intent, Micros now, Outcome& outcome) {
+  const Claim& claim = *question.claim;
+  Block& block = *question.block;
+  const bool begins = !block.holds(now) && !outcome.fits && intent != Intent::peek &&
+                      claim.cost <= claim.quota.capacity();
+  if (begins) {
+    block.start(*claim.block, now);
+    *question.counter = unused_counter(claim.quota.algorithm);
+  }
+  if (!block.holds(now)) return;
+  outcome = {
+      .blocked = true,
+      .began_block = begins,
+      .blocks = static_cast<std::uint8_t>(std::clamp<std::int64_t>(block.count, 1, kMaxBlockSteps)),
+      .reset_after = block.end - now,
+      .retry_after = block.end - now,
+      .mark = {.at = Mark::kUncounted}};
+}
+
 template <typename State>
 void conclude(State& state, const Claim& claim, Micros now, Intent intent, bool admitted,
               Outcome& outcome) {
@@ -54,9 +74,11 @@ bool decide(std::span<const Question> questions, Intent intent, Micros now,
     const Claim& claim = *questions[i].claim;
     outcomes[i] = std::visit([&](const auto& state) { return examine(state, claim, now); },
                              *questions[i].counter);
+    if (claim.block) apply_block(questions[i], intent, now, outcomes[i]);
     if (!outcomes[i].fits && !claim.shadow) admitted = false;
   }
   for (std::size_t i = 0; i < questions.size(); ++i) {
+    if (outcomes[i].blocked) continue;
     const Claim& claim = *questions[i].claim;
     std::visit([&](auto& state) { conclude(state, claim, now, intent, admitted, outcomes[i]); },
                *questions[i].counter);

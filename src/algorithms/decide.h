@@ -26,6 +26,10 @@ struct Outcome {
   bool fits = false;
   /// A block denies the request, and `retry_after` is its end.
   bool blocked = false;
+  /// This request began the block, and so emptied the counter.
+  bool began_block = false;
+  /// If blocked: Block::count.
+  std::uint8_t blocks = 0;
   Amount remaining = 0;
   Micros reset_after = 0;
   Micros retry_after = 0;
@@ -59,7 +63,8 @@ struct Question {
   Block* block = nullptr;
 };
 
-/// Decides one request, all or nothing, and charges the counters. Returns whether it passes.
+/// Decides one request, all or nothing, charges the counters and starts the blocks. Returns
+/// whether it passes.
 bool decide(std::span<const Question> questions, Intent intent, Micros now,
             std::span<Outcome> outcomes);
 

@@ -135,8 +135,8 @@ TicketStatus Limiter::settle(std::string_view ticket, const Cost& actual, bool s
 
 void Limiter::settle_async(std::string_view ticket, const Cost& actual, bool success,
                            TicketCallback done) const {
-  impl_->core().tickets().settle(detail::from_base64url(ticket).value_or(""), actual, success,
-                                 std::move(done));
+  impl_->core().tickets().settle(detail::from_base64url(ticket).value_or(""), actual,
+                                 detail::ending_of(success), std::move(done));
 }
 
 TicketStatus Limiter::renew(std::string_view ticket) const {

@@ -86,9 +86,9 @@ void ServerApi::refund(Checks checks, std::function<void()> done) const {
   core_of(limiter_).refund(std::move(checks), std::move(done));
 }
 
-void ServerApi::settle(const Ticket& ticket, const Cost& actual, bool success,
+void ServerApi::settle(const Ticket& ticket, const Cost& actual, Ending ending,
                        Limiter::TicketCallback done) {
-  Access::impl(ticket)->settle(actual, success, std::move(done));
+  Access::impl(ticket)->settle(actual, ending, std::move(done));
 }
 
 }  // namespace sluice::detail

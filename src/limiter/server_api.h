@@ -75,7 +75,7 @@ class ServerApi {
   /// Takes each check's cost off its counter's latest charge.
   void refund(Checks checks, std::function<void()> done) const;
   /// Ticket::settle without blocking. The ticket must not be empty.
-  static void settle(const Ticket& ticket, const Cost& actual, bool success,
+  static void settle(const Ticket& ticket, const Cost& actual, Ending ending,
                      Limiter::TicketCallback done);
 
  private:

@@ -54,7 +54,10 @@ CrossSlotGuard::CrossSlotGuard(Context context, std::span<const Argument> keys, 
 
 bool CrossSlotGuard::admits(const Entry& entry, std::span<const Check> checks) {
   entry_keys_.clear();
-  for (const Check& check : checks) entry_keys_.push_back(keys_[check.key]);
+  for (const Check& check : checks) {
+    entry_keys_.push_back(keys_[check.key]);
+    if (check.block_key) entry_keys_.push_back(keys_[*check.block_key]);
+  }
   if (entry.ticket) entry_keys_.push_back(keys_[entry.ticket->key]);
   if (entry.id) entry_keys_.push_back(keys_[entry.id->key]);
   if (entry_keys_.empty()) return true;

@@ -25,7 +25,9 @@ std::optional<std::size_t> count_keys(std::span<const Argument> arguments) {
 
 void serve(Context context, std::span<const Argument> arguments) {
   const std::optional<std::size_t> keys = count_keys(arguments);
-  const bool cross_slot = keys && text_of(arguments[1]) == detail::kCrossSlotVersion;
+  const std::string_view version = keys ? text_of(arguments[1]) : "";
+  const bool cross_slot =
+      version == detail::kCrossSlotVersion || version == detail::kLockoutCrossSlotVersion;
   if (api.is_keys_position_request(context) != 0) {
     if (cross_slot) return;
     for (std::size_t i = 0; i < keys.value_or(0); ++i) {
@@ -39,7 +41,7 @@ void serve(Context context, std::span<const Argument> arguments) {
   std::optional<CrossSlotGuard> guard;
   if (cross_slot) guard = CrossSlotGuard::create(context, names);
   // On these words the client falls back: to a batch for each slot, or to its script.
-  if (!guard && text_of(arguments[1]) != detail::kProtocolVersion) {
+  if (!guard && version != detail::kProtocolVersion && version != detail::kLockoutVersion) {
     throw std::invalid_argument("ERR unknown command version");
   }
   std::vector<std::string_view> notes;

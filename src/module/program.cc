@@ -36,6 +36,12 @@ class ProgramReader {
   }
 
  private:
+  struct ListedBlock {
+    std::size_t check = 0;
+    KeyIndex key = 0;
+    std::string_view steps;
+  };
+
   bool require(bool condition) { return ok_ = ok_ && condition; }
 
   std::int64_t number(std::int64_t least, std::int64_t most) {
@@ -107,12 +113,14 @@ class ProgramReader {
         entry.count = number(1, kMostRequests);
         break;
       case WireVerb::decide_and_record:
+      case WireVerb::decide_with_blocks:
         entry.charging = flag();
         entry.ticket = optional_record();
         entry.id = optional_record();
         entry.note = note();
         break;
       case WireVerb::settle:
+      case WireVerb::settle_and_clear:
       case WireVerb::renew:
         entry.ticket = optional_record();
         require(entry.ticket.has_value());
@@ -138,16 +146,48 @@ class ProgramReader {
     Check& check = program_.checks.emplace_back(quotas_[place]);
     check.key = key(is_sorted_set(check.claim.quota.algorithm));
     check.claim.cost = number(0, kMaxAmount);
-    if (verb <= WireVerb::decide_and_record) return;
+    if (verb <= WireVerb::decide_and_record || verb == WireVerb::decide_with_blocks) return;
     check.actual = number(0, kMaxAmount);
     check.mark = {.at = any_number(), .serial = any_number()};
   }
 
+  std::vector<ListedBlock> read_blocks(WireVerb verb) {
+    std::vector<ListedBlock> blocks;
+    if (verb != WireVerb::decide_with_blocks && verb != WireVerb::settle_and_clear) return blocks;
+    for (auto count = number(1, detail::kMaxMatchingRules); ok_ && count > 0; --count) {
+      blocks.push_back({.check = static_cast<std::size_t>(number(0, kMostBytes)),
+                        .key = key(false),
+                        .steps = note()});
+    }
+    return blocks;
+  }
+
+  detail::BlockSteps read_steps(std::string_view bytes) {
+    require(!bytes.empty() && bytes.size() <= detail::kMaxBlockSteps * sizeof(double));
+    std::vector<Micros> steps;
+    for (std::size_t at = 0; ok_ && at < bytes.size(); at += sizeof(double)) {
+      steps.push_back(detail::read_double(bytes.substr(at)).value_or(0));
+      require(steps.back() >= detail::kMillisecond && steps.back() <= detail::kMaxWindow);
+    }
+    return std::make_shared<const std::vector<Micros>>(std::move(steps));
+  }
+
+  void attach(const ListedBlock& block, const Entry& entry) {
+    const std::span<Check> checks = program_.checks_of(entry);
+    if (!require(block.check < checks.size())) return;
+    Check& check = checks[block.check];
+    require(check.claim.quota.algorithm != Algorithm::concurrency);
+    check.block_key = block.key;
+    if (entry.verb == WireVerb::decide_with_blocks) check.claim.block = read_steps(block.steps);
+  }
+
   void read_body(Entry entry) {
+    const std::vector<ListedBlock> blocks = read_blocks(entry.verb);
     read_head(entry);
     entry.first_check = program_.checks.size();
     while (ok_ && !rest_.empty()) read_check(entry.verb);
     entry.end_check = program_.checks.size();
+    for (const ListedBlock& block : blocks) attach(block, entry);
     work_ += entry.count * std::ssize(program_.checks_of(entry));
     program_.entries.push_back(entry);
   }
@@ -171,7 +211,7 @@ class ProgramReader {
 
   void read_entry() {
     Entry entry;
-    entry.verb = static_cast<WireVerb>(number(1, static_cast<int>(WireVerb::acquire_each)));
+    entry.verb = static_cast<WireVerb>(number(1, static_cast<int>(WireVerb::settle_and_clear)));
     const auto size = sizeof(double) * static_cast<std::size_t>(number(0, kMostBytes));
     entry.deadline = any_number();
     if (!require(size <= rest_.size())) return;

@@ -19,6 +19,8 @@ using KeyIndex = std::size_t;
 struct Check {
   detail::Claim claim;
   KeyIndex key = 0;
+  /// In a decision, set if the claim can block. In a settlement, if the key is to be cleared.
+  std::optional<KeyIndex> block_key;
   /// For a calendar window, the period that the client expects it to be in. Otherwise empty.
   detail::Period period;
   Amount actual = 0;

@@ -26,6 +26,9 @@ struct Opened {
   /// As it was found.
   std::string view;
   Summary summary;
+  detail::Block block;
+  /// As it was found.
+  std::string block_view;
   std::int64_t charges = 0;
   bool did_not_fit = false;
 };
@@ -68,6 +71,7 @@ class Runner {
       case WireVerb::acquire_each:
       case WireVerb::peek:
       case WireVerb::decide_and_record:
+      case WireVerb::decide_with_blocks:
         decide_and_record(entry, checks);
         break;
       case WireVerb::reset:
@@ -75,6 +79,7 @@ class Runner {
         reply_.add(detail::kDone);
         break;
       case WireVerb::settle:
+      case WireVerb::settle_and_clear:
       case WireVerb::renew:
         reply_.add(use_ticket(entry, checks));
         break;
@@ -112,6 +117,27 @@ class Runner {
     quota.window = check.period.end - now();
   }
 
+  detail::Block* open_block(const Check& check, Opened& opened) {
+    if (!check.block_key) return nullptr;
+    require_ours(!key(*check.block_key).read(opened.block_view) || !opened.block_view.empty());
+    const std::optional<detail::Block> block = detail::read_block(opened.block_view);
+    require_ours(block.has_value());
+    opened.block = block.value_or(detail::Block());
+    return &opened.block;
+  }
+
+  void begin_block(const Check& check, const detail::Block& block) {
+    if (!check.block_key) return;
+    key(check.key).remove();
+    key(*check.block_key).write(write_block(block), time_.expiry(block.expires_at()));
+  }
+
+  void clear(const Check& check) {
+    if (!check.block_key || check.mark.at == Mark::kUncounted) return;
+    key(check.key).remove();
+    key(*check.block_key).remove();
+  }
+
   void save(const Check& check, const detail::Counter& counter) {
     const Micros expires = expires_at(counter, check.claim.quota);
     if (expires == 0) {
@@ -144,7 +170,9 @@ class Runner {
     outcomes_.resize(checks.size());
     for (std::size_t i = 0; i < checks.size(); ++i) {
       open(checks[i], opened_[i]);
-      questions_.push_back({.claim = &checks[i].claim, .counter = &opened_[i].counter});
+      questions_.push_back({.claim = &checks[i].claim,
+                            .counter = &opened_[i].counter,
+                            .block = open_block(checks[i], opened_[i])});
     }
     const auto intent = entry.charging ? detail::Intent::acquire : detail::Intent::peek;
     std::int64_t admitted = 0;
@@ -156,6 +184,9 @@ class Runner {
       }
     }
     for (std::size_t i = 0; i < checks.size(); ++i) conclude(checks[i], opened_[i]);
+    for (std::size_t i = 0; i < checks.size(); ++i) {
+      if (outcomes_[i].began_block) begin_block(checks[i], opened_[i].block);
+    }
     return admitted;
   }
 
@@ -178,6 +209,9 @@ class Runner {
     }
     reply_.add(admitted);
     for (const Opened& one : counters) reply_.add(one.view);
+    for (std::size_t i = 0; i < checks.size(); ++i) {
+      if (checks[i].block_key) reply_.add(opened_[i].block_view);
+    }
   }
 
   /// False if a lease was lost.
@@ -222,6 +256,7 @@ class Runner {
     read_marks(std::string_view(record).substr(1), checks);
     const bool renewing = entry.verb == WireVerb::renew;
     const std::int64_t verdict = revisit(checks, renewing);
+    for (const Check& check : checks) clear(check);
     save(*entry.ticket, renewing ? record : settled);
     return verdict == detail::kTurnKept ? std::int64_t{detail::kDone} : verdict;
   }

@@ -43,7 +43,10 @@ RuleRun::RuleRun(const detail::CompiledRule& rule, detail::Algorithm algorithm)
       claims_(claims_of(rule)),
       owners_(counter_owners(rule)),
       keys_(claims_.size()) {
-  for (detail::Claim& claim : claims_) claim.quota = with_algorithm(claim.quota, algorithm);
+  for (detail::Claim& claim : claims_) {
+    claim.quota = with_algorithm(claim.quota, algorithm);
+    claim.block = rule.block_steps();
+  }
 }
 
 detail::Question RuleRun::open(const Hit& hit, detail::Micros now) {
@@ -60,7 +63,7 @@ detail::Question RuleRun::open(const Hit& hit, detail::Micros now) {
     ++key_count_;
   }
   claims_[hit.variant].cost = hit.cost;
-  return {.claim = &claims_[hit.variant], .counter = &open_->counter};
+  return {.claim = &claims_[hit.variant], .counter = &open_->counter, .block = &open_->block};
 }
 
 void RuleRun::record(const Hit& hit, const detail::Outcome& outcome, bool admitted,
@@ -69,6 +72,7 @@ void RuleRun::record(const Hit& hit, const detail::Outcome& outcome, bool admitt
   if (outcome.mark.at >= 0)
     open_->needed_until =
         std::max(open_->needed_until, expires_at(open_->counter, claims_[hit.variant].quota));
+  open_->needed_until = std::max(open_->needed_until, open_->block.expires_at());
   if (!outcome.fits) {
     ++figures.tally.denied;
     ++figures.timeline.at(now).denied;

@@ -47,6 +47,7 @@ class RuleRun {
  private:
   struct KeyState {
     detail::Counter counter;
+    detail::Block block;
     /// When admitted requests started, and their costs. Those before `first` are a window old.
     absl::InlinedVector<std::pair<detail::Micros, detail::Amount>, 2> starts;
     std::size_t first = 0;

@@ -79,6 +79,9 @@ void Simulation::add_notes(const detail::CompiledRule& rule, const RuleReport& r
     }
     if (spec.count == Count::successes)
       note("counts successes, and every request is taken to be one");
+    if (spec.count == Count::failures)
+      note("counts failures, and every request is taken to be one");
+    if (spec.block && result.suggestion) note("blocks keys, which its suggestion leaves out");
     if (goal_ && !result.suggestion)
       note("has no suggestion, since its overrides decide the outcome");
   }

@@ -14,6 +14,12 @@ namespace sluice::detail {
 /// Who set a check's limit. The values are stored in tickets.
 enum class LimitSource : std::uint8_t { file, request, stored };
 
+/// How the work behind a ticket ended. If nobody saw that, it counts as both a success and a
+/// failure, so walking away never gets quota back.
+enum class Ending : std::uint8_t { success, failure, unseen };
+
+inline Ending ending_of(bool success) { return success ? Ending::success : Ending::failure; }
+
 /// What the limiter needs to know of the rule that a check came from. Stores only carry it.
 struct Label {
   std::string name;
@@ -61,6 +67,11 @@ struct Check {
   [[nodiscard]] bool needs_ticket() const {
     return is_lease() || label.count == Count::successes || label.count == Count::failures ||
            label.unit != kRequests;
+  }
+  /// Whether a settlement gives the whole charge back.
+  [[nodiscard]] bool is_returned_after(Ending ending) const {
+    return is_lease() || (label.count == Count::successes && ending == Ending::failure) ||
+           (label.count == Count::failures && ending == Ending::success);
   }
 };
 

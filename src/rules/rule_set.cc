@@ -7,6 +7,7 @@
 
 #include "rules/bounds.h"
 #include "rules/keys.h"
+#include "rules/lockouts.h"
 #include "rules/quotas.h"
 #include "sluice/error.h"
 #include "support/access.h"
@@ -128,11 +129,8 @@ CompiledRule::CompiledRule(RuleSpec spec, RegexPool& regexes) : spec_(std::move(
   }
   override_index_ = ConditionIndex(whens);
   identify_variants();
-  if (spec_.block) {
-    std::vector<Micros> steps;
-    for (const auto step : *spec_.block) steps.push_back(step.count() * kMillisecond);
-    block_steps_ = std::make_shared<const std::vector<Micros>>(std::move(steps));
-  }
+  check_lockout(spec_);
+  block_steps_ = block_steps_of(spec_);
 }
 
 void CompiledRule::identify_variants() {

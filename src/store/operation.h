@@ -65,6 +65,10 @@ struct Settle {
   Record ticket;
   /// The call succeeded, so the checks that clear on success also lose their counters and blocks.
   bool clears = false;
+
+  [[nodiscard]] bool clears_key_of(const Check& check) const {
+    return clears && check.label.clears_on_success;
+  }
 };
 
 /// Takes each check's cost back from where its mark says that it went. Not safe to repeat.

@@ -114,6 +114,42 @@ async function ignoreRunTimeLimits([old, current], t, flags) {
   assert.equal((await post(old, "acquire", attempt)).status, 200);
 }
 
+const LOGIN = `rules:
+  - name: login
+    key: user
+    algorithm: sliding_log
+    limit: 2
+    window: 1d
+    count: failures
+    clear_on_success: true
+    block: [1h]`;
+
+async function lockOut(sluice) {
+  const users = Array.from({ length: 20 }, (_, i) => ({ attributes: { user: `u${i}` } }));
+  const guess = () => Promise.all(users.map((body) => post(sluice, "acquire", body)));
+  const [first] = await guess();
+  await guess();
+  for (const { json } of await guess()) {
+    assert.deepEqual([json.reason, Boolean(json.degraded)], ["blocked", false]);
+  }
+  await post(sluice, "settle", { ticket: first.json.ticket, success: true });
+  assert.deepEqual(await remaining(sluice, users[0].attributes), { login: 2 });
+}
+
+for (const [name, options] of Object.entries({
+  "one server": [],
+  "a Cluster": ["--cluster-enabled", "yes"],
+})) {
+  test(`lockouts work beside the last release's module on ${name}`, async (t) => {
+    const redis = await startRedis(t, [
+      ...options,
+      "--loadmodule",
+      lastRelease("sluice-module.so"),
+    ]);
+    await lockOut(await startSluice(t, LOGIN, redis.flags));
+  });
+}
+
 for (const [name, options] of Object.entries({
   "the script": [],
   "the last release's module": ["--loadmodule", lastRelease("sluice-module.so")],

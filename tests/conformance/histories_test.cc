@@ -19,9 +19,12 @@ class HistoriesOnMemoryRedisAndModel : public testing::Test {
     const std::uint64_t count = wanted != nullptr ? std::stoull(wanted) : 150;
     for (std::uint64_t seed = 1; seed <= count; ++seed) {
       const History history = History::random(seed, flavour);
-      if (difference(history, flavour).empty()) continue;
+      const std::string found = difference(history, flavour);
+      if (found.empty()) continue;
       const History small = shrunk(history, flavour);
-      FAIL() << "seed " << seed << ":\n" << small.to_string() << difference(small, flavour);
+      FAIL() << "seed " << seed << ":\n"
+             << small.to_string() << difference(small, flavour) << "\nbefore it was shortened:\n"
+             << found;
     }
     // A model that gave up early everywhere would agree with anything.
     if (flavour != Flavour::everything) {

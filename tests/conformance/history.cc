@@ -51,6 +51,14 @@ ModelRule random_rule(Dice& dice, std::int64_t limit, std::int64_t window_ms, bo
   return rule;
 }
 
+void add_lockout(Dice& dice, ModelRule& rule, bool accounting) {
+  if (rule.algorithm == "concurrency") return;
+  if (accounting && dice.one_in(2)) rule.count = "failures";
+  rule.clear_on_success = rule.count == "failures" && dice.one_in(2);
+  for (auto steps = dice.between(0, 3); steps > 0; --steps)
+    rule.block.push_back(1000 * dice.between(1, 1 + (rule.window / dice.pick({2000, 30'000}))));
+}
+
 std::int64_t random_cost(Dice& dice, std::int64_t limit) {
   return dice.pick<std::int64_t>(
       {0, 1, 1, dice.between(0, 1 + (limit / 16)), dice.between(0, 1 + (limit / 16)),
@@ -103,6 +111,12 @@ History History::random(std::uint64_t seed, Flavour flavour) {
   for (int i = 0; i < 100; ++i) {
     history.steps.push_back(random_step(dice, history.rules.front(), limit, flavour));
   }
+  for (ModelRule& rule : history.rules) {
+    if (dice.one_in(3)) add_lockout(dice, rule, flavour != Flavour::backward_clock);
+    // Redis's record of an id has no blocks, so a repeat does not show that of a shadow rule.
+    if (!rule.shadow || rule.block.empty()) continue;
+    for (Step& step : history.steps) step.id = 0;
+  }
   return history;
 }
 
@@ -127,6 +141,10 @@ std::string to_yaml(const std::vector<ModelRule>& rules) {
         "- {{name: r{}, algorithm: {}, limit: {}, {}: {}ms, shadow: {}, count: {}, unit: {}",
         number++, algorithm, rule.limit, algorithm == "concurrency" ? "lease" : "window",
         rule.window / 1000, rule.shadow, rule.count, rule.unit);
+    if (rule.clear_on_success) yaml += ", clear_on_success: true";
+    std::string steps;
+    for (const std::int64_t step : rule.block) steps += fmt::format("{}ms, ", step / 1000);
+    if (!steps.empty()) yaml += ", block: [" + steps + "]";
     if (rule.first_request) yaml += ", align: first_request";
     if (algorithm == "token_bucket") yaml += fmt::format(", burst: {}", rule.burst);
     if (algorithm == "sliding_window") {

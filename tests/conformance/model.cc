@@ -98,7 +98,7 @@ std::int64_t Model::reset_after(std::int64_t time) const {
 }
 
 bool Model::saturated(std::int64_t time) const {
-  return used(time) >= Big{kMostUsed} * rule.window || used(time + kCentury - 1) > 0;
+  return undefined_ || used(time) >= Big{kMostUsed} * rule.window || used(time + kCentury - 1) > 0;
 }
 
 void Model::pour(std::int64_t time, Big amount) {
@@ -126,6 +126,11 @@ std::size_t Model::charge(std::int64_t time, std::int64_t cost) {
 bool Model::settle(std::int64_t time, std::size_t number, std::int64_t actual) {
   Charge& own = charges_[number];
   const std::int64_t change = actual - own.estimate;
+  if (own.forgotten) {
+    undefined_ = undefined_ || (change != 0 && latest_ > 0);
+    if (change > 0) charge(time, change);
+    return true;
+  }
   const bool live = own.estimate > 0 && weight(own, time) > 0;
   if (is("concurrency")) {
     own.cost = 0;
@@ -152,5 +157,26 @@ bool Model::renew(std::int64_t time, std::size_t number) {
 }
 
 void Model::reset() { *this = Model(rule); }
+
+std::int64_t Model::blocked_for(std::int64_t time) const {
+  return block_ends_.empty() ? 0 : std::max<std::int64_t>(0, block_ends_.back() - time);
+}
+
+void Model::start_block(std::int64_t time) {
+  if (!block_ends_.empty() && time - block_ends_.back() >= 86'400'000'000) block_ends_.clear();
+  block_ends_.push_back(time + rule.block[std::min(block_ends_.size(), rule.block.size() - 1)]);
+  forget_charges();
+}
+
+void Model::clear() {
+  block_ends_.clear();
+  forget_charges();
+}
+
+void Model::forget_charges() {
+  for (Charge& charge : charges_) charge = {.estimate = charge.estimate, .forgotten = true};
+  latest_ = 0;
+  level_ = 0;
+}
 
 }  // namespace sluice::test

@@ -23,6 +23,9 @@ struct ModelRule {
   bool shadow = false;
   std::string count = "admitted";
   std::string unit = "requests";
+  bool clear_on_success = false;
+  /// The steps, in microseconds.
+  std::vector<std::int64_t> block;
 };
 
 /// One rule, straight from its definition. It keeps every charge and has a single formula,
@@ -38,7 +41,8 @@ class Model {
   [[nodiscard]] std::int64_t in_use(std::int64_t time) const;
   [[nodiscard]] std::int64_t retry_after(std::int64_t time, std::int64_t cost) const;
   [[nodiscard]] std::int64_t reset_after(std::int64_t time) const;
-  /// Whether usage has passed the bounds at which the library stops counting.
+  /// Whether usage has passed the bounds at which the library stops counting, or a ticket from
+  /// before a lockout has met the charges after it.
   [[nodiscard]] bool saturated(std::int64_t time) const;
 
   /// Returns the number of the charge.
@@ -47,6 +51,12 @@ class Model {
   bool settle(std::int64_t time, std::size_t number, std::int64_t actual);
   bool renew(std::int64_t time, std::size_t number);
   void reset();
+
+  /// How much longer the key is blocked; 0 if it is not.
+  [[nodiscard]] std::int64_t blocked_for(std::int64_t time) const;
+  void start_block(std::int64_t time);
+  /// Forgets the charges and the blocks. Tickets stay open.
+  void clear();
 
   ModelRule rule;
 
@@ -59,6 +69,7 @@ class Model {
     std::int64_t end = 0;
     /// For a token bucket, how often it had been full; for a leaky one, when it would be empty.
     Big mark = 0;
+    bool forgotten = false;
   };
 
   [[nodiscard]] bool is(const char* algorithm) const { return rule.algorithm == algorithm; }
@@ -68,11 +79,15 @@ class Model {
   [[nodiscard]] Big used(std::int64_t time) const;
   [[nodiscard]] Big longest_backlog() const;
   void pour(std::int64_t time, Big amount);
+  void forget_charges();
 
   std::vector<Charge> charges_;
   std::int64_t latest_ = 0;
   Big level_ = 0;
   Big fillings_ = 0;
+  /// The ends of the blocks that have followed each other within a day.
+  std::vector<std::int64_t> block_ends_;
+  bool undefined_ = false;
 };
 
 }  // namespace sluice::test

@@ -180,16 +180,28 @@ class ModelPlayer final : public Player {
     std::string limits;
   };
 
+  void start_blocks(std::int64_t cost) {
+    for (Model& model : models_) {
+      if (!model.rule.block.empty() && model.blocked_for(now) == 0 && model.can_ever_pass(cost) &&
+          !model.passes(now, cost))
+        model.start_block(now);
+    }
+  }
+
   Answer decide(std::int64_t cost, bool charging) {
+    if (charging) start_blocks(cost);
     Answer answer;
     bool never = false;
+    bool blocked = false;
     std::int64_t wait = 0;
     std::vector<bool> fits;
     for (const Model& model : models_) {
-      fits.push_back(model.passes(now, cost));
+      const bool is_blocked = model.blocked_for(now) > 0;
+      fits.push_back(!is_blocked && model.passes(now, cost));
       if (model.rule.shadow) continue;
       answer.admitted = answer.admitted && fits.back();
-      never = never || !model.can_ever_pass(cost);
+      never = never || (!is_blocked && !model.can_ever_pass(cost));
+      blocked = blocked || is_blocked;
       if (model.rule.algorithm == "leaky_bucket" && cost > 0)
         wait = std::max(wait, model.reset_after(now));
     }
@@ -197,6 +209,12 @@ class ModelPlayer final : public Player {
     std::int64_t retry = 0;
     for (std::size_t i = 0; i < models_.size(); ++i) {
       Model& model = models_[i];
+      if (const std::int64_t left = model.blocked_for(now); left > 0) {
+        ticket.charges.emplace_back();
+        answer.limits += limit_text(false, Model(model.rule).remaining(now), 0, left);
+        if (!model.rule.shadow) retry = std::max(retry, left);
+        continue;
+      }
       const bool counts = charging && model.rule.limit > 0 &&
                           (model.rule.count == "attempts" || (answer.admitted && fits[i]));
       ticket.charges.push_back(counts ? std::optional(model.charge(now, cost)) : std::nullopt);
@@ -207,13 +225,15 @@ class ModelPlayer final : public Player {
     }
     if (answer.admitted && charging && std::ranges::any_of(rules, wants_ticket))
       tickets_.push_back(ticket);
-    answer.head = never ? head("exceeds_capacity", 0, 0) : head("over_limit", retry, 0);
+    answer.head =
+        never ? head("exceeds_capacity", 0, 0) : head(blocked ? "blocked" : "over_limit", retry, 0);
     if (answer.admitted) answer.head = head("ok", 0, wait);
     return answer;
   }
 
   static bool wants_ticket(const ModelRule& rule) {
-    return rule.algorithm == "concurrency" || rule.unit != "requests" || rule.count == "successes";
+    return rule.algorithm == "concurrency" || rule.unit != "requests" ||
+           rule.count == "successes" || rule.count == "failures";
   }
 
   void acquire(const Step& step, const std::string& id) override {
@@ -247,6 +267,11 @@ class ModelPlayer final : public Player {
       if (!charge) continue;
       std::int64_t actual = model.rule.unit == "tokens" ? step.amount : ticket.estimate;
       if (model.rule.count == "successes" && !step.success) actual = 0;
+      if (model.rule.count == "failures" && step.success) actual = 0;
+      if (model.rule.clear_on_success && step.success && ticket.settled) {
+        model.clear();
+        continue;
+      }
       const bool held =
           ticket.settled ? model.settle(now, *charge, actual) : model.renew(now, *charge);
       if (!held && !model.rule.shadow) status = TicketStatus::lease_lost;

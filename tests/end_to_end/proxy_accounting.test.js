@@ -287,6 +287,26 @@ test("an error before any output is refunded, and is no success", async (t) => {
   assert.deepEqual([await charged(sluice), (await remaining(sluice)).done], [[0, 0, 0], 1]);
 });
 
+test("only a whole good reply is a success for a rule that counts failures", async (t) => {
+  const handler = (request, response) => {
+    if (request.url === "/wrong") response.writeHead(401).end();
+    if (request.url === "/right") response.end("welcome");
+    if (request.url === "/slow") response.write("wel");
+    if (request.url === "/cut") response.write("wel", () => response.destroy());
+  };
+  const login = "algorithm: sliding_log, limit: 9, window: 1h, count: failures";
+  const rules = `rules:\n  - {name: login, ${login}, clear_on_success: true}\n${SLOT}`;
+  const sluice = await startProxy(t, { handler, rules });
+  await ask(sluice.proxy, "/wrong");
+  (await open(sluice.proxy, "/slow")).on("error", () => {}).destroy();
+  await slotIsFree(sluice);
+  await assert.rejects(ask(sluice.proxy, "/cut"));
+  await slotIsFree(sluice);
+  assert.equal((await remaining(sluice)).login, 6);
+  await ask(sluice.proxy, "/right");
+  assert.equal((await remaining(sluice)).login, 9);
+});
+
 test("half a surrogate pair and deep nesting do not hide the usage", async (t) => {
   const reply = `{"a": "\\ud83d \\\\ud", "b": ${"[".repeat(140)}${"]".repeat(140)}, "usage": {"prompt_tokens": 5000, "completion_tokens": 7}}`;
   const sluice = await startProxy(t, { handler: (_, response) => response.end(reply) });

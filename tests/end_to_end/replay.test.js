@@ -22,6 +22,15 @@ function report(rules, trace, ...flags) {
   return JSON.parse(stdout);
 }
 
+test("blocks grow as they would have, and every request is taken for a failure", () => {
+  // Without blocks, only the second and the fifth would be denied.
+  const times = [0, 1, 300, 700, 701, 2000, 4400].map((second) => 1769850000 + second);
+  const trace = `time,ip\n${times.map((time) => `${time},192.0.2.1\n`).join("")}`;
+  const { rules, notes } = report(rule("count: failures, block: [10m, 1h]"), trace);
+  assert.deepEqual(rules[0].most_denied, [{ key: "192.0.2.1", denials: 4 }]);
+  assert.match(notes.join(), /counts failures, and every request is taken to be one/);
+});
+
 test("one piece of traffic gives one result in every format", () => {
   const access = (ip, time, start = "") =>
     `${start}${ip} - a [b [31/Jan/2026:${time}] "GET /\\" HTTP/1.1" 200 1 "-" "x"\n`;

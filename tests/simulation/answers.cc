@@ -87,8 +87,9 @@ void check_copies(const History& history, const Copies& copies) {
   }
   if (first == nullptr) return;
   // An attempt that a shadow rule counts late is in the first answer but not in the record.
+  // Nor is a shadow rule's block.
   const bool comparable = std::ranges::none_of(history.scenario.rules, [](const RulePlan& rule) {
-    return rule.shadow && rule.count == Count::attempts;
+    return rule.shadow && (rule.count == Count::attempts || !rule.block.empty());
   });
   for (const Call* call : copies) {
     demand(!call->denied() || call->began < first->answered, "an admitted id is not denied later",

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "tests/simulation/lockouts.h"
 #include "tests/simulation/promises.h"
 
 namespace sluice::simulation {
@@ -152,6 +153,7 @@ void check_balance(const History& history, const RulePlan& rule, int counter) {
     const Range range = (disturbed ? disturbed_range : undisturbed_range)(history, rule, copies);
     expected.add(range.least, range.most);
   }
+  if (Emptyings(history, rule, counter).are_possible()) expected.least = 0;
   if (used < expected.least || used > expected.most) {
     throw Broken(fmt::format("quota is conserved: {} holds {}, not {} to {}", rule.name, used,
                              expected.least, expected.most),

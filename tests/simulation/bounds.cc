@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "tests/simulation/lockouts.h"
 #include "tests/simulation/promises.h"
 
 namespace sluice::simulation {
@@ -110,7 +111,8 @@ class BoundChecker {
       : scenario_(history.scenario),
         rule_(rule),
         requests_(std::move(requests)),
-        limit_(rule.most_limit(requests_.front().front()->plan.caller)) {}
+        limit_(rule.most_limit(requests_.front().front()->plan.caller)),
+        emptyings_(history, rule, rule.counter_of(requests_.front().front()->plan.caller)) {}
 
   void check() const {
     const auto is_exact = [](const Call* call) { return !call->degraded; };
@@ -121,10 +123,10 @@ class BoundChecker {
     });
     if (rule_.on_failure == OnFailure::local) {
       check_local_shares(in_store);
-      check_what_was_left();
+      if (!emptyings_.are_possible()) check_what_was_left();
     }
     if (rule_.guard_limit > 0) check_guards();
-    if (rule_.algorithm == Algorithm::leaky_bucket) check_spacing();
+    if (rule_.algorithm == Algorithm::leaky_bucket && !emptyings_.are_possible()) check_spacing();
   }
 
  private:
@@ -136,8 +138,11 @@ class BoundChecker {
         charges.push_back(*charge);
     }
     const std::string text = fmt::format("{}, on {}", promise, rule_.name);
-    rule_.algorithm == Algorithm::concurrency ? check_overlaps(text, charges, bound)
-                                              : check_spans(text, charges, bound);
+    rule_.algorithm == Algorithm::concurrency
+        ? check_overlaps(text, charges, bound)
+        : check_spans(text, charges, [&](Micros from, Micros until) {
+            return emptyings_.widen(bound(from, until), from, until);
+          });
   }
 
   [[nodiscard]] Amount instances() const { return static_cast<Amount>(scenario_.instances); }
@@ -287,6 +292,7 @@ class BoundChecker {
   const RulePlan& rule_;
   std::vector<Copies> requests_;
   Amount limit_;
+  Emptyings emptyings_;
 };
 
 }  // namespace

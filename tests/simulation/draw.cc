@@ -1,5 +1,6 @@
 // Draws a scenario from a seed. A new option or kind of call starts here.
 #include "tests/simulation/dice.h"
+#include "tests/simulation/lockouts.h"
 #include "tests/simulation/scenario.h"
 
 namespace sluice::simulation {
@@ -165,6 +166,7 @@ Scenario draw_scenario(std::uint32_t seed, Micros duration) {
       fault.until = std::min(fault.until, fault.from + (duration / 6));
     }
   }
+  if (dice.percent(25)) draw_lockouts(dice, scenario);
   return scenario;
 }
 

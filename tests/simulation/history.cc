@@ -19,6 +19,7 @@ Amount Call::final_cost(const RulePlan& rule) const {
   if (rule.algorithm == Algorithm::concurrency) return 0;
   if (plan.ending == CallPlan::Ending::drop) return estimate(rule);
   if (rule.count == Count::successes && !plan.success) return 0;
+  if (rule.count == Count::failures && plan.success) return 0;
   return rule.counts_tokens ? plan.actual_tokens : plan.requests;
 }
 

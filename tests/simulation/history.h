@@ -42,7 +42,8 @@ struct Call {
   [[nodiscard]] bool disturbed() const { return degraded || failures > 0; }
   /// It was turned away by a rule, rather than given up on or not answered.
   [[nodiscard]] bool denied() const {
-    return reason == Reason::over_limit || reason == Reason::exceeds_capacity;
+    return reason == Reason::over_limit || reason == Reason::exceeds_capacity ||
+           reason == Reason::blocked;
   }
   /// Null if the decision does not list the rule.
   [[nodiscard]] const LimitStatus* limit_of(const RulePlan& rule) const;

@@ -175,6 +175,7 @@ class Player {
       rule.limit = queues || rule.algorithm == Algorithm::token_bucket ? rule.shards : kRoomy;
       rule.depth = queues ? kRoomy - 1 : kRoomy;
       rule.override_on.clear();
+      rule.block.clear();
       rule.guard_limit = rule.denials = rule.prefetch = 0;
       readers.emplace_back(store, parse_rules("rules: [" + rule.yaml(0) + "]"));
       for (int counter = 0; counter < 3; ++counter)

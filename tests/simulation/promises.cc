@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "tests/simulation/lockouts.h"
+
 namespace sluice::simulation {
 namespace {
 
@@ -49,6 +51,7 @@ std::optional<std::string> find_broken_promise(const History& history) {
     for (const RulePlan& rule : history.scenario.rules) {
       for (int counter = 0; counter < 3; ++counter) {
         if (!rule.shadow) check_bounds(history, rule, counter);
+        if (!rule.shadow && !rule.block.empty()) check_blocks(history, rule, counter);
         if (rule.lasting) check_balance(history, rule, counter);
       }
     }

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "rules/names.h"
+#include "tests/simulation/lockouts.h"
 
 namespace sluice::simulation {
 namespace {
@@ -66,12 +67,13 @@ Amount RulePlan::most_limit(Caller caller) const {
 }
 
 bool RulePlan::needs_ticket() const {
-  return algorithm == Algorithm::concurrency || counts_tokens || count == Count::successes;
+  return algorithm == Algorithm::concurrency || counts_tokens || count == Count::successes ||
+         count == Count::failures;
 }
 
 std::string RulePlan::yaml(int edition) const {
   constexpr std::array kKeys = {"", "tenant", "user"};
-  constexpr std::array kCounts = {"admitted", "attempts", "successes"};
+  constexpr std::array kCounts = {"admitted", "attempts", "successes", "failures"};
   constexpr std::array kPolicies = {"local", "deny", "allow"};
   std::string text = fmt::format("{{name: {}, key: [{}], {}, limit: {}", name,
                                  kKeys.at(static_cast<std::size_t>(key)), algorithm_yaml(*this),
@@ -83,7 +85,7 @@ std::string RulePlan::yaml(int edition) const {
     text += fmt::format(", on_failure: {}", kPolicies.at(static_cast<std::size_t>(on_failure)));
   if (shadow) text += ", shadow: true";
   if (shards > 1) text += fmt::format(", shards: {}", shards);
-  return text + local_yaml(*this) + overrides_yaml(*this, edition) + "}";
+  return text + lockout_yaml(*this) + local_yaml(*this) + overrides_yaml(*this, edition) + "}";
 }
 
 std::string Scenario::yaml(int edition) const {

@@ -57,6 +57,9 @@ struct RulePlan {
   Micros denials = 0;
   Amount prefetch = 0;
   Amount shards = 1;
+  bool clear_on_success = false;
+  /// The steps. At most one rule of a scenario has any.
+  std::vector<Micros> block;
 
   /// Tells this rule's counters apart.
   [[nodiscard]] int counter_of(Caller caller) const;

@@ -66,7 +66,7 @@ SampleExchange::SampleExchange() {
   };
   const detail::Record ticket{.key = "{tag}#ticket", .lifetime = detail::kSecond};
   const detail::Record id{.key = "{tag}#id", .lifetime = detail::kMillisecond};
-  reply = fmt::format("*{}\r\n:{}\r\n", 1 + (3 * (1 + checks.size())) + 2 + 5 + 4, kSampleTime);
+  reply = fmt::format("*{}\r\n:{}\r\n", 1 + (3 * (1 + checks.size())) + 2 + 5 + 4 + 4, kSampleTime);
   add(detail::Reset{.checks = {checks.front()}}, ":0\r\n");
   add(detail::Acquire{.checks = checks}, ":1\r\n" + views);
   add(detail::Peek{.checks = checks}, ":1\r\n" + views);
@@ -82,6 +82,14 @@ SampleExchange::SampleExchange() {
   add(detail::Attend{.list = {.key = "{tag}all", .lifetime = 9}, .instance = "i"}, ":1\r\n");
   for (const char* key : {"{tag}run1", "{tag}run2"})
     add(detail::Acquire{.checks = {{.key = key, .claim = checks.front().claim}}}, ":1\r\n$-1\r\n");
+  detail::Check lockout{
+      .key = "{tag}login", .claim = checks.front().claim, .label = {.clears_on_success = true}};
+  lockout.claim.block = std::make_shared<const std::vector<detail::Micros>>(2, detail::kSecond);
+  std::string blocked = ":0\r\n$-1\r\n";
+  detail::append_argument(blocked, detail::write_block({.end = kSampleTime + 1, .count = 1}));
+  add(detail::Acquire{.checks = {lockout}, .ticket = ticket}, blocked);
+  add(detail::Settle{.checks = {lockout}, .actual = {0}, .ticket = ticket, .clears = true},
+      ":0\r\n");
 
   detail::ReplyReader reader;
   std::string bytes;

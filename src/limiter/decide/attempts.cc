@@ -14,7 +14,8 @@ std::vector<std::size_t> missed_attempts(const Verdict& verdict) {
   for (std::size_t i = 0; i < verdict.checks->size(); ++i) {
     const Check& check = (*verdict.checks)[i];
     if (counts_attempts(check) && check.claim.cost > 0 && check.claim.quota.limit > 0 &&
-        verdict.outcomes[i].mark.at < 0 && verdict.origin_of(i).kind != Origin::Kind::nobody)
+        verdict.outcomes[i].mark.at < 0 && !verdict.outcomes[i].blocked &&
+        verdict.origin_of(i).kind != Origin::Kind::nobody)
       places.push_back(i);
   }
   return places;
@@ -68,6 +69,7 @@ void Attempts::count_missed(Verdict verdict, Micros deadline, VerdictDone done) 
         for (std::size_t i = 0; usable && i < places.size(); ++i) {
           Outcome& outcome = verdict.outcomes[places[i]];
           const Outcome& later = charged->outcomes[i];
+          if (later.blocked) outcome = later;
           outcome.remaining = later.remaining;
           outcome.excess = later.excess;
           outcome.reset_after = later.reset_after;

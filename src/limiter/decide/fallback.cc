@@ -23,6 +23,7 @@ bool exceeds_share(const Check& real, Check local) {
 /// Makes the local counters' outcomes say what the policies do.
 void apply_policies(const Checks& real, const Checks& local, std::span<Outcome> outcomes) {
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
+    if (outcomes[i].blocked) continue;
     if (is_let_through(real[i])) {
       outcomes[i].fits = true;
       outcomes[i].retry_after = outcomes[i].wait = 0;
@@ -137,7 +138,8 @@ void Fallback::take_back(const Part& part, CheckFilter wanted) {
 void Fallback::reset(const Check& check) {
   take_backs_.forget(check.key);
   // If the store missed the reset, what it last said must not come back here later.
-  counters_.refresh({check}, counters_.localised({check}));
+  Checks local = counters_.localised({check});
+  counters_.refresh({check}, local);
   memory_.execute(Reset{.checks = {check}});
 }
 

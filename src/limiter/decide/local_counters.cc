@@ -34,6 +34,7 @@ Checks LocalCounters::localised(Checks checks) const {
     if (is_let_through(check)) {
       // Counted like a shadow rule, so that its ticket can be settled.
       check.claim.shadow = true;
+      check.claim.block = nullptr;
     } else if (share_of(quota.limit) != quota.limit) {
       const Amount limit = at_least_one(quota.limit);
       // A queue shrinks at least as much as its rate, so that no turn comes later than it could
@@ -52,12 +53,23 @@ Checks LocalCounters::localised(Checks checks) const {
   return checks;
 }
 
-void LocalCounters::refresh(const Checks& real, const Checks& local) {
+void LocalCounters::refresh(const Checks& real, Checks& local) {
   if (context_.store->upkeep() == nullptr) return;
   const std::scoped_lock lock(mutex_);
   for (std::size_t i = 0; i < real.size(); ++i) {
-    if (local[i].claim.quota.limit > 0 && !is_let_through(real[i])) refresh(real[i], local[i]);
+    if (is_let_through(real[i])) {
+      if (!was_seen_blocked(real[i])) continue;
+      local[i].claim = real[i].claim;
+    }
+    if (local[i].claim.quota.limit > 0) refresh(real[i], local[i]);
   }
+}
+
+bool LocalCounters::was_seen_blocked(const Check& real) const {
+  if (!real.claim.block) return false;
+  Upkeep& upkeep = *context_.store->upkeep();
+  const std::optional<Sighting> seen = upkeep.last_seen().find(real.key, upkeep.now());
+  return seen && seen->blocks > 0;
 }
 
 Amount LocalCounters::local_use(const Quota& real, const Quota& local, Amount used) const {
@@ -66,12 +78,39 @@ Amount LocalCounters::local_use(const Quota& real, const Quota& local, Amount us
   return std::max<Amount>(0, local.unused_room() - room);
 }
 
+bool LocalCounters::follow_counter(const Check& real, const Check& local, const Sighting& seen,
+                                   std::optional<Amount> change) {
+  const Quota& quota = local.claim.quota;
+  const Micros now = context_.store->upkeep()->now();
+  return memory_.edit(local, [&](Counter& counter, Micros time_of_day) {
+    const auto in_time_of_day = [&](Micros time) { return time - now + time_of_day; };
+    const Amount used = local_use(real.claim.quota, quota, seen.used);
+    const KnownUse known{
+        .at = in_time_of_day(seen.at),
+        .used = used,
+        .idle_at = in_time_of_day(seen.idle_at),
+        .leaves_first = used - local_use(real.claim.quota, quota, seen.used - seen.freed_by_retry),
+        .first_leaves_at = in_time_of_day(seen.retry_at)};
+    if (auto* leases = std::get_if<Concurrency>(&counter)) {
+      // This instance's own leases stay, since their tickets are still in use.
+      const Amount own = quota.limit - leases->room(quota, time_of_day) - leases->held_elsewhere();
+      leases->hold_elsewhere(change ? leases->held_elsewhere() + *change : used - own,
+                             known.idle_at);
+    } else if (change) {
+      correct(counter, quota, time_of_day, {.at = Mark::kLatest}, *change);
+    } else if (Counter estimate = estimate_counter(quota, known);
+               seen.is_complete ||
+               room_in(estimate, quota, time_of_day) < room_in(counter, quota, time_of_day)) {
+      counter = std::move(estimate);
+    }
+  });
+}
+
 void LocalCounters::refresh(const Check& real, const Check& local) {
   Upkeep& upkeep = *context_.store->upkeep();
   const Micros now = upkeep.now();
   const std::optional<Sighting> seen = upkeep.last_seen().find(real.key, now);
   if (!seen) return;
-  const Quota& quota = local.claim.quota;
   const Start start{.seen_at = seen->at,
                     .seen_used = seen->used - seen->corrections,
                     .corrections = seen->corrections};
@@ -81,28 +120,15 @@ void LocalCounters::refresh(const Check& real, const Check& local) {
   const Amount change = is_started ? start.corrections - earlier->value.corrections : 0;
   if (is_started && change == 0 && earlier->expires == seen->idle_at) return;
 
-  const bool had_room = memory_.edit(local, [&](Counter& counter, Micros time_of_day) {
-    const auto in_time_of_day = [&](Micros time) { return time - now + time_of_day; };
-    const Amount used = local_use(real.claim.quota, quota, seen->used);
-    const KnownUse known{.at = in_time_of_day(seen->at),
-                         .used = used,
-                         .idle_at = in_time_of_day(seen->idle_at),
-                         .leaves_first = used - local_use(real.claim.quota, quota,
-                                                          seen->used - seen->freed_by_retry),
-                         .first_leaves_at = in_time_of_day(seen->retry_at)};
-    if (auto* leases = std::get_if<Concurrency>(&counter)) {
-      // This instance's own leases stay, since their tickets are still in use.
-      const Amount own = quota.limit - leases->room(quota, time_of_day) - leases->held_elsewhere();
-      leases->hold_elsewhere(is_started ? leases->held_elsewhere() + change : used - own,
-                             known.idle_at);
-    } else if (is_started) {
-      correct(counter, quota, time_of_day, {.at = Mark::kLatest}, change);
-    } else if (Counter estimate = estimate_counter(quota, known);
-               seen->is_complete ||
-               room_in(estimate, quota, time_of_day) < room_in(counter, quota, time_of_day)) {
-      counter = std::move(estimate);
-    }
-  });
+  bool had_room = true;
+  if (seen->blocks > 0) {
+    const Micros end = seen->idle_at - now + context_.store->scheduler()->unix_time();
+    had_room = memory_.impose_block(real.key, {.end = end, .count = seen->blocks});
+  } else {
+    if (real.claim.block && !is_started && seen->is_complete) memory_.lift_block(real.key);
+    had_room =
+        follow_counter(real, local, *seen, is_started ? std::optional(change) : std::nullopt);
+  }
   starts_.review_one(now);
   starts_.review_one(now);
   if (had_room) starts_.put(real.key, start, seen->idle_at);

@@ -7,6 +7,8 @@
 
 namespace sluice::detail {
 
+struct Sighting;
+
 /// The counters that stand in for the store's during an outage. Each has this instance's share of
 /// the limit, and starts from this instance's share of what the store last said was left.
 /// Thread-safe.
@@ -18,8 +20,9 @@ class LocalCounters {
 
   /// Gives each check this instance's share of its quota. One that is let through becomes a shadow.
   [[nodiscard]] Checks localised(Checks checks) const;
-  /// Brings the counters in line with what the store has said since they were last used.
-  void refresh(const Checks& real, const Checks& local);
+  /// Brings the counters and blocks in line with what the store has said since they were last used.
+  /// A check that is let through is still denied by a block that the store reported.
+  void refresh(const Checks& real, Checks& local);
 
  private:
   /// Which sighting a counter was started from, and how much of its corrections it has.
@@ -30,7 +33,12 @@ class LocalCounters {
   };
 
   [[nodiscard]] Amount share_of(Amount whole) const;
+  [[nodiscard]] bool was_seen_blocked(const Check& real) const;
   void refresh(const Check& real, const Check& local);
+  /// False if there is no room for the counter. `change` is set if it has started from this
+  /// sighting.
+  bool follow_counter(const Check& real, const Check& local, const Sighting& seen,
+                      std::optional<Amount> change);
   /// What must count as used locally to leave a share of what the store has left.
   [[nodiscard]] Amount local_use(const Quota& real, const Quota& local, Amount used) const;
 

@@ -35,7 +35,8 @@ Part part_of(const OperationPtr& whole, const Places& places) {
       [&](const Settle& settle) {
         return make_operation(Settle{.checks = checks,
                                      .actual = picked(settle.actual, places),
-                                     .ticket = beside_checks(settle.ticket)});
+                                     .ticket = beside_checks(settle.ticket),
+                                     .clears = settle.clears});
       },
       [&](const Refund& refund) {
         return make_operation(Refund{.checks = checks, .marks = picked(refund.marks, places)});

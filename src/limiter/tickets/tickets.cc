@@ -5,6 +5,7 @@
 #include "limiter/decide/records.h"
 #include "rules/matching.h"
 #include "store/receipt.h"
+#include "store/upkeep/upkeep.h"
 
 namespace sluice::detail {
 namespace {
@@ -52,7 +53,7 @@ std::optional<Checks> Tickets::checks_in(std::string_view receipt) const {
   return checks;
 }
 
-void Tickets::settle(std::string_view receipt, const Cost& actual, bool success,
+void Tickets::settle(std::string_view receipt, const Cost& actual, Ending ending,
                      TicketDone done) const {
   if (find_fault(actual)) {
     done(TicketStatus::invalid_cost);
@@ -63,14 +64,14 @@ void Tickets::settle(std::string_view receipt, const Cost& actual, bool success,
     done(TicketStatus::unknown);
     return;
   }
-  Settle settle{.checks = std::move(*checks)};
+  Settle settle{.checks = std::move(*checks), .clears = ending == Ending::success};
   settle.ticket = ticket_record(context_.settings, receipt, settle.checks);
   // A repeated id hands out the same ticket, so "already settled" must last as long as the id.
   settle.ticket.lifetime = to_micros(context_.settings.id_lifetime);
   for (const Check& check : settle.checks) {
-    const bool returned = check.is_lease() || (check.label.count == Count::successes && !success);
-    settle.actual.push_back(returned ? 0
-                                     : actual.find(check.label.unit).value_or(check.claim.cost));
+    settle.actual.push_back(check.is_returned_after(ending)
+                                ? 0
+                                : actual.find(check.label.unit).value_or(check.claim.cost));
   }
   run(make_operation(std::move(settle)), std::move(done));
 }
@@ -100,20 +101,54 @@ void Tickets::cancel(std::string_view receipt, TicketDone done) const {
   run(make_operation(std::move(settle)), std::move(done));
 }
 
+Checks Tickets::surely_cleared_by(const Parts& parts) const {
+  Checks cleared;
+  Upkeep* upkeep = context_.store->upkeep();
+  for (const Part& part : parts) {
+    const auto* settle = std::get_if<Settle>(part.operation.get());
+    if (settle == nullptr || upkeep == nullptr) break;
+    for (const Check& check : settle->checks) {
+      if (settle->clears_key_of(check) &&
+          upkeep->last_seen().is_open(settle->ticket, check, upkeep->now()))
+        cleared.push_back(check);
+    }
+  }
+  return cleared;
+}
+
+// A queued settlement may be an old success that is sent again, and that must clear nothing.
+void Tickets::forget_cleared(const Parts& answered, const Checks& surely_cleared) const {
+  for (const Part& part : answered) {
+    const auto* settle = std::get_if<Settle>(part.operation.get());
+    if (settle == nullptr) return;
+    const Status status = part.result.status;
+    for (const Check& check : settle->checks) {
+      const bool was_open = status == Status::ok || status == Status::lease_lost ||
+                            (status == Status::queued &&
+                             std::ranges::count(surely_cleared, check.key, &Check::key) > 0);
+      if (!settle->clears_key_of(check) || !was_open) continue;
+      fallback_.reset(check);
+      on_refund_(check.key);
+    }
+  }
+}
+
 void Tickets::run(const OperationPtr& whole, TicketDone done) const {
   Backend& store = *context_.store;
   const KeepAlive alive = context_.keep_alive();
   Parts parts = split(store, whole);
   for (Part& part : parts) fallback_.use_ticket(part);
-  run_parts(store, std::move(parts), store.next_deadline(),
-            [this, alive, whole, done = std::move(done)](Parts&& answered) {
-              const auto* settle = std::get_if<Settle>(whole.get());
-              for (std::size_t i = 0; settle != nullptr && i < settle->checks.size(); ++i) {
-                if (settle->actual[i] < settle->checks[i].claim.cost)
-                  on_refund_(settle->checks[i].key);
-              }
-              done(combined_status(answered));
-            });
+  Checks cleared = surely_cleared_by(parts);
+  run_parts(
+      store, std::move(parts), store.next_deadline(),
+      [this, alive, whole, cleared = std::move(cleared), done = std::move(done)](Parts&& answered) {
+        forget_cleared(answered, cleared);
+        const auto* settle = std::get_if<Settle>(whole.get());
+        for (std::size_t i = 0; settle != nullptr && i < settle->checks.size(); ++i) {
+          if (settle->actual[i] < settle->checks[i].claim.cost) on_refund_(settle->checks[i].key);
+        }
+        done(combined_status(answered));
+      });
 }
 
 }  // namespace sluice::detail

@@ -23,7 +23,7 @@ class Tickets {
       : context_(context), rules_(rules), fallback_(fallback), on_refund_(std::move(on_refund)) {}
 
   // A receipt may be any bytes.
-  void settle(std::string_view receipt, const Cost& actual, bool success, TicketDone done) const;
+  void settle(std::string_view receipt, const Cost& actual, Ending ending, TicketDone done) const;
   void renew(std::string_view receipt, TicketDone done) const;
   /// Settles it as if the call had never been made, though its attempts still count.
   void cancel(std::string_view receipt, TicketDone done) const;
@@ -34,6 +34,9 @@ class Tickets {
   void before_reload() { past_overrides_.remember(*rules_.get()); }
 
  private:
+  /// The checks that the settlement clears and whose ticket is known to be open.
+  [[nodiscard]] Checks surely_cleared_by(const Parts& parts) const;
+  void forget_cleared(const Parts& answered, const Checks& surely_cleared) const;
   void run(const OperationPtr& whole, TicketDone done) const;
 
   const Context& context_;

@@ -78,6 +78,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
     } else if (abandoned_) {
       last || !meter_->usage().usage_is_next() ? cut() : advance();
     } else if (last) {
+      has_whole_reply_ = true;
       // The end waits for the settlement, so that the client's next call finds its slot free.
       end([this, bytes = std::move(*piece)] { client_.stream(bytes, true, nullptr); });
     } else {
@@ -123,11 +124,12 @@ class Relay : public std::enable_shared_from_this<Relay> {
     return meter_ ? meter_->usage().charge(least) : least;
   }
 
-  /// Leaving is no failure, or it would be a way to get quota back.
-  [[nodiscard]] bool succeeded() const {
+  /// Leaving is neither a failure nor a success, or it would be a way to get quota back.
+  [[nodiscard]] detail::Ending ending() const {
     const bool failed =
         (upstream_->failure() && !abandoned_) || (meter_ && meter_->usage().failed());
-    return upstream_->was_sent() && status_ < 400 && !failed;
+    if (!upstream_->was_sent() || status_ >= 400 || failed) return detail::Ending::failure;
+    return has_whole_reply_ ? detail::Ending::success : detail::Ending::unseen;
   }
 
   void end(std::function<void()> tell_client) {
@@ -139,7 +141,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
       return;
     }
     detail::ServerApi::settle(
-        call_.ticket, charge().as_cost(), succeeded(),
+        call_.ticket, charge().as_cost(), ending(),
         [self = shared_from_this(),
          tell_client = std::move(tell_client)](TicketStatus /*status*/) mutable {
           // Handed over whole, so that the relay ends on its connection's thread.
@@ -159,6 +161,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
   bool ended_ = false;
   bool advancing_ = false;
   bool abandoned_ = false;
+  bool has_whole_reply_ = false;
 };
 
 }  // namespace

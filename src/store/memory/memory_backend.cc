@@ -22,12 +22,12 @@ MemoryBackend::MemoryBackend(std::size_t max_keys, std::shared_ptr<Scheduler> cl
 
 std::size_t MemoryBackend::key_count() const {
   const std::scoped_lock lock(mutex_);
-  return counters_.size() + records_.size();
+  return used_keys() + records_.size();
 }
 
 Occupancy MemoryBackend::occupancy() const {
   const std::scoped_lock lock(mutex_);
-  return {.keys = counters_.size(), .max_keys = max_keys_, .refusals = refusals_};
+  return {.keys = used_keys(), .max_keys = max_keys_, .refusals = refusals_};
 }
 
 Result MemoryBackend::execute(const Operation& operation) {
@@ -43,17 +43,11 @@ Result MemoryBackend::execute(const Operation& operation) {
       },
       [&](const Reset& reset) {
         for (const Check& check : reset.checks) {
-          counters_.erase(check.key);
+          clear(check.key);
           records_.erase(check.key);
         }
       },
-      [&](const Settle& settle) {
-        result.status =
-            use_ticket(settle.ticket, settle.checks, true, now, [&](std::size_t i, Mark mark) {
-              const Check& check = settle.checks[i];
-              return correct_charge(check, mark, settle.actual[i] - check.claim.cost, now);
-            });
-      },
+      [&](const Settle& verb) { result.status = settle(verb, now); },
       [&](const Refund& verb) { result.status = refund(verb, now); },
       [&](const Renew& renew) {
         result.status = use_ticket(
@@ -84,14 +78,18 @@ AsideAnswer MemoryBackend::answer(const Aside& aside, Micros now) {
 
 SomeKeys MemoryBackend::scan(const ScanKeys& scan) const {
   SomeKeys some;
-  const std::size_t places = counters_.places();
+  const std::size_t places = std::max(counters_.places(), blocks_.places());
   const std::size_t first = std::min<std::size_t>(scan.place.cursor, places);
   const std::size_t end = std::min(first + kKeysInOneScan, places);
-  for (std::size_t place = first; place < end; ++place) {
-    const std::string* key = counters_.key_at(place);
-    if (key != nullptr && key->compare(kTagBytes, scan.prefix.size(), scan.prefix) == 0)
-      some.keys.push_back(*key);
-  }
+  const auto add_keys = [&](const auto& map, std::string_view suffix) {
+    for (std::size_t place = first; place < std::min(end, map.places()); ++place) {
+      const std::string* key = map.key_at(place);
+      if (key != nullptr && key->compare(kTagBytes, scan.prefix.size(), scan.prefix) == 0)
+        some.keys.push_back(*key + std::string(suffix));
+    }
+  };
+  add_keys(counters_, "");
+  add_keys(blocks_, kBlockSuffix);
   if (end < places) some.next = {.cursor = end};
   return some;
 }
@@ -108,8 +106,8 @@ void MemoryBackend::warn_of_refusal(std::unique_lock<std::mutex>& lock, const Re
 bool MemoryBackend::edit(const Check& check, absl::FunctionRef<void(Counter&, Micros)> change) {
   const std::scoped_lock lock(mutex_);
   const Micros now = scheduler_->unix_time();
-  while (counters_.size() >= max_keys_ && counters_.find(check.key) == nullptr) {
-    if (!counters_.review_one(now)) return false;
+  while (used_keys() >= max_keys_ && counters_.find(check.key) == nullptr) {
+    if (!review_one_key(now)) return false;
   }
   if (counters_.find(check.key) == nullptr)
     counters_.put(check.key, unused_counter(check.claim.quota.algorithm), now);
@@ -119,25 +117,44 @@ bool MemoryBackend::edit(const Check& check, absl::FunctionRef<void(Counter&, Mi
   return true;
 }
 
+bool MemoryBackend::impose_block(const std::string& key, Block block) {
+  const std::scoped_lock lock(mutex_);
+  clear(key);
+  while (used_keys() >= max_keys_) {
+    if (!review_one_key(scheduler_->unix_time())) return false;
+  }
+  put_block(key, block);
+  return true;
+}
+
+void MemoryBackend::lift_block(const std::string& key) {
+  const std::scoped_lock lock(mutex_);
+  blocks_.erase(key);
+}
+
 // Each call may free more than it can add, so no call pays for a long sweep.
 void MemoryBackend::free_some_expired(std::size_t count, Micros now) {
   for (; count > 0; --count) {
-    const bool counter_due = counters_.review_one(now - kGrace);
-    if (!records_.review_one(now) && !counter_due) return;
+    const bool key_due = review_one_key(now - kGrace);
+    if (!records_.review_one(now) && !key_due) return;
   }
+}
+
+// A new block takes its counter's place, so it needs no room of its own.
+bool MemoryBackend::needs_new_key(const Check& check, Micros now) {
+  return check.claim.cost > 0 && counters_.find(check.key) == nullptr &&
+         !(check.claim.block && block_of(check).holds(now));
 }
 
 bool MemoryBackend::make_room(const Checks& checks, Micros now) {
   const auto fits = [&] {
-    if (counters_.size() + checks.size() <= max_keys_) return true;
-    const auto missing =
-        static_cast<std::size_t>(std::ranges::count_if(checks, [&](const Check& check) {
-          return check.claim.cost > 0 && counters_.find(check.key) == nullptr;
-        }));
-    return missing == 0 || counters_.size() + missing <= max_keys_;
+    if (used_keys() + checks.size() <= max_keys_) return true;
+    const auto missing = static_cast<std::size_t>(std::ranges::count_if(
+        checks, [&](const Check& check) { return needs_new_key(check, now); }));
+    return missing == 0 || used_keys() + missing <= max_keys_;
   };
   while (!fits()) {
-    if (!counters_.review_one(now)) return false;
+    if (!review_one_key(now)) return false;
   }
   return true;
 }
@@ -147,6 +164,21 @@ MemoryBackend::CounterEntry* MemoryBackend::open(const Check& check, Micros now)
   if (entry == nullptr) return nullptr;
   if (auto* leases = std::get_if<Concurrency>(&entry->value)) leases->drop_expired(now);
   return entry;
+}
+
+Block MemoryBackend::block_of(const Check& check) {
+  const auto* entry = blocks_.find(check.key);
+  return entry != nullptr ? entry->value : Block();
+}
+
+void MemoryBackend::put_block(const std::string& key, Block block) {
+  counters_.erase(key);
+  blocks_.put(key, block, block.expires_at());
+}
+
+void MemoryBackend::clear(const std::string& key) {
+  counters_.erase(key);
+  blocks_.erase(key);
 }
 
 void MemoryBackend::put_record(const Record& record, RecordValue value, Micros now) {
@@ -173,6 +205,7 @@ void MemoryBackend::decide_checks(const Checks& checks, Intent intent, Result& r
 
   absl::InlinedVector<CounterEntry*, 4> entries;
   absl::InlinedVector<Counter, 4> unused;
+  absl::InlinedVector<Block, 4> blocks;
   absl::InlinedVector<Question, 4> questions;
   unused.reserve(checks.size());
   result.outcomes.reserve(checks.size());
@@ -180,11 +213,16 @@ void MemoryBackend::decide_checks(const Checks& checks, Intent intent, Result& r
     CounterEntry* entry = entries.emplace_back(open(check, now));
     if (entry == nullptr) unused.push_back(unused_counter(check.claim.quota.algorithm));
     questions.emplace_back(&check.claim, entry != nullptr ? &entry->value : &unused.back());
+    if (check.claim.block) {
+      blocks.reserve(checks.size());
+      questions.back().block = &blocks.emplace_back(block_of(check));
+    }
     result.outcomes.emplace_back();
   }
   result.admitted = decide(questions, intent, now, result.outcomes);
 
   for (std::size_t i = 0; i < checks.size(); ++i) {
+    if (result.outcomes[i].began_block) put_block(checks[i].key, *questions[i].block);
     if (result.outcomes[i].mark.at < 0) continue;
     Counter& counter = *questions[i].counter;
     const Micros expires = expires_at(counter, checks[i].claim.quota);
@@ -212,6 +250,16 @@ void MemoryBackend::acquire(const Acquire& acquire, Result& result) {
     admission->time = result.now;
     put_record(*acquire.id, std::move(admission), result.now);
   }
+}
+
+Status MemoryBackend::settle(const Settle& settle, Micros now) {
+  return use_ticket(settle.ticket, settle.checks, true, now, [&](std::size_t i, Mark mark) {
+    const Check& check = settle.checks[i];
+    const bool held = correct_charge(check, mark, settle.actual[i] - check.claim.cost, now);
+    // A request that a shadow rule would have denied could not have succeeded.
+    if (settle.clears_key_of(check) && mark.at != Mark::kUncounted) clear(check.key);
+    return held;
+  });
 }
 
 Status MemoryBackend::refund(const Refund& refund, Micros now) {

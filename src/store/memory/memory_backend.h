@@ -13,7 +13,7 @@
 namespace sluice::detail {
 
 struct Occupancy {
-  /// Counters, with some that have expired and are not yet freed.
+  /// Counters and blocks, with some that have expired and are not yet freed.
   std::size_t keys = 0;
   std::size_t max_keys = 0;
   /// Operations that found no room.
@@ -36,6 +36,9 @@ class MemoryBackend final : public Backend {
   Result execute(const Operation& operation);
   /// Lets `change` work on a counter at the present time. False if there is no room for it.
   bool edit(const Check& check, absl::FunctionRef<void(Counter&, Micros now)> change);
+  /// Puts the block in place of the key's counter. False if there is no room for it.
+  bool impose_block(const std::string& key, Block block);
+  void lift_block(const std::string& key);
   [[nodiscard]] Occupancy occupancy() const;
   [[nodiscard]] std::size_t key_count() const;
 
@@ -47,8 +50,18 @@ class MemoryBackend final : public Backend {
 
   void warn_of_refusal(std::unique_lock<std::mutex>& lock, const Result& refusal);
   void free_some_expired(std::size_t count, Micros now);
+  /// What counts towards `max_keys_`.
+  [[nodiscard]] std::size_t used_keys() const { return counters_.size() + blocks_.size(); }
+  /// False if no counter or block may have expired by then.
+  bool review_one_key(Micros time) {
+    return counters_.review_one(time) || blocks_.review_one(time);
+  }
+  [[nodiscard]] bool needs_new_key(const Check& check, Micros now);
   [[nodiscard]] bool make_room(const Checks& checks, Micros now);
   CounterEntry* open(const Check& check, Micros now);
+  Block block_of(const Check& check);
+  void put_block(const std::string& key, Block block);
+  void clear(const std::string& key);
   void put_record(const Record& record, RecordValue value, Micros now);
 
   /// Returns whether the id is recorded, and then makes that the result.
@@ -57,6 +70,7 @@ class MemoryBackend final : public Backend {
   void acquire(const Acquire& acquire, Result& result);
   AsideAnswer answer(const Aside& aside, Micros now);
   [[nodiscard]] SomeKeys scan(const ScanKeys& scan) const;
+  Status settle(const Settle& settle, Micros now);
   Status refund(const Refund& refund, Micros now);
   /// Calls `revisit` with the place and mark of each charge. It returns false for a lost lease.
   Status use_ticket(const Record& ticket, const Checks& checks, bool closing, Micros now,
@@ -70,6 +84,8 @@ class MemoryBackend final : public Backend {
   LogHandler log_;
   mutable std::mutex mutex_;
   ExpiringMap<Counter> counters_;
+  /// By the keys of their counters.
+  ExpiringMap<Block> blocks_;
   ExpiringMap<RecordValue> records_;
   NewsList news_;
   AmendmentTables tables_;

@@ -9,8 +9,9 @@ namespace {
 
 constexpr Micros kMadeUpIdLifetime = 900 * kSecond;
 
-/// Makes a claim that is charged with or without room.
+/// Makes a claim that is charged with or without room, and neither meets a block nor starts one.
 void force(Claim& claim) {
+  claim.block = nullptr;
   if (claim.quota.algorithm == Algorithm::concurrency) {
     claim.quota.limit = kMaxAmount;
   } else {
@@ -57,6 +58,8 @@ void Debt::settle(const OperationPtr& settlement, std::span<const Micros> spans,
   if (may_be_recorded()) return;
   // The final cost is recorded in place of the estimate, so the store need only close the ticket.
   Settle closing = std::get<Settle>(*settlement);
+  // By the time that it arrives, clearing would also wipe out failures that came after it.
+  closing.clears = false;
   for (std::size_t i = 0; i < charges_.size(); ++i) {
     const Amount estimate = closing.checks[i].claim.cost;
     const Amount delta = std::exchange(closing.actual[i], estimate) - estimate;

@@ -42,9 +42,7 @@ void LastSeen::note(const Operation& operation, const Result& result, Micros now
       },
       [&](const Peek& peek) { see_all(peek.checks); },
       [&](const Reset& reset) {
-        for (const Check& check : reset.checks) {
-          if (Entry* entry = entry_with(key_hash(check.key))) *entry = {};
-        }
+        for (const Check& check : reset.checks) forget(check);
       },
       [&](const Settle& verb) { settle(verb, status, now); },
       // The store does not say whether a refund counted.
@@ -58,6 +56,10 @@ void LastSeen::note(const Operation& operation, const Result& result, Micros now
         }
       },
       [](const Attend&) {}, [](const Aside&) {});
+}
+
+void LastSeen::forget(const Check& check) {
+  if (Entry* entry = entry_with(key_hash(check.key))) *entry = {};
 }
 
 void LastSeen::open(const Acquire& acquire, const Outcomes& outcomes, Micros now) {
@@ -79,6 +81,7 @@ void LastSeen::settle(const Settle& settle, Status status, Micros now) {
     const bool counts =
         check.is_lease() && status != Status::queued ? status == Status::ok : was_open;
     if (delta > 0 || counts) correct(check, delta, now);
+    if (settle.clears_key_of(check) && (was_open || status != Status::queued)) forget(check);
   }
 }
 
@@ -88,6 +91,11 @@ void LastSeen::note_overruns(const Settle& settle, Micros now) {
     const Check& check = settle.checks[i];
     correct(check, std::max<Amount>(0, settle.actual[i] - check.claim.cost), now);
   }
+}
+
+bool LastSeen::is_open(const Record& ticket, const Check& check, Micros now) {
+  const std::scoped_lock lock(mutex_);
+  return open_charges_.has(ticket, check, now);
 }
 
 std::optional<Sighting> LastSeen::find(const std::string& key, Micros now) {
@@ -104,7 +112,8 @@ void LastSeen::see(const Check& check, const Outcome& outcome, Micros now, bool 
   Entry seen{.sighting = {.at = now,
                           .used = used,
                           .idle_at = now + outcome.reset_after,
-                          .is_complete = is_complete},
+                          .is_complete = is_complete,
+                          .blocks = outcome.blocks},
              .fullness = fullness_of(used, quota)};
   if (outcome.retry_after > 0) {
     seen.sighting.freed_by_retry = check.claim.cost - outcome.remaining;
@@ -123,6 +132,7 @@ void LastSeen::correct(const Check& check, Amount delta, Micros now) {
   Entry* entry = entry_with(key_hash(check.key));
   if (entry == nullptr || delta == 0 || quota.limit == 0) return;
   Sighting& sighting = entry->sighting;
+  if (sighting.blocks > 0 && sighting.idle_at > now) return;
   if (sighting.idle_at <= now) {
     // An overrun on an idle counter is charged anew, but where a fixed window ends is not known.
     if (delta < 0 || quota.algorithm == Algorithm::fixed_window) return;

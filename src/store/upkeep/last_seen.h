@@ -25,6 +25,8 @@ struct Sighting {
   /// False if the store may have answered before it had this instance's latest local admissions.
   /// Such a sighting may lower what an outage admits, but must not raise it.
   bool is_complete = true;
+  /// Unless 0, the key is blocked until `idle_at`, and this is Block::count.
+  std::uint8_t blocks = 0;
 };
 
 /// The sightings of the counters that matter most, for an outage to start from. When the table is
@@ -36,6 +38,8 @@ class LastSeen {
   void note(const Operation& operation, const Result& result, Micros now, bool is_complete);
   /// For a settlement that the instance passes on by itself.
   void note_overruns(const Settle& settle, Micros now);
+  /// Whether the ticket is known to be open, with a charge that still counts on this check.
+  [[nodiscard]] bool is_open(const Record& ticket, const Check& check, Micros now);
   /// Nothing if the counter was not seen, or is idle by now.
   [[nodiscard]] std::optional<Sighting> find(const std::string& key, Micros now);
 
@@ -55,6 +59,7 @@ class LastSeen {
   };
 
   void see(const Check& check, const Outcome& outcome, Micros now, bool is_complete);
+  void forget(const Check& check);
   void open(const Acquire& acquire, const Outcomes& outcomes, Micros now);
   void settle(const Settle& settle, Status status, Micros now);
   void correct(const Check& check, Amount delta, Micros now);

@@ -19,11 +19,18 @@ class OpenCharges {
     entries_[hash % kSize] = {.hash = hash, .until = until};
   }
 
-  /// Whether a refund would count now. It will not a second time.
-  bool take(const Record& ticket, const Check& check, Micros now) {
+  /// Whether a refund would count now.
+  [[nodiscard]] bool has(const Record& ticket, const Check& check, Micros now) const {
     const std::size_t hash = hash_of(ticket, check);
     return !entries_.empty() && entries_[hash % kSize].hash == hash &&
-           now < std::exchange(entries_[hash % kSize].until, 0);
+           now < entries_[hash % kSize].until;
+  }
+
+  /// The same, but it will not a second time.
+  bool take(const Record& ticket, const Check& check, Micros now) {
+    if (!has(ticket, check, now)) return false;
+    entries_[hash_of(ticket, check) % kSize].until = 0;
+    return true;
   }
 
  private:

@@ -27,6 +27,7 @@ void LocalKey::learn(const Outcome& outcome, Amount cost, Micros now) {
                      gathering_time(check.claim.quota)});
   }
   denied_cost_ = cost;
+  denied_by_block_ = outcome.blocked;
   denied_until_ = now + span;
   retry_at_ = now + std::max(span, outcome.retry_after);
 }
@@ -61,7 +62,9 @@ std::optional<Outcome> LocalKey::remembered_denial(Amount cost, Micros now) {
     if (cost == denied_cost_) denied_until_ = std::min(retry_at_, now + (20 * kMillisecond));
     return std::nullopt;
   }
-  return denial(cost - 1, retry_at_ - now, now);
+  Outcome outcome = denial(cost - 1, retry_at_ - now, now);
+  outcome.blocked = denied_by_block_;
+  return outcome;
 }
 
 Amount LocalKey::likely_remaining(Micros now) const {

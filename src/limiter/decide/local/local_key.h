@@ -67,6 +67,7 @@ struct LocalKey {
   std::optional<Outcome> seen_;
   Micros seen_at_ = 0;
   Amount denied_cost_ = 0;
+  bool denied_by_block_ = false;
   Micros denied_until_ = 0;
   Micros retry_at_ = 0;
 };

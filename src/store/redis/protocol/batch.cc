@@ -1,5 +1,6 @@
 #include "store/redis/protocol/batch.h"
 
+#include "rules/keys.h"
 #include "store/redis/protocol/wire.h"
 
 namespace sluice::detail {
@@ -10,10 +11,11 @@ constexpr int kSortedSetWeight = 4;
 /// The checks of an Acquire that can share an entry with like ones; otherwise null.
 const Checks* countable_checks(const Operation& operation) {
   const auto* acquire = std::get_if<Acquire>(&operation);
-  const bool countable =
-      acquire != nullptr && !acquire->ticket && !acquire->id && !acquire->provisional &&
-      std::ranges::none_of(acquire->checks,
-                           [](const Check& check) { return check.claim.counts_attempts; });
+  const bool countable = acquire != nullptr && !acquire->ticket && !acquire->id &&
+                         !acquire->provisional &&
+                         std::ranges::none_of(acquire->checks, [](const Check& check) {
+                           return check.claim.counts_attempts || check.claim.block;
+                         });
   return countable ? &acquire->checks : nullptr;
 }
 
@@ -26,7 +28,17 @@ bool can_share_entry(const Operation& earlier, const Operation& later) {
          std::ranges::equal(*first, *second, {}, cost, cost);
 }
 
+std::string block_key_of(const Check& check) { return check.key + std::string(kBlockSuffix); }
+
 }  // namespace
+
+bool touches_block(const Operation& operation, const Check& check) {
+  if (const auto* settle = std::get_if<Settle>(&operation)) return settle->clears_key_of(check);
+  return check.claim.block && !std::holds_alternative<Refund>(operation) &&
+         !std::holds_alternative<Renew>(operation);
+}
+
+int Batch::block_number(const Check& check) const { return key_number(block_key_of(check)); }
 
 const Check* Batch::Entry::simple_check() const {
   const Checks* checks = countable_checks(operation());
@@ -47,8 +59,9 @@ const Batch::Key* Batch::key_of_like_entry(const Operation& operation) const {
   const auto alike = [&](const Check& old_check, const Check& new_check) {
     const Claim& claim = new_check.claim;
     return old_check.key == new_check.key && old_check.claim.quota == claim.quota &&
-           old_check.claim.shadow == claim.shadow && !old_check.claim.counts_attempts &&
-           !claim.counts_attempts && keys_.at(old_check.key).last_entry == index;
+           old_check.claim.shadow == claim.shadow && old_check.claim.block == claim.block &&
+           !old_check.claim.counts_attempts && !claim.counts_attempts &&
+           keys_.at(old_check.key).last_entry == index;
   };
   const bool is_like =
       earlier != nullptr && std::ranges::equal(earlier->checks, acquire->checks, alike);
@@ -113,6 +126,9 @@ void Batch::add_entry(CallPtr call) {
   const Checks& checks = checks_of(operation);
   for (const Check& check : checks) {
     use_key(check.key, is_sorted_set(check.claim.quota.algorithm));
+    if (!touches_block(operation, check)) continue;
+    block_keys_.push_back(std::make_unique<const std::string>(block_key_of(check)));
+    use_key(*block_keys_.back(), false);
   }
   const auto use_record = [this](const std::optional<Record>& record) {
     if (record) use_key(record->key, false);

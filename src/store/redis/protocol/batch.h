@@ -4,6 +4,7 @@
 #include <absl/container/inlined_vector.h>
 #include <absl/functional/function_ref.h>
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,9 @@
 #include "store/redis/protocol/call.h"
 
 namespace sluice::detail {
+
+/// Whether the operation reads or deletes the block of this one of its checks.
+bool touches_block(const Operation& operation, const Check& check);
 
 /// Calls that go to Redis as one run of the script.
 ///
@@ -61,6 +65,7 @@ class Batch {
   [[nodiscard]] const Keys& sorted_set_keys() const { return sorted_set_keys_; }
   /// Its place among the strings, counted from 1, or minus its place among the sorted sets.
   [[nodiscard]] int key_number(std::string_view key) const { return keys_.at(key).number; }
+  [[nodiscard]] int block_number(const Check& check) const;
 
  private:
   /// The module takes no more like requests in one entry.
@@ -81,6 +86,8 @@ class Batch {
 
   std::vector<Entry> entries_;
   absl::flat_hash_map<std::string_view, Key> keys_;
+  /// The other keys belong to the operations.
+  std::vector<std::unique_ptr<const std::string>> block_keys_;
   Keys string_keys_;
   Keys sorted_set_keys_;
   int weight_ = 0;

@@ -23,10 +23,19 @@ bool mentions(std::string_view text, std::string_view word) {
 bool has_true_retry_times(const Checks& sent, const Checks& own, const Result& result) {
   for (std::size_t i = 0; i < own.size(); ++i) {
     if (is_sorted_set(own[i].claim.quota.algorithm) && result.outcomes[i].retry_after > 0 &&
-        own[i].claim.cost != sent[i].claim.cost)
+        !result.outcomes[i].blocked && own[i].claim.cost != sent[i].claim.cost)
       return false;
   }
   return true;
+}
+
+/// A request that starts a block changes something, so it has to reach Redis.
+bool may_start_block(const Checks& checks, const Result& peeked) {
+  for (std::size_t i = 0; i < checks.size(); ++i) {
+    const Outcome& outcome = peeked.outcomes[i];
+    if (checks[i].claim.block && !outcome.fits && !outcome.blocked) return true;
+  }
+  return false;
 }
 
 /// The values of a reply, one after the other. lua/lone.lua packs its three into one string.
@@ -144,6 +153,9 @@ class EntryReader {
                       std::int64_t admitted) {
     const Checks& checks = checks_of(entry.operation());
     absl::InlinedVector<std::string_view, 4> views(checks.size());
+    for (const Check& check : checks) {
+      if (check.claim.block) views.emplace_back();
+    }
     for (std::string_view& view : views) view = answers_.next().text.value_or("");
     std::optional<Replica> replica = Replica::of(checks, views);
     if (!replica) {
@@ -176,7 +188,7 @@ class EntryReader {
     const bool is_denied =
         found != denied_.end() &&
         !found->second.decide(acquire.checks, Intent::peek, now_, result.outcomes);
-    if (!is_denied ||
+    if (!is_denied || may_start_block(acquire.checks, result) ||
         !has_true_retry_times(checks_of(leader.operation()), acquire.checks, result)) {
       deliver_(follower, std::nullopt);
       return;

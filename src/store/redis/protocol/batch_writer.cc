@@ -22,6 +22,11 @@ std::pair<std::int64_t, std::int64_t> own_numbers(const Quota& quota, Micros lik
   return {quota.depth, quota.depth_fraction};
 }
 
+std::string steps_note(const std::vector<Micros>& steps) {
+  const std::vector<double> numbers(steps.begin(), steps.end());
+  return {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(double)};
+}
+
 /// Turns a batch into its program and notes, and finds which parts of the script they need.
 class ProgramWriter {
  public:
@@ -118,23 +123,49 @@ class ProgramWriter {
     return WireVerb::acquire_each;
   }
 
+  /// Lists the blocks that the operation touches, if there are any: their number, and for each its
+  /// check's place, its slot and the note with its steps.
+  bool put_blocks(const Operation& operation) {
+    const Checks& checks = checks_of(operation);
+    const auto is_listed = [&](const Check& check) { return touches_block(operation, check); };
+    const auto count = std::ranges::count_if(checks, is_listed);
+    if (count == 0) return false;
+    put({count});
+    for (const Check& check : checks) {
+      if (!is_listed(check)) continue;
+      put({&check - checks.data(), batch_.block_number(check),
+           check.claim.block ? add_note(steps_note(*check.claim.block)) : 0});
+    }
+    return true;
+  }
+
+  WireVerb wrapped(WireVerb inner, WireVerb outer) {
+    shape_.add(inner);
+    return outer;
+  }
+
   WireVerb write_entry(const Entry& entry) {
+    const Operation& operation = entry.operation();
     return for_verb(
-        entry.operation(),
+        operation,
         [&](const Acquire& acquire) {
-          return entry.leader ? write_peek({.id = acquire.id})
-                              : write_acquire(acquire, std::ssize(entry.calls));
+          if (entry.leader) return write_peek({.id = acquire.id}, false);
+          return write_acquire(acquire, std::ssize(entry.calls), put_blocks(operation));
         },
-        [&](const Peek& peek) { return write_peek(peek); },
+        [&](const Peek& peek) { return write_peek(peek, put_blocks(operation)); },
         [&](const Reset& reset) {
-          for (const Check& check : reset.checks) put({key_number(check.key)});
+          for (const Check& check : reset.checks) {
+            put({key_number(check.key)});
+            if (check.claim.block) put({batch_.block_number(check)});
+          }
           return WireVerb::reset;
         },
         [&](const Settle& settle) {
+          const bool clears = put_blocks(operation);
           put({key_number(settle.ticket.key), settle.ticket.lifetime});
           for (std::size_t i = 0; i < settle.checks.size(); ++i)
             put_correction(settle.checks[i], settle.actual[i], {});
-          return WireVerb::settle;
+          return clears ? wrapped(WireVerb::settle, WireVerb::settle_and_clear) : WireVerb::settle;
         },
         [&](const Refund& refund) {
           for (std::size_t i = 0; i < refund.checks.size(); ++i)
@@ -155,8 +186,13 @@ class ProgramWriter {
         });
   }
 
-  WireVerb write_acquire(const Acquire& acquire, std::int64_t count) {
-    const bool records = acquire.ticket || acquire.id;
+  WireVerb recording_verb(bool with_blocks) {
+    return with_blocks ? wrapped(WireVerb::decide_and_record, WireVerb::decide_with_blocks)
+                       : WireVerb::decide_and_record;
+  }
+
+  WireVerb write_acquire(const Acquire& acquire, std::int64_t count, bool with_blocks) {
+    const bool records = acquire.ticket || acquire.id || with_blocks;
     put({records ? 1 : count});
     if (records) {
       put_record(acquire.ticket);
@@ -164,19 +200,20 @@ class ProgramWriter {
       put({acquire.id ? add_note(write_admission(*acquire.admission, clock_.last_seen)) : 0});
     }
     put_claims(acquire.checks);
-    return records ? WireVerb::decide_and_record : WireVerb::acquire;
+    return records ? recording_verb(with_blocks) : WireVerb::acquire;
   }
 
-  WireVerb write_peek(const Peek& peek) {
-    // With an id, the first number says that nothing is charged. Without, it counts one request.
-    put({peek.id ? 0 : 1});
-    if (peek.id) {
+  WireVerb write_peek(const Peek& peek, bool with_blocks) {
+    const bool records = peek.id || with_blocks;
+    // The first number then says that nothing is charged. Otherwise it counts one request.
+    put({records ? 0 : 1});
+    if (records) {
       put_record(std::nullopt);
       put_record(peek.id);
       put({0});
     }
     put_claims(peek.checks);
-    return peek.id ? WireVerb::decide_and_record : WireVerb::peek;
+    return records ? recording_verb(with_blocks) : WireVerb::peek;
   }
 
   void put_claims(const Checks& checks) {
@@ -227,12 +264,19 @@ void append_usual(std::string& out, Invocation invocation, const Batch& batch,
   for (const std::string& note : writer.notes()) append_argument(out, note);
 }
 
+/// The oldest that has the batch's verbs.
+std::string_view module_version(const Batch& batch, ScriptShape shape) {
+  if (shape.has(WireVerb::decide_with_blocks) || shape.has(WireVerb::settle_and_clear))
+    return batch.crosses_slots() ? kLockoutCrossSlotVersion : kLockoutVersion;
+  return batch.crosses_slots() ? kCrossSlotVersion : kProtocolVersion;
+}
+
 }  // namespace
 
 void BatchWriter::for_module(const Batch& batch) const {
-  const std::string_view version = batch.crosses_slots() ? kCrossSlotVersion : kProtocolVersion;
-  append_usual(out, {.command = kModuleCommand, .script = version}, batch, key_prefix,
-               ProgramWriter(batch, clock, 2));
+  const ProgramWriter writer(batch, clock, 2);
+  append_usual(out, {.command = kModuleCommand, .script = module_version(batch, writer.shape())},
+               batch, key_prefix, writer);
 }
 
 void BatchWriter::for_script(const Batch& batch, ChooseScript choose) const {

@@ -43,6 +43,9 @@ FileNames files_for(ScriptShape shape) {
   add_if(shape.has(WireVerb::acquire_each), "run");
   add_if(corrects(shape), "revisit");
   add_if(shape.has(WireVerb::reset), "reset");
+  add_if(shape.has(WireVerb::decide_with_blocks) || shape.has(WireVerb::settle_and_clear), "erase");
+  add_if(shape.has(WireVerb::decide_with_blocks), "block");
+  add_if(shape.has(WireVerb::settle_and_clear), "clear");
   add_if(shape.has(WireVerb::attend), "attend");
   names.emplace_back("batch");
   return names;

@@ -62,13 +62,20 @@ std::optional<Replica> Replica::of(const Checks& checks, std::span<const std::st
     if (!counter) return std::nullopt;
     replica.counters_.push_back(std::move(*counter));
   }
+  for (const std::string_view view : views.subspan(checks.size())) {
+    const std::optional<Block> block = read_block(view);
+    if (!block) return std::nullopt;
+    replica.blocks_.push_back(*block);
+  }
   return replica;
 }
 
 bool Replica::decide(const Checks& checks, Intent intent, Micros now, Outcomes& outcomes) {
   absl::InlinedVector<Question, 4> questions;
+  std::size_t next_block = 0;
   for (std::size_t i = 0; i < checks.size(); ++i) {
     questions.push_back({.claim = &checks[i].claim, .counter = &counters_[i]});
+    if (checks[i].claim.block) questions.back().block = &blocks_.at(next_block++);
   }
   outcomes.resize(checks.size());
   return detail::decide(questions, intent, now, outcomes);

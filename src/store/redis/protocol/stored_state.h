@@ -14,13 +14,15 @@ namespace sluice::detail {
 /// The counters of one request, rebuilt from their views so that C++ can decide as Lua did.
 class Replica {
  public:
-  /// Nothing if a view is unreadable.
+  /// Takes a view for each counter, and then one for each block. Nothing if one is unreadable.
   static std::optional<Replica> of(const Checks& checks, std::span<const std::string_view> views);
 
   bool decide(const Checks& checks, Intent intent, Micros now, Outcomes& outcomes);
 
  private:
   absl::InlinedVector<Counter, 2> counters_;
+  /// For the checks that can block.
+  std::vector<Block> blocks_;
 };
 
 /// The client's part of an id's record. The script adds the time and the views.

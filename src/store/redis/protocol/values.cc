@@ -112,4 +112,18 @@ std::string write_view(const Counter& counter) {
   return out.take();
 }
 
+std::optional<Block> read_block(std::string_view view) {
+  if (view.empty()) return Block();
+  ByteReader in(view);
+  in.require(in.integer(1) == kBlockTag);
+  const Block block{.end = read_time(in), .count = read_amount(in)};
+  return in.finished() ? std::optional(block) : std::nullopt;
+}
+
+std::string write_block(const Block& block) {
+  ByteWriter out;
+  out.integer(kBlockTag, 1).integer(block.end, 7).integer(block.count, 7);
+  return out.take();
+}
+
 }  // namespace sluice::detail

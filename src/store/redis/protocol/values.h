@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "algorithms/block.h"
 #include "algorithms/counter.h"
 
 // Counters as Redis holds and sends them. docs/format.md has the layouts.
@@ -16,6 +17,7 @@ constexpr int tag_for(Algorithm algorithm) { return 0x10 | static_cast<int>(algo
 inline constexpr char kOpenTicket = 0x18;
 inline constexpr char kSettledTicket = 0x19;
 inline constexpr char kAdmittedId = 0x1A;
+inline constexpr char kBlockTag = 0x1B;
 
 inline constexpr Micros kLatestTime = Micros{1} << 53;
 
@@ -37,5 +39,9 @@ std::optional<Counter> read_view(const Quota& quota, std::string_view view);
 
 /// For a counter in use, of a kind that `read_view` gives.
 std::string write_view(const Counter& counter);
+
+/// The same for a block.
+std::optional<Block> read_block(std::string_view view);
+std::string write_block(const Block& block);
 
 }  // namespace sluice::detail

@@ -300,6 +300,12 @@ void Node::send_again(const CallPtr& call) {
 
 void Node::on_refusal(const Batch& batch, std::string_view error, bool module) {
   const bool script_lost = module ? means_no_module(error) : error.starts_with("NOSCRIPT");
+  if (script_lost && dialect_.uses_module() && error.ends_with("version")) {
+    site_.settings.log(LogLevel::warning,
+                       fmt::format("Redis at {} has a Sluice module that is too old for these "
+                                   "rules, so the script is used; upgrade the module",
+                                   address_.to_string()));
+  }
   if (script_lost) dialect_.start_over(false);
   if (script_lost && module) mixing_.start_over();
   if (batch.crosses_slots() && !script_lost) mixing_.pause(steady_micros());
