@@ -29,8 +29,6 @@ sluice_join_lua(batch ${lua_algorithms} program read_together read_apart decide 
 sluice_join_lua(lone ${lua_algorithms} lone)
 sluice_join_lua(news news)
 sluice_join_lua(amend amend)
-sluice_join_lua(list page list)
-sluice_join_lua(follow page follow)
 sluice_join_lua(probe probe)
 
 set(sluice_embedded_script ${PROJECT_BINARY_DIR}/embedded_script.cc)

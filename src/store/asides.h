@@ -69,18 +69,17 @@ struct ListAmendments {
 
 /// Reads some of the journal of changes.
 struct FollowJournal {
-  /// SomeAmendments::place of the read before; empty for none.
+  /// SomeAmendments::place of the read before. Without it, only the end is looked up.
   std::string after;
 };
 
 struct SomeAmendments {
   /// From the journal, they have no details.
   std::vector<Amendment> items;
-  /// What to give as `after` to go on.
+  /// What to give as `after` to go on. Empty for a journal that has nothing yet.
   std::string place;
   bool has_more = false;
-  /// The journal does not go on from the place given, so the tables must be read anew. `place` is
-  /// then its end.
+  /// The journal does not go on from the place given, so the tables must be read anew.
   bool is_lost = false;
 };
 

@@ -352,10 +352,15 @@ TEST_F(RedisWaiters, AskMoreOftenWhileTheNewsCannotBeRead) {
 
 TEST(RedisPressure, NewsIsKeptOnlyWhileSomeoneWaits) {
   RedisServer redis;
-  const Limiter limiter(Store::redis(redis.url(), patient()), {Rule::concurrency("calls", 1)});
+  std::atomic<bool> was_posted = false;
+  const FaultProxy proxy(redis.port(), [&](const Arguments& command) {
+    if (std::ranges::count(command, "sluice:1:{all}freed") > 0) was_posted = true;
+  });
+  const Limiter limiter(Store::redis(proxy.url(), patient()), {Rule::concurrency("calls", 1)});
   EXPECT_EQ(limiter.acquire({}).ticket().settle({}), TicketStatus::ok);
-  // The lease's own two, and then that of the news.
-  ASSERT_TRUE(eventually([&] { return calls_of(redis, "zrange") == 3; }));
+  ASSERT_TRUE(eventually([&] { return was_posted.load(); }));
+  // This follows the news on the same connection.
+  ASSERT_TRUE(limiter.peek({}).allowed());
   EXPECT_EQ(redis.call({"EXISTS", "sluice:1:{all}freed"}), "0");
 }
 

@@ -20,13 +20,14 @@ Page<Item> list_table(const Context& context, Table table, std::string_view curs
   const auto* some = result.answer<SomeAmendments>();
   if (some == nullptr) return make_page<Item>(unavailable(result));
 
+  const Micros now = context.amendments.now();
   std::vector<Item> items;
   for (const Amendment& amendment : some->items) {
     const Terms& terms = amendment.terms;
-    if (terms.has_ended(result.now)) continue;
+    if (terms.has_ended(now)) continue;
     Item& item = items.emplace_back(make(read_subject(amendment.details), terms));
     if (terms.ends != 0)
-      item.lifetime(std::chrono::milliseconds(round_up_to(terms.ends - result.now, kMillisecond)));
+      item.lifetime(std::chrono::milliseconds(round_up_to(terms.ends - now, kMillisecond)));
   }
   return make_page({}, std::move(items), some->has_more ? to_base64url(letter + some->place) : "");
 }

@@ -7,7 +7,7 @@
 namespace sluice::detail {
 namespace {
 
-constexpr std::size_t kMostInOneRead = 1000;
+constexpr std::size_t kMostInOneRead = 500;
 constexpr std::size_t kJournalLength = 1000;
 
 }  // namespace
@@ -95,10 +95,9 @@ SomeAmendments AmendmentTables::follow(const FollowJournal& follow) const {
   const std::size_t end = forgotten_ + journal_.size();
   SomeAmendments some{.place = end == 0 ? "" : std::to_string(end)};
   std::size_t read = 0;
-  if (!absl::SimpleAtoi(follow.after, &read) || read <= forgotten_ || read > end) {
-    some.is_lost = follow.after != some.place;
-    return some;
-  }
+  if (follow.after.empty()) return some;
+  if (!absl::SimpleAtoi(follow.after, &read) || read <= forgotten_ || read > end)
+    return {.is_lost = true};
   some.items.assign(journal_.begin() + static_cast<std::ptrdiff_t>(read - forgotten_),
                     journal_.end());
   return some;

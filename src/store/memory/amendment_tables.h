@@ -14,7 +14,7 @@
 
 namespace sluice::detail {
 
-/// The memory store's amendments. Twin of lua/amend.lua, list.lua and follow.lua.
+/// The memory store's amendments. Twin of lua/amend.lua.
 class AmendmentTables {
  public:
   /// Also appends what it adds to the journal to `journalled`.

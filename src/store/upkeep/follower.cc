@@ -46,14 +46,18 @@ void Follower::read_next() {
 }
 
 void Follower::on_journal(const SomeAmendments& some) {
-  if (some.is_lost || !has_read_) {
+  if (some.is_lost) {
+    journal_place_.clear();
+    needs_reload_ = true;
+    read_next();
+  } else if (needs_reload_ || (journal_place_.empty() && !some.place.empty())) {
     reload_ = {.journal_place = some.place};
     read_next();
-    return;
+  } else {
+    copy_.apply(some.items);
+    journal_place_ = some.place;
+    some.has_more ? read_next() : end_round();
   }
-  copy_.apply(some.items);
-  journal_place_ = some.place;
-  some.has_more ? read_next() : end_round();
 }
 
 void Follower::on_table(Reload& reload, const SomeAmendments& some) {
@@ -65,6 +69,7 @@ void Follower::on_table(Reload& reload, const SomeAmendments& some) {
     // What changed while the tables were being read is in the journal from here on.
     journal_place_ = std::move(reload.journal_place);
     has_read_ = true;
+    needs_reload_ = false;
     reload_.reset();
   }
   read_next();

@@ -52,6 +52,7 @@ class Follower {
   Amendments copy_{[this] { return channel_.store_time(); }};
   std::atomic<bool> has_read_ = false;
   std::string journal_place_;
+  bool needs_reload_ = true;
   std::optional<Reload> reload_;
   bool is_reading_ = false;
   /// Tells a timer whether another round has begun since it was set.

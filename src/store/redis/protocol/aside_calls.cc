@@ -20,8 +20,7 @@ namespace {
 constexpr int kTermsTag = 0x1D;
 /// Redis looks at this many keys in about a third of a millisecond.
 constexpr std::string_view kKeysInOneScan = "500";
-/// As in lua/page.lua.
-enum PageState : std::uint8_t { kAtEnd, kHasMore, kLost };
+constexpr std::size_t kMembersInOneRead = 500;
 
 std::string table_key(std::string_view prefix, Table table) {
   constexpr std::array kNames = {"{all}overrides", "{all}credits", "{all}bans"};
@@ -56,9 +55,8 @@ std::optional<Amendment> read_member(std::int64_t table, std::string_view member
 
 std::string amend_command(const Amend& amend, const Scripts& scripts, std::string_view prefix) {
   const std::string table = table_key(prefix, amend.table);
-  std::vector<std::string> words = {
-      "EVAL", scripts.aside("amend"), amend.once ? "4" : "3",
-      table,  table + ":ends",        std::string(prefix) + journal_key()};
+  std::vector<std::string> words = {"EVAL", scripts.amend(), amend.once ? "4" : "3",
+                                    table,  table + ":ends", std::string(prefix) + journal_key()};
   if (amend.once) words.push_back(std::string(prefix) + amend.once->key);
   words.insert(words.end(),
                {std::to_string(static_cast<int>(amend.table)), std::to_string(amend.cap),
@@ -75,6 +73,21 @@ std::string scan_command(const ScanKeys& scan, std::string_view prefix) {
       std::string(prefix), {{"\\", "\\\\"}, {"*", "\\*"}, {"?", "\\?"}, {"[", "\\["}});
   return command({"SCAN", std::to_string(scan.place.cursor), "MATCH",
                   literal + "{???}" + scan.prefix + '*', "COUNT", kKeysInOneScan});
+}
+
+std::string list_command(const ListAmendments& list, std::string_view prefix) {
+  // A member is its id, a zero byte and the rest.
+  return command({"ZRANGE", table_key(prefix, list.table), '[' + list.after + '\1', "+", "BYLEX",
+                  "LIMIT", "0", std::to_string(kMembersInOneRead)});
+}
+
+/// A place in the journal is its last member that was read, which starts with its own score. That
+/// member is read again, to see that this is still the same journal.
+std::string follow_command(const FollowJournal& follow, std::string_view prefix) {
+  const std::string key = std::string(prefix) + journal_key();
+  if (follow.after.empty()) return command({"ZRANGE", key, "-1", "-1"});
+  return command({"ZRANGE", key, std::to_string(ByteReader(follow.after).integer(7)), "+inf",
+                  "BYSCORE", "LIMIT", "0", std::to_string(kMembersInOneRead)});
 }
 
 AsideAnswer read_news(Reply reply) {
@@ -99,8 +112,8 @@ AsideAnswer read_amended(const Amend& amend, Reply reply) {
 }
 
 AsideAnswer read_table(Table table, Reply reply) {
-  SomeAmendments some{.has_more = reply[1].integer() == kHasMore};
-  for (std::size_t i = 2; i < reply.size(); ++i) {
+  SomeAmendments some{.has_more = reply.size() == kMembersInOneRead};
+  for (std::size_t i = 0; i < reply.size(); ++i) {
     const std::string_view member = reply[i].text().value_or("");
     some.place = member.substr(0, member.find('\0'));
     if (auto item = read_member(static_cast<int>(table), member))
@@ -110,10 +123,10 @@ AsideAnswer read_table(Table table, Reply reply) {
 }
 
 AsideAnswer read_journal(const FollowJournal& follow, Reply reply) {
-  SomeAmendments some{.has_more = reply[1].integer() == kHasMore,
-                      .is_lost = reply[1].integer() == kLost};
-  if (!some.is_lost) some.place = follow.after;
-  for (std::size_t i = 2; i < reply.size(); ++i) {
+  SomeAmendments some{.place = std::string(reply[0].text().value_or("")),
+                      .has_more = reply.size() == kMembersInOneRead};
+  if (!follow.after.empty() && some.place != follow.after) return SomeAmendments{.is_lost = true};
+  for (std::size_t i = 1; i < reply.size(); ++i) {
     some.place = reply[i].text().value_or("");
     ByteReader in(some.place);
     in.integer(7);
@@ -143,20 +156,14 @@ std::string aside_command(const Aside& aside, const Scripts& scripts, std::strin
       aside,
       [&](const TradeNews& trade) {
         // Keys hold no control characters.
-        return command({"EVAL", scripts.aside("news"), "1", prefix + trade.list.key,
+        return command({"EVAL", scripts.news(), "1", prefix + trade.list.key,
                         std::to_string(trade.list.lifetime), trade.listening ? "1" : "0",
                         std::to_string(trade.after.value_or(-1)),
                         absl::StrJoin(trade.freed, "\n")});
       },
       [&](const Amend& amend) { return amend_command(amend, scripts, prefix); },
-      [&](const ListAmendments& list) {
-        return command(
-            {"EVAL", scripts.aside("list"), "1", table_key(prefix, list.table), list.after});
-      },
-      [&](const FollowJournal& follow) {
-        return command(
-            {"EVAL", scripts.aside("follow"), "1", prefix + journal_key(), follow.after});
-      },
+      [&](const ListAmendments& list) { return list_command(list, prefix); },
+      [&](const FollowJournal& follow) { return follow_command(follow, prefix); },
       [&](const ScanKeys& scan) { return scan_command(scan, prefix); });
 }
 

@@ -13,7 +13,8 @@ namespace sluice::detail {
 
 std::string aside_command(const Aside& aside, const Scripts& scripts, std::string_view key_prefix);
 
-/// For a reply that is not an error. After a scan, SomeKeys::next is on the same server or nothing.
+/// For a reply that is not an error. Only a script tells the time. After a scan, SomeKeys::next is
+/// on the same server or nothing.
 Result read_aside_reply(const Aside& aside, Reply reply, std::string_view key_prefix);
 
 }  // namespace sluice::detail

@@ -98,11 +98,10 @@ std::string sha_of(std::string_view source) {
 
 }  // namespace
 
-Scripts::Scripts(std::string_view clock) : clock_(clock.empty() ? lua_file("clock") : clock) {
-  for (const FileNames& names :
-       std::vector<FileNames>{{"news"}, {"amend"}, {"page", "list"}, {"page", "follow"}})
-    asides_[names.back()] = whole_script(clock_, names, {});
-}
+Scripts::Scripts(std::string_view clock)
+    : clock_(clock.empty() ? lua_file("clock") : clock),
+      news_(whole_script(clock_, {"news"}, {})),
+      amend_(whole_script(clock_, {"amend"}, {})) {}
 
 const Script& Scripts::of(ScriptShape shape) {
   if (const auto found = made_.find(shape); found != made_.end()) return found->second;

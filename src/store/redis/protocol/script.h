@@ -54,13 +54,14 @@ class Scripts {
 
   /// Stays valid as long as this does.
   const Script& of(ScriptShape shape);
-  /// The script of an Aside, by the name of its file.
-  [[nodiscard]] const std::string& aside(std::string_view name) const { return asides_.at(name); }
+  [[nodiscard]] const std::string& news() const { return news_; }
+  [[nodiscard]] const std::string& amend() const { return amend_; }
   [[nodiscard]] std::string probe(bool cross_slot) const;
 
  private:
   std::string clock_;
-  std::map<std::string_view, std::string> asides_;
+  std::string news_;
+  std::string amend_;
   std::map<ScriptShape, Script> made_;
 };
 

@@ -251,7 +251,7 @@ void Node::on_reply(Reply reply, bool module) {
   in_flight_.pop_front();
   pacer_.on_reply(steady_micros());
   for_each_call(batch, [&](const CallPtr& call) { call->in_doubt = call->resent; });
-  if (const Aside* aside = aside_in(batch); aside != nullptr && reply.size() >= 2) {
+  if (const Aside* aside = aside_in(batch); aside != nullptr && !reply.error()) {
     const CallPtr& call = batch.entries().front().calls.front();
     call->answered_at = steady_micros();
     site_.calls.answer(call, read_aside_reply(*aside, reply, site_.key_prefix));
