@@ -72,7 +72,7 @@ void fill_decision(Decision& decision, Verdict& verdict) {
     data.retry_after = {};
   } else if (verdict.reason == Reason::over_limit && blocked) {
     data.reason = Reason::blocked;
-  } else if (verdict.reason != Reason::over_limit && !verdict.admitted()) {
+  } else if (verdict.reason != Reason::over_limit && !verdict.admitted() && !verdict.id_cancelled) {
     overrule(decision, verdict.reason);
     data.message = verdict.error;
   }

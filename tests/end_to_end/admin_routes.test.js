@@ -114,7 +114,7 @@ test("usage lists the keys above a fraction of their own limits", async (t) => {
   const rules = `attributes: {customer: {query: c}}\n${RULES}`;
   const sluice = await startSluice(t, rules, (await startRedis(t)).flags);
   await change(sluice, "override", monthly("big", { limit: 100 }));
-  for (const [customer, cost] of Object.entries({ big: 9, full: 9, light: 8 }))
+  for (const [customer, cost] of Object.entries({ big: 9, full: 9, light: 7 }))
     await post(sluice, "acquire", { attributes: { customer }, cost });
   const [{ reset_after_ms, ...item }, ...others] = await list(
     sluice,
@@ -245,6 +245,7 @@ test("a cancel frees the slot, and also stops a request that comes after it", as
       [status, json.reason, json.retry_after_ms, json.ticket, headers["retry-after"]],
       [429, "cancelled", null, undefined, undefined],
     );
+    assert.equal(headers.ratelimit, undefined);
   }
   assert.deepEqual(await remaining(one, { job: "j" }), { slots: 1 });
 });

@@ -257,6 +257,7 @@ class Ids::Call : public std::enable_shared_from_this<Call> {
     const Reason refusal = is_tombstone(first) ? Reason::cancelled : Reason::id_conflict;
     verdict_ =
         first.request_digest == id_.request_digest ? repeat_of(first, age) : undecided(refusal);
+    verdict_.id_cancelled = verdict_.reason == Reason::cancelled;
     finish();
   }
 

@@ -43,6 +43,8 @@ struct Verdict {
   bool id_handled = false;
   /// The admission is that of an earlier request with the same id.
   bool repeated = false;
+  /// The request's id was cancelled, so no retry can pass.
+  bool id_cancelled = false;
 
   /// The checks that were decided; never null. They last only as long as the callback if the store
   /// answers at once and the request is not revocable.

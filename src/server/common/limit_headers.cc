@@ -78,14 +78,20 @@ const LimitStatus* tightest_of(const Decision& decision) {
 
 }  // namespace
 
+bool rules_decided(const Decision& decision) {
+  const Reason reason = decision.reason();
+  // One that stopped waiting has a retry time, and one whose id was cancelled has none.
+  if (reason == Reason::cancelled) return decision.retryable();
+  return reason != Reason::store_unavailable && reason != Reason::overloaded;
+}
+
 void add_limit_headers(Response& response, const Decision& decision, bool legacy) {
   std::string& out = response.headers;
   out.reserve(kUsualHeaderBytes);
   if (decision.retryable())
     detail::append_all(out, "Retry-After: ", in_seconds(decision.retry_after()), "\r\n");
   if (decision.degraded()) response.add_header("Sluice-Degraded", "true");
-  if (decision.reason() == Reason::store_unavailable || decision.reason() == Reason::overloaded)
-    return;
+  if (!rules_decided(decision)) return;
 
   const LimitStatus* tightest = tightest_of(decision);
   if (tightest == nullptr) return;

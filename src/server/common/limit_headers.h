@@ -8,6 +8,9 @@ namespace sluice::server {
 /// What an end client is told for Reason::overloaded.
 inline constexpr const char* kOverloaded = "the rate limiter is overloaded; try again shortly";
 
+/// False if the request was turned away before any rule could decide it.
+bool rules_decided(const Decision& decision);
+
 /// Adds Retry-After, Sluice-Degraded, and RateLimit and RateLimit-Policy as in
 /// draft-ietf-httpapi-ratelimit-headers-10. With `legacy`, also X-RateLimit-* for the tightest
 /// rule. Shadow rules are left out.

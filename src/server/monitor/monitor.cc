@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "rules/keys.h"
+#include "server/common/limit_headers.h"
 
 namespace sluice::server {
 
@@ -106,8 +107,7 @@ void Monitor::on_decision(const detail::Checks& checks, const Decision& decision
 void Monitor::count_rule(const detail::Check& check, const LimitStatus& limit,
                          const Decision& decision) {
   const RuleCounters& counters = counters_of(limit.name());
-  const bool over = !limit.allowed() && decision.reason() != Reason::store_unavailable &&
-                    decision.reason() != Reason::overloaded;
+  const bool over = !limit.allowed() && rules_decided(decision);
   if (decision.allowed()) {
     counters.admitted.Increment();
     const detail::Quota& quota = check.claim.quota;
