@@ -20,7 +20,8 @@ foreach(asset IN LISTS assets)
 endforeach()
 file(CONFIGURE OUTPUT assets.cc CONTENT "@assets_text@" @ONLY)
 
-file(GLOB_RECURSE server_sources CONFIGURE_DEPENDS src/wire/*.cc src/server/*.cc src/replay/*.cc)
+file(GLOB_RECURSE server_sources CONFIGURE_DEPENDS src/wire/*.cc src/server/*.cc src/replay/*.cc
+     src/admin/*.cc)
 if(SLUICE_GRPC)
   list(FILTER server_sources EXCLUDE REGEX "/grpc/absent\\.cc$")
 else()

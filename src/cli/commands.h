@@ -9,5 +9,7 @@ namespace sluice::cli {
 void add_serve_command(CLI::App& app);
 /// Clears `succeeded` if some of the trace could not be read.
 void add_replay_command(CLI::App& app, bool& succeeded);
+/// Those that talk to a running server.
+void add_admin_commands(CLI::App& app);
 
 }  // namespace sluice::cli

@@ -1,17 +1,30 @@
 #pragma once
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_replace.h>
+#include <absl/strings/strip.h>
 
 #include <CLI/CLI.hpp>
 #include <chrono>
+#include <cmath>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "rules/scalars.h"
 #include "rules/yaml_file.h"
 
 namespace sluice::cli {
+
+/// "80%" or "0.8", as 0.8.
+inline std::optional<double> read_share(const std::string& text) {
+  double number = -1;
+  if (!absl::SimpleAtod(absl::StripSuffix(text, "%"), &number) || !std::isfinite(number) ||
+      number < 0)
+    return std::nullopt;
+  return text.ends_with('%') ? number / 100 : number;
+}
 
 /// Declares an option whose reader may throw std::invalid_argument.
 inline CLI::Option* add_parsed(CLI::App& command, const std::string& name, const std::string& type,

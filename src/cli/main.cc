@@ -42,6 +42,7 @@ int run(int argc, char** argv) {
 
   bool succeeded = true;
   add_replay_command(app, succeeded);
+  add_admin_commands(app);
 
   try {
     app.require_subcommand(0, 1)->parse(argc, argv);

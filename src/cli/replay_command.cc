@@ -1,6 +1,3 @@
-#include <absl/strings/numbers.h>
-#include <absl/strings/strip.h>
-
 #include "algorithms/calendar.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
@@ -11,11 +8,7 @@ namespace sluice::cli {
 namespace {
 
 double parse_share(const std::string& text) {
-  double number = -1;
-  const bool percent = text.ends_with('%');
-  if (absl::SimpleAtod(absl::StripSuffix(text, "%"), &number) && number >= 0 &&
-      number < (percent ? 100 : 1))
-    return percent ? number / 100 : number;
+  if (const std::optional<double> share = read_share(text); share && *share < 1) return *share;
   throw std::invalid_argument("must be a share under 100%, like 1% or 0.01");
 }
 

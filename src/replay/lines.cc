@@ -78,6 +78,16 @@ std::optional<std::string_view> Lines::next() {
   return line;
 }
 
+std::string_view Lines::rest(std::size_t most) {
+  while (refill()) {
+    if (upcoming().size() > most)
+      throw std::runtime_error(fmt::format("{}: the file has over {} MiB", path_, most >> 20));
+  }
+  if (truncated_ || !undecoded_.empty())
+    throw std::runtime_error(path_ + ": the file is cut short");
+  return upcoming();
+}
+
 std::optional<double> Lines::share_read() const {
   if (size_ <= 0) return std::nullopt;
   return static_cast<double>(gzoffset(file_.get())) / static_cast<double>(size_);

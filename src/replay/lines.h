@@ -23,6 +23,9 @@ class Lines {
   /// Without its ending, and valid until the next call. A line over kLongest is cut just past that.
   std::optional<std::string_view> next();
 
+  /// All the text that is not yet given out. Throws if that is over `most` bytes or is cut short.
+  std::string_view rest(std::size_t most);
+
   /// The text that is read but not yet given out.
   [[nodiscard]] std::string_view upcoming() const {
     return std::string_view(buffer_).substr(place_);

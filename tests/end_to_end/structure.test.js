@@ -38,7 +38,7 @@ for (const top of ["server", "limiter", "store/redis"]) {
 
 test("the program reaches the limiter through one header", () => {
   const reached = includes
-    .filter(([file]) => /^(server|cli)\//.test(file))
+    .filter(([file]) => /^(server|cli|admin)\//.test(file))
     .map(([, header]) => header)
     .filter((header) => /^(limiter|store)\//.test(header));
   assert.deepEqual(new Set(reached), new Set(["limiter/server_api.h"]));

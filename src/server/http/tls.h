@@ -23,4 +23,14 @@ TlsContextPtr tls_for_server(const TlsFiles& files);
 /// Trusts `ca_file`, or if that is empty the system's authorities.
 TlsContextPtr tls_for_client(const std::string& ca_file);
 
+/// PEM files, each of which may be left out.
+struct ClientTlsFiles {
+  std::string ca;
+  std::string certificate;
+  std::string key;
+};
+
+/// The same for the operator's commands, which can also show a certificate.
+TlsContextPtr tls_for_operator(const ClientTlsFiles& files);
+
 }  // namespace sluice::server

@@ -26,17 +26,26 @@ struct TlsContext : ssl::context {
                                           error.code().message()));
     }
   }
+
+  void trust(const char* flag, const std::string& ca_file) {
+    load(flag, ca_file,
+         [&] { ca_file.empty() ? set_default_verify_paths() : load_verify_file(ca_file); });
+    set_verify_mode(ssl::verify_peer);
+  }
+
+  void show(const char* flag, const std::string& certificate, const char* key_flag,
+            const std::string& key) {
+    load(flag, certificate, [&] { use_certificate_chain_file(certificate); });
+    load(key_flag, key, [&] { use_private_key_file(key, pem); });
+    if (SSL_CTX_check_private_key(native_handle()) != 1)
+      throw ConfigError(key_flag, fmt::format("{} is not the key of {}", key_flag, flag));
+  }
 };
 
 TlsContextPtr tls_for_server(const TlsFiles& files) {
   if (files.certificate.empty()) return nullptr;
   auto tls = std::make_shared<TlsContext>(ssl::context::tls_server);
-  tls->load("--tls-cert", files.certificate,
-            [&] { tls->use_certificate_chain_file(files.certificate); });
-  tls->load("--tls-key", files.key,
-            [&] { tls->use_private_key_file(files.key, ssl::context::pem); });
-  if (SSL_CTX_check_private_key(tls->native_handle()) != 1)
-    throw ConfigError("--tls-key", "--tls-key is not the key of --tls-cert");
+  tls->show("--tls-cert", files.certificate, "--tls-key", files.key);
   if (!files.client_ca.empty()) {
     tls->load("--tls-client-ca", files.client_ca, [&] { tls->load_verify_file(files.client_ca); });
     tls->set_verify_mode(ssl::verify_peer | ssl::verify_fail_if_no_peer_cert);
@@ -49,10 +58,15 @@ TlsContextPtr tls_for_server(const TlsFiles& files) {
 
 TlsContextPtr tls_for_client(const std::string& ca_file) {
   auto tls = std::make_shared<TlsContext>(ssl::context::tls_client);
-  tls->load("--upstream-ca", ca_file, [&] {
-    ca_file.empty() ? tls->set_default_verify_paths() : tls->load_verify_file(ca_file);
-  });
-  tls->set_verify_mode(ssl::verify_peer);
+  tls->trust("--upstream-ca", ca_file);
+  return tls;
+}
+
+TlsContextPtr tls_for_operator(const ClientTlsFiles& files) {
+  auto tls = std::make_shared<TlsContext>(ssl::context::tls_client);
+  tls->trust("--ca", files.ca);
+  if (!files.certificate.empty())
+    tls->show("--client-cert", files.certificate, "--client-key", files.key);
   return tls;
 }
 
