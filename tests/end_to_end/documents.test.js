@@ -132,7 +132,8 @@ test("the schema and the program agree on the examples and on the docs' YAML", (
 });
 
 test("the docs' links lead somewhere, and their flags exist", () => {
-  const help = ["serve", "replay", "validate"]
+  const help = "serve replay validate usage override credit block reset"
+    .split(" ")
     .map((command) => run([program, command, "--help"]).stdout)
     .join();
   for (const page of PAGES) {
