@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <boost/asio/io_context.hpp>
 #include <boost/json/parse.hpp>
+#include <iostream>
 
+#include "admin/cells.h"
 #include "admin/fields.h"
 #include "server/proxy/upstream_call.h"
 #include "sluice/error.h"
@@ -113,8 +115,11 @@ json::object Client::post(std::string_view target, std::string body) const {
 }
 
 std::int64_t Client::change(std::string_view target, std::string body) const {
-  const std::optional<std::int64_t> changed = number_in(post(target, std::move(body)), "changed");
+  const json::object answer = post(target, std::move(body));
+  const std::optional<std::int64_t> changed = number_in(answer, "changed");
   if (!changed) refuse_answer();
+  if (const std::string warning = text_in(answer, "warning"); !warning.empty())
+    std::cerr << "sluice: warning: " << printable(warning) << '\n';
   return *changed;
 }
 

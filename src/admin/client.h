@@ -36,7 +36,7 @@ class Client {
   [[nodiscard]] json::object get(std::string_view target) const;
   /// A denial is an answer, not an error.
   [[nodiscard]] json::object post(std::string_view target, std::string body) const;
-  /// Returns how many items took effect.
+  /// Returns how many items took effect, and prints the server's warning if it has one.
   [[nodiscard]] std::int64_t change(std::string_view target, std::string body) const;
   /// The items of every page.
   [[nodiscard]] Items list(const std::string& target) const;

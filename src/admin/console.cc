@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/json/value_from.hpp>
+#include <cmath>
 #include <iostream>
 #include <limits>
 
@@ -57,8 +58,8 @@ Items each_once(Items items) {
     AttributeMap attributes;
     for (const auto& attribute : attributes_in(item))
       attributes.emplace(attribute.key(), text_of(attribute.value()));
-    json::object& kept = by_key[{text_in(item, "rule"), std::move(attributes)}];
-    kept = std::move(item);
+    std::pair key(text_in(item, "rule"), std::move(attributes));
+    by_key.insert_or_assign(std::move(key), std::move(item));
   }
   items.clear();
   for (auto& [key, item] : by_key) items.push_back(std::move(item));

@@ -12,6 +12,8 @@
 namespace sluice::admin {
 namespace {
 
+constexpr std::size_t kMostNotes = 10;
+
 using RuleKeys = std::map<std::string, std::vector<std::string>>;
 using ByRule = std::map<std::string, json::object>;
 
@@ -110,6 +112,10 @@ ResetResult reset_counters(const Client& client, const ResetChange& change) {
     } else if (std::string note = why_unmatched(rule, key, change); !note.empty()) {
       result.notes.push_back(std::move(note));
     }
+  }
+  if (const std::size_t count = result.notes.size(); count > kMostNotes) {
+    result.notes.resize(kMostNotes);
+    result.notes.back() = fmt::format("Not cleared: {} more rules.", count - kMostNotes + 1);
   }
   if (result.cleared.empty()) {
     result.notes.insert(result.notes.begin(), "nothing changed: no counter matches.");

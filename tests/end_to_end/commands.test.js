@@ -279,6 +279,7 @@ test("odd servers: empty pages, repeated keys, silence and other programs", asyn
     if (url in pages) response.end(JSON.stringify(pages[url]));
     else if (url.startsWith("/circle")) response.end('{"items": [], "cursor": "c"}');
     else if (url.startsWith("/site")) response.end("<html>");
+    else if (url.startsWith("/wary")) response.end('{"changed": 1, "warning": "mind this"}');
     else if (url.startsWith("/old")) response.writeHead(404).end();
     else if (url.startsWith("/rude")) response.writeHead(400).end('{"detail": "\\u001b[2J"}');
   });
@@ -286,6 +287,7 @@ test("odd servers: empty pages, repeated keys, silence and other programs", asyn
     ["pages", ["--format", "csv"], 0, /^attributes.ip,for_ms,note\na,,\nb,,\n$/],
     ["circle", [], 1, /does not answer as Sluice/],
     ["site", [], 1, /does not answer as Sluice/],
+    ["wary", ["ip=a"], 0, /^sluice: warning: mind this$/m],
     ["old", [], 1, /older release/],
     ["rude", [], 1, /^sluice: \\u001b\[2J\n$/],
     ["silent", ["ip=a", "--timeout", "300ms"], 1, /in time; the change may have been made/],
