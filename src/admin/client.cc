@@ -79,10 +79,8 @@ Client::Reply Client::exchange(std::string_view target, std::string body) const 
 }
 
 json::object Client::read(const Reply& reply) const {
-  json::parse_options options;
-  options.allow_invalid_utf8 = true;
   boost::system::error_code error;
-  json::value root = json::parse(reply.body, error, {}, options);
+  json::value root = json::parse(reply.body, error);
   json::object answer = root.is_object() ? std::move(root.get_object()) : json::object();
   if (reply.status != 200 && !(reply.status == 429 && answer.contains("limits")))
     throw Refused(explain(reply.status, answer), text_in(answer, "field"));

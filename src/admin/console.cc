@@ -140,11 +140,7 @@ void Console::list_overrides() const {
 }
 
 void Console::list_bans() const {
-  Items items = each_once(client_->list("/v1/blocks"));
-  for (json::object& item : items) {
-    if (text_in(item, "note").empty()) item.erase("note");
-  }
-  print_list(format_, items, ban_fields(),
+  print_list(format_, each_once(client_->list("/v1/blocks")), ban_fields(),
              {{"ATTRIBUTES", attributes_text},
               duration_column("ENDS IN", "for_ms"),
               field_column("NOTE", "note")},

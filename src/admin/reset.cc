@@ -121,7 +121,7 @@ ResetResult reset_counters(const Client& client, const ResetChange& change) {
     result.notes.insert(result.notes.begin(), "nothing changed: no counter matches.");
     throw std::runtime_error(fmt::to_string(fmt::join(result.notes, " ")));
   }
-  if (all_unused) result.notes.emplace_back("Nothing changed: these counters were not in use.");
+  if (all_unused) result.notes.emplace_back("No count changed: these counters were not in use.");
   if (text_in(seen, "reason") == "blocked" && list_in(seen, "limits").empty())
     result.notes.emplace_back("A ban still covers these attributes; sluice block lists the bans.");
   return result;

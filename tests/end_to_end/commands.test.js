@@ -130,7 +130,7 @@ Not cleared: "everyone", which everyone shares; --shared clears it.
 `,
   );
   assert.deepEqual(await left(), [10, 7, 99997]);
-  assert.match(says("reset customer=a"), /^Nothing changed/m);
+  assert.match(says("reset customer=a"), /^No count changed/m);
   fails(1, "reset custmer=a", /nothing changed: no counter matches/);
   fails(1, "reset --rule everyone", /add --shared/);
   fails(1, "reset customer=a --rule plam", /no rule "plam"/);
