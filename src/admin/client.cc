@@ -65,7 +65,8 @@ Client::Reply Client::exchange(std::string_view target, std::string body) const 
     if (call->reply().body.size() > kLargestReply) refuse_answer();
     bool ready = false;
     call->advance([&ready] { ready = true; });
-    for (context.restart(); !ready;) context.run_one();
+    context.restart();
+    while (!ready) context.run_one();
   }
   if (const auto& failure = call->failure()) {
     if (!call->was_sent()) {
@@ -82,14 +83,15 @@ json::object Client::read(const Reply& reply) const {
   boost::system::error_code error;
   json::value root = json::parse(reply.body, error);
   json::object answer = root.is_object() ? std::move(root.get_object()) : json::object();
-  if (reply.status != 200 && !(reply.status == 429 && answer.contains("limits")))
-    throw Refused(explain(reply.status, answer), text_in(answer, "field"));
+  const bool is_denial = reply.status == 429 && answer.contains("limits");
+  if (reply.status != 200 && !is_denial)
+    throw Refused(explain(reply.status, answer), reply.status, text_in(answer, "field"));
   if (answer.empty()) refuse_answer();
   return answer;
 }
 
 std::string Client::explain(int status, const json::object& problem) const {
-  const std::string detail = text_in(problem, "detail");
+  std::string detail = text_in(problem, "detail");
   if (status == 401 && server_->key.empty())
     return url_ + " needs its admin token: set SLUICE_ADMIN_TOKEN or --admin-token-file";
   if (status == 401) return url_ + " refused the admin token";

@@ -20,9 +20,10 @@ using Items = std::vector<json::object>;
 
 /// The server answered with an error.
 struct Refused : std::runtime_error {
-  Refused(const std::string& message, std::string field_at_fault)
-      : runtime_error(message), field(std::move(field_at_fault)) {}
+  Refused(const std::string& message, int code, std::string field_at_fault)
+      : runtime_error(message), status(code), field(std::move(field_at_fault)) {}
 
+  int status;
   std::string field;
 };
 

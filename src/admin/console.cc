@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <boost/json/value_from.hpp>
 #include <cmath>
 #include <iostream>
@@ -66,6 +65,18 @@ Items each_once(Items items) {
   return items;
 }
 
+/// Blocked keys come before all others.
+Items fullest_first(Items items) {
+  std::multimap<std::pair<bool, double>, json::object, std::greater<>> ranked;
+  for (json::object& item : items) {
+    const std::pair rank(flag_in(item, "blocked"), fullness(item));
+    ranked.emplace(rank, std::move(item));
+  }
+  items.clear();
+  for (auto& [rank, item] : ranked) items.push_back(std::move(item));
+  return items;
+}
+
 void print_list(Format format, const Items& items, const Fields& fields,
                 const std::vector<Column>& columns, std::string_view if_none) {
   if (format == Format::json) {
@@ -112,10 +123,7 @@ void Console::list_usage(const std::string& rule, double above) const {
   std::string target = "/v1/usage?rule=";
   detail::append_escaped(target, rule);
   if (above > 0) target += fmt::format("&above={}", above);
-  Items items = each_once(client_->list(target));
-  std::ranges::stable_sort(items, std::greater(), [](const json::object& item) {
-    return std::pair(flag_in(item, "blocked"), fullness(item));
-  });
+  const Items items = fullest_first(each_once(client_->list(target)));
   print_list(
       format_, items,
       {"attributes", "limit", "used", "remaining", "reset_after_ms", "blocked", "limit_assumed"},

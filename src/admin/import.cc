@@ -37,8 +37,9 @@ std::span<const Record> send_some(const Client& client, std::string_view route,
   } catch (const Refused& refused) {
     static const RE2 place(R"(^\[(\d+)\][.: ]*)");
     std::size_t index = 0;
-    if (count > 1 && !(RE2::PartialMatch(refused.field, place, &index) && index < count)) throw;
-    if (refused.field.empty() || refused.field == "Authorization") throw;
+    // The server gives no place for a lone item.
+    const bool is_placed = RE2::PartialMatch(refused.field, place, &index) || count == 1;
+    if (refused.status != 400 || !is_placed || index >= count) throw;
     std::string complaint = refused.what();
     RE2::Replace(&complaint, place, "");
     throw BadLine(records[index].line, complaint);
