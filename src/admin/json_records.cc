@@ -31,7 +31,7 @@ class JsonRecords {
     boost::system::error_code error;
     parser_.reset();
     pass(parser_.write_some(rest_, error));
-    if (!error) parser_.finish(error);
+    if (!error && !parser_.done()) parser_.finish(error);
     if (error) throw BadLine(line_, "this is not valid JSON in UTF-8: " + error.message());
     const json::value item = parser_.release();
     if (!item.is_object()) throw BadLine(first_line, "each item must be a JSON object");
