@@ -33,7 +33,7 @@ Escapes terminal_escapes() {
 /// A formula, or digits that would lose a zero, be rounded or become a date.
 bool spreadsheet_would_change(std::string_view text) {
   static const RE2 changed(
-      R"([-=+@'].*|0\d+|\d{12,}|\d*[.,]\d+|[\d.,]+[eE][-+]?\d+|\d+([-/:]\d+){1,2})");
+      R"([-=+@'].*|0\d+|\d{12,}|\d*[.,]\d+|\d+[.,]|[\d.,]+[eE][-+]?\d+|\d+([-/:]\d+){1,2})");
   return RE2::FullMatch(text, changed);
 }
 
@@ -49,16 +49,23 @@ std::string printable(std::string text) {
   return absl::StrReplaceAll(text, escapes);
 }
 
+std::string json_quoted(std::string_view text) {
+  return printable(json::serialize(json::string_view(text)));
+}
+
 std::string visible(std::string_view text) {
   std::string shown = printable(std::string(text));
   if (!text.empty() && shown == text && text.front() != '"' && text.front() != ' ' &&
       text.back() != ' ')
     return shown;
-  return printable(json::serialize(json::string_view(text)));
+  return json_quoted(text);
 }
 
 std::string to_cell(std::string_view text) {
   std::string cell = visible(text);
+  // Where lists are separated by semicolons, a spreadsheet would start a cell there.
+  if (static const RE2 hidden_formula(R"(;[" ]*[-=+@])"); RE2::PartialMatch(text, hidden_formula))
+    cell = absl::StrReplaceAll(json_quoted(text), {{";", R"(\u003b)"}});
   if (spreadsheet_would_change(cell)) cell.insert(0, "'");
   if (cell.find_first_of(",;\"") == std::string::npos) return cell;
   return '"' + absl::StrReplaceAll(cell, {{"\"", "\"\""}}) + '"';

@@ -12,6 +12,9 @@ inline constexpr std::string_view kAttributeHeading = "attributes.";
 /// Writes what would steer a terminal as \uXXXX. JSON on one line keeps its meaning.
 std::string printable(std::string text);
 
+/// As a printable JSON string.
+std::string json_quoted(std::string_view text);
+
 /// The text itself, or a JSON string if it is empty, has spaces at its ends, starts with a quote or
 /// is not printable.
 std::string visible(std::string_view text);

@@ -134,7 +134,8 @@ void Console::list_usage(const std::string& rule, double above) const {
        field_column("REMAINING", "remaining", true),
        duration_column("RESETS IN", "reset_after_ms"),
        {"NOTE", usage_note}},
-      above > 0 ? fmt::format("No key is above {:g}%.", 100 * above) : "No key has used anything.");
+      above > 0 ? fmt::format("No key has reached {:g}%.", 100 * above)
+                : "No key has used anything.");
 }
 
 void Console::list_overrides() const {

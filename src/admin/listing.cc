@@ -25,8 +25,7 @@ std::size_t characters_in(std::string_view text) {
 
 /// Quoted if it could be taken for more than one word.
 std::string word_of(std::string_view text) {
-  if (text.find(' ') == std::string_view::npos) return visible(text);
-  return printable(json::serialize(json::string_view(text)));
+  return text.find(' ') == std::string_view::npos ? visible(text) : json_quoted(text);
 }
 
 std::string csv_cell(const json::value& value) {

@@ -82,7 +82,8 @@ class AdminCommand {
 struct UsageCommand : AdminCommand {
   explicit UsageCommand(CLI::App& app) : AdminCommand(app) {
     command.add_option("RULE", rule, "The rule's name")->required();
-    add_parsed(command, "--above", "SHARE", "Only keys above this share of their limit, like 80%",
+    add_parsed(command, "--above", "SHARE",
+               "Only keys at or above this share of their limit, like 80%",
                [this](const std::string& text) {
                  const std::optional<double> share = read_share(text);
                  // A bare 80 most likely means 80%, and would list nobody.

@@ -58,14 +58,14 @@ test("usage lists the fullest first", async (t) => {
   const names = (line) => list(line).map((item) => item.attributes.customer);
   assert.deepEqual(names("usage plan"), ["full", "near", "half", "large"]);
   assert.deepEqual(names("usage plan --above 80%"), ["full", "near"]);
-  assert.deepEqual(names("usage plan --above 0.9"), ["full"]);
-  assert.equal(says("usage plan --above 150%"), "No key is above 150%.\n");
+  assert.deepEqual(names("usage plan --above 1"), ["full"]);
+  assert.equal(says("usage plan --above 150%"), "No key has reached 150%.\n");
   assert.match(
-    says("usage plan --above 0.9"),
+    says("usage plan --above 0.95"),
     /^KEY {12}USED {2}LIMIT {2}FULL {2}REMAINING {2}RESETS IN\ncustomer=full {4}10 {5}10 {2}100% {10}0 {2}(1h|59m\d+s)\n$/,
   );
   assert.match(
-    says("usage plan --above 0.9 --format csv"),
+    says("usage plan --above 0.95 --format csv"),
     /^attributes.customer,limit,used,remaining,reset_after_ms,blocked,limit_assumed\nfull,10,10,0,\d+,,\n$/,
   );
   assert.match(says("usage everyone"), /^\(shared\) +124 /m);
@@ -147,7 +147,7 @@ Not cleared: "everyone", which everyone shares; --shared clears it.
 const FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", " =1", '=HYPERLINK("a","b")'];
 const AWKWARD = [
   ...FORMULAS,
-  ...["", "'", "'=1", '"', '"q"', "a,b;c", "two\nlines", "end ", "\\u0041", "Zoë 東京"],
+  ...["", "'", "'=1", '"', '"q"', "a,b;c", "a;=1", "two\nlines", "end ", "\\u0041", "Zoë 東京"],
   ...["007", "12345678901234567890", "1E+15", "1.10", "2024-01-05"],
   ...["\x1b[2J", "\x00", "\x7f", "\x9b2J", "\u202egnp"],
 ];
@@ -165,7 +165,7 @@ test("lists round-trip whole, and are safe for terminals and spreadsheets", asyn
       { rule: "bursts", attributes: { team: "t", model: "m" }, limit: 1e15, burst: 2, for_ms: 1e7 },
     ],
     block: [
-      ...AWKWARD.map((text) => ({ attributes: { user: text }, note: `${text}.` })),
+      ...AWKWARD.map((text) => ({ attributes: { user: text }, note: text || "empty" })),
       { attributes: { "=odd,\x1bname": "a", note: "b" }, for_ms: 1e7 },
     ],
   };
@@ -189,7 +189,7 @@ test("lists round-trip whole, and are safe for terminals and spreadsheets", asyn
       const input = from.says(`${command} --format ${format}`);
       assert.doesNotMatch(input.replaceAll("\n", ""), /[\p{Cc}\u202e]/u);
       if (format === "csv") {
-        assert.doesNotMatch(input, /(^|,)"?( *[-=+@]|007|1234567890123|1\.10|2024-)/m);
+        assert.doesNotMatch(input, /(^|[,;])"?( *[-=+@]|007|1234567890123|1\.10|2024-)/m);
       }
       if (!to) continue;
       assert.match(to.says(`${command} --import -`, { input }), RegExp(` ${items.length} took`));
