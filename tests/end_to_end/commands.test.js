@@ -290,7 +290,7 @@ test("odd servers: empty pages, repeated keys, silence and other programs", asyn
     ["wary", ["ip=a"], 0, /^sluice: warning: mind this$/m],
     ["old", [], 1, /older release/],
     ["rude", [], 1, /^sluice: \\u001b\[2J\n$/],
-    ["silent", ["ip=a", "--timeout", "300ms"], 1, /in time; the change may have been made/],
+    ["silent", ["ip=a", "--timeout", "1s"], 1, /in time; the change may have been made/],
   ]) {
     const child = start(t, [program, "block", ...words, "--url", `${server.url}/${base}`]);
     assert.equal(await child.ended, status, child.output);
