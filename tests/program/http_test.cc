@@ -41,8 +41,10 @@ TEST_F(Http, AdmitsThenDeniesWithHeaders) {
   EXPECT_EQ(
       reply.body,
       R"({"allowed":true,"reason":"ok","retry_after_ms":0,"wait_ms":0,"degraded":false,"limits":[)"
-      R"({"name":"每分钟 \"x\"","allowed":true,"limit":2,"remaining":1,"reset_after_ms":3600000},)"
-      R"({"name":"trial","allowed":true,"limit":1,"remaining":0,"reset_after_ms":3600000,"shadow":true}]})");
+      R"({"name":"每分钟 \"x\"","allowed":true,"limit":2,"used":1,"remaining":1,)"
+      R"("reset_after_ms":3600000},)"
+      R"({"name":"trial","allowed":true,"limit":1,"used":1,"remaining":0,)"
+      R"("reset_after_ms":3600000,"shadow":true}]})");
   const std::string name = R"("%E6%AF%8F%E5%88%86%E9%92%9F%20%22x%22")";
   EXPECT_EQ(reply.headers["ratelimit-policy"], name + ";q=2;w=3600");
   EXPECT_EQ(reply.headers["ratelimit"], name + ";r=1;t=3600");

@@ -16,11 +16,16 @@ TEST(Replies, TakeNumbersOfAnySize) {
   EXPECT_EQ(out, "(-9223372036854775808 18446744073709551615 0");
 }
 
-TEST(Replies, EscapeEachByteAsBoostDoes) {
-  for (int byte = 0; byte < 256; ++byte) {
+TEST(Replies, EscapeEachAsciiByteAsBoostDoes) {
+  for (int byte = 0; byte < 128; ++byte) {
     const std::string text = {'a', static_cast<char>(byte)};
     EXPECT_EQ(wire::json_string(text), boost::json::serialize(boost::json::string_view(text)));
   }
+}
+
+TEST(Replies, KeepUtf8AndEscapeOtherBytes) {
+  EXPECT_EQ(wire::json_string("é 世"), R"("é 世")");
+  EXPECT_EQ(wire::json_string("\"a\xFF"), R"("%22a%FF")");
 }
 
 TEST(Replies, ListEveryLimit) {
@@ -31,8 +36,9 @@ TEST(Replies, ListEveryLimit) {
   EXPECT_EQ(wire::write_decision(limiter.acquire({}), "T"),
             R"({"allowed":true,"reason":"ok","retry_after_ms":0,"wait_ms":0,"degraded":false,)"
             R"("ticket":"T","limits":[)"
-            R"({"name":"\"a\"","allowed":true,"limit":2,"remaining":1,"reset_after_ms":1000},)"
-            R"({"name":"b","allowed":true,"limit":3,"remaining":2,"reset_after_ms":1000,)"
+            R"({"name":"\"a\"","allowed":true,"limit":2,"used":1,"remaining":1,)"
+            R"("reset_after_ms":1000},)"
+            R"({"name":"b","allowed":true,"limit":3,"used":1,"remaining":2,"reset_after_ms":1000,)"
             R"("shadow":true}]})");
 }
 
