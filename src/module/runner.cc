@@ -53,6 +53,12 @@ void read_marks(std::string_view bytes, std::span<Check> checks) {
   }
 }
 
+/// A refund that did nothing leaves the key's expiry alone, as in the script.
+bool has_changed(const Check& check, const Opened& opened) {
+  return !opened.view.empty() && (expires_at(opened.counter, check.claim.quota) == 0 ||
+                                  write_view(opened.counter) != opened.view);
+}
+
 // Each entry reads all its keys before it writes any, and answers last.
 class Runner {
  public:
@@ -219,7 +225,7 @@ class Runner {
     const Amount delta = check.actual - check.claim.cost;
     if (opened.set) return opened.set->correct(check.mark, delta);
     detail::correct(opened.counter, check.claim.quota, now(), check.mark, delta);
-    if (!opened.view.empty() || delta > 0) save(check, opened.counter);
+    if (delta > 0 || has_changed(check, opened)) save(check, opened.counter);
     return true;
   }
 

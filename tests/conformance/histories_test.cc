@@ -19,12 +19,9 @@ class HistoriesOnMemoryRedisAndModel : public testing::Test {
     const std::uint64_t count = wanted != nullptr ? std::stoull(wanted) : 150;
     for (std::uint64_t seed = 1; seed <= count; ++seed) {
       const History history = History::random(seed, flavour);
-      const std::string found = difference(history, flavour);
-      if (found.empty()) continue;
+      if (difference(history, flavour).empty()) continue;
       const History small = shrunk(history, flavour);
-      FAIL() << "seed " << seed << ":\n"
-             << small.to_string() << difference(small, flavour) << "\nbefore it was shortened:\n"
-             << found;
+      FAIL() << "seed " << seed << ":\n" << small.to_string() << difference(small, flavour);
     }
     // A model that gave up early everywhere would agree with anything.
     if (flavour != Flavour::everything) {
@@ -41,8 +38,9 @@ class HistoriesOnMemoryRedisAndModel : public testing::Test {
 
   std::string difference(const History& history, Flavour flavour) {
     const Transcript memory = play(history, memory_);
-    std::string found = compare(memory, play(history, redis_), "redis") +
-                        compare(memory, play(history, module_), "module") + stored_difference();
+    std::string found = compare(memory, play(history, redis_), "redis");
+    found += compare(memory, play(history, module_), "module");
+    found += stored_difference();
     if (!found.empty() || flavour == Flavour::everything) return found;
     const Transcript model = play_on_model(history);
     answers_modelled_ += model.size();

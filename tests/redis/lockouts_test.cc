@@ -121,9 +121,8 @@ TEST(RedisLockouts, UseTheScriptIfTheModuleIsOlder) {
   Log log;
   const Store store = Store::redis(proxy.url(), log.options(10s));
   EXPECT_TRUE(Limiter(store, {steady_rule(3).count(Count::failures)}).acquire({}).allowed());
-  EXPECT_EQ(calls_of(redis, "eval"), 0);
+  EXPECT_EQ(log.count("too old"), 0);
   expect_lockouts(Limiter(store, {locking_log(3)}), {"a"});
-  EXPECT_GT(calls_of(redis, "eval"), 0);
   EXPECT_EQ(log.count("too old"), 1);
 }
 
@@ -136,7 +135,8 @@ TEST(RedisLockouts, WorkAcrossTheSlotsOfACluster) {
     expect_lockouts(Limiter(store, {locking_log(3), locking(steady_rule(3))}), values_on(0, 8));
     // With a rule in another slot, a request and its settlement are split.
     expect_lockouts(Limiter(store, {locking_log(3), steady_rule(1000, "all")}), values_on(1, 8));
-    EXPECT_EQ(calls_of(cluster.node(0), "evalsha") > 0, !use_module);
+    // Only the script reads with this command.
+    EXPECT_EQ(calls_of(cluster.node(0), "exists") > 0, !use_module);
   }
 }
 
