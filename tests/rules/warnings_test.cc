@@ -26,6 +26,9 @@ TEST(Warnings, NameWhatCannotWorkTogether) {
       {{window(3).shards(4)}, "shards: a limit or burst of 3 fills only 3 of the 4 shards"},
       {{window().shards(4).unit("tokens")}, "shards: an overrun"},
       {sharded_by("user"), "shards: an override depends on \"plan\""},
+      {{window().shards(4).limit_from("quota")}, "shards: a limit from limit_from"},
+      {{window().key({"email"}).ignore_case({"email"}).when("email", Match::prefix("a"))},
+       "ignore_case: a condition sees \"email\" as it is given"},
       {{window().shards(16).prefetch(10)}, "give it at least 32"},
       {{window(10).prefetch()}, "local.prefetch: has no effect"},
       {{window().prefetch(), Rule::concurrency("calls", 1)}, "also match \"calls\""},
@@ -43,6 +46,9 @@ TEST(Warnings, AreSilentOnWhatWorks) {
   EXPECT_THAT(warnings_of({window().shards(4).prefetch(8).remember_denials(),
                            Rule::leaky_bucket("queue", 1, 1s)}),
               testing::IsEmpty());
+  EXPECT_THAT(
+      warnings_of({window().key({"a"}).ignore_case({"a"}).when("a", Match::regex("(?i)x"))}),
+      testing::IsEmpty());
   EXPECT_THAT(warnings_of(sharded_by("[user, plan]")), testing::IsEmpty());
 }
 

@@ -78,7 +78,7 @@ void check_copies(const History& history, const Copies& copies) {
   const auto spoils = [&](const Call* call) {
     return history.scenario.nodes > 1 ? call->disturbed() : call->degraded;
   };
-  if (std::ranges::any_of(copies, spoils)) return;
+  if (std::ranges::any_of(copies, spoils) || copies.front()->plan.is_cancelled_by_id) return;
   const Call* first = nullptr;
   for (const Call* call : copies) {
     if (!call->admitted() || call->repeated) continue;

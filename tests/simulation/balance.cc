@@ -102,6 +102,25 @@ Range disturbed_range(const History& history, const RulePlan& rule, const Copies
   return range;
 }
 
+/// A cancelled id holds nothing, unless it was settled first. `usual` is its range without a
+/// cancel.
+Range cancelled_range(const History& history, const RulePlan& rule, const Copies& copies,
+                      Range usual) {
+  const Call& first = *copies.front();
+  const auto is_in_doubt = [&](const Cancel& cancel) {
+    return cancel.plan.id == first.plan.id && !cancel.status.ok();
+  };
+  if (std::ranges::any_of(copies, &Call::disturbed) || is_queue(rule) ||
+      rule.count == Count::attempts || std::ranges::any_of(history.cancels, is_in_doubt))
+    return {.most = usual.most + (first.estimate(rule) * std::ssize(copies))};
+  const auto was_settled = [](const Call* call) {
+    return std::ranges::any_of(call->settlements, [](const Call::Settlement& settlement) {
+      return settlement.status != TicketStatus::already_settled;
+    });
+  };
+  return {.most = std::ranges::any_of(copies, was_settled) ? usual.most : 0};
+}
+
 Copies all_calls(const std::vector<Copies>& requests) {
   Copies calls;
   for (const Copies& copies : requests) calls.insert(calls.end(), copies.begin(), copies.end());
@@ -150,7 +169,9 @@ void check_balance(const History& history, const RulePlan& rule, int counter) {
   Range expected{.most = history.failures * rule.prefetch};
   for (const Copies& copies : requests) {
     const bool disturbed = std::ranges::any_of(copies, &Call::disturbed);
-    const Range range = (disturbed ? disturbed_range : undisturbed_range)(history, rule, copies);
+    Range range = (disturbed ? disturbed_range : undisturbed_range)(history, rule, copies);
+    if (copies.front()->plan.is_cancelled_by_id)
+      range = cancelled_range(history, rule, copies, range);
     expected.add(range.least, range.most);
   }
   if (Emptyings(history, rule, counter).are_possible()) expected.least = 0;

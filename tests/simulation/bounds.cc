@@ -97,12 +97,12 @@ std::optional<Charge> charge_of(const RulePlan& rule, const Copies& copies) {
     ended = std::min(ended, call->ended);
     if (first == nullptr || call->answered < first->answered) first = call;
   }
-  if (first == nullptr) return std::nullopt;
+  if (first == nullptr || first->plan.is_cancelled_by_id) return std::nullopt;
   const Amount estimate = first->estimate(rule);
   if (rule.algorithm == Algorithm::concurrency)
     return Charge{first, first->answered,
                   first->lease_kept ? ended : std::min(ended, began + rule.window), estimate};
-  return Charge{first, began, first->answered, std::min(estimate, first->final_cost(rule))};
+  return Charge{first, began, first->answered, first->least_cost(rule)};
 }
 
 class BoundChecker {
@@ -164,8 +164,8 @@ class BoundChecker {
         const bool settles_inside = !call->settlements.empty() && call->began < from &&
                                     call->ended <= until &&
                                     call->settlements.front().answered >= from;
-        if (settles_inside)
-          most += std::max<Amount>(0, call->estimate(rule_) - call->final_cost(rule_));
+        if (settles_inside || (call->plan.is_cancelled_by_id && call->began < from))
+          most += call->estimate(rule_) - call->least_cost(rule_);
       }
       return most;
     };
@@ -204,7 +204,7 @@ class BoundChecker {
     Copies calls;
     for (const Copies& copies : requests_) calls.insert(calls.end(), copies.begin(), copies.end());
     const bool gives_back = rule_.needs_ticket() || rule_.prefetch > 0 || scenario_.nodes > 1 ||
-                            rule_.limit != rule_.later_limit ||
+                            rule_.limit != rule_.later_limit || !scenario_.cancels.empty() ||
                             std::ranges::any_of(calls, [](const Call* call) {
                               return !call->admitted() && !call->denied();
                             });
@@ -267,7 +267,7 @@ class BoundChecker {
     Amount largest = 0;
     for (const Call* call : first_admissions()) {
       if (call->degraded) continue;
-      const Amount cost = std::min(call->estimate(rule_), call->final_cost(rule_));
+      const Amount cost = call->least_cost(rule_);
       turns.push_back({call, call->began + call->wait,
                        call->answered + (call->plan.hold ? 0 : call->wait), cost});
       largest = std::max(largest, cost);

@@ -150,6 +150,7 @@ Scenario draw_scenario(std::uint32_t seed, Micros duration) {
   for (auto count = dice.one_of({1, 1, 2, 2, 3, 4}); count > 0; --count)
     scenario.rules.push_back(draw_rule(dice, "r" + std::to_string(count), with_tickets));
   draw_calls(dice, scenario);
+  draw_cancels(scenario);
   for (auto count = dice.one_of({0, 2, 6}); count > 0; --count) {
     scenario.reloads.push_back({.at = dice.between(0, duration),
                                 .instance = dice.index(scenario.instances),

@@ -58,6 +58,12 @@ std::string History::describe(const Call& call) const {
                                  kKinds.at(static_cast<std::size_t>(plan.kind)), plan.caller.tenant,
                                  plan.caller.user, plan.requests, plan.tokens);
   if (!plan.id.empty()) line += " " + plan.id;
+  for (const Cancel& cancel : cancels) {
+    if (cancel.plan.id != plan.id) continue;
+    line += fmt::format(" (cancel {:.3f} to {:.3f} on {}: {} {})", ms(cancel.plan.at),
+                        ms(cancel.answered - start), cancel.plan.instance,
+                        to_string(cancel.status.reason()), cancel.status.changed());
+  }
   if (plan.max_wait > 0) line += fmt::format(" max_wait {}", ms(plan.max_wait));
   if (!plan.hold) line += " unheld";
   line += fmt::format(" -> {}", call.answers == 0 ? "no answer" : to_string(call.reason));

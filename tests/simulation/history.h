@@ -50,6 +50,18 @@ struct Call {
   /// What it charges to the rule at first, and once its ticket is done with.
   [[nodiscard]] Amount estimate(const RulePlan& rule) const;
   [[nodiscard]] Amount final_cost(const RulePlan& rule) const;
+  /// The least that its admission holds at any time.
+  [[nodiscard]] Amount least_cost(const RulePlan& rule) const {
+    return plan.is_cancelled_by_id ? 0 : std::min(estimate(rule), final_cost(rule));
+  }
+};
+
+/// One cancel by id, as its caller saw it.
+struct Cancel {
+  CancelPlan plan;
+  Micros answered = 0;
+  int answers = 0;
+  CallStatus status;
 };
 
 /// One acquire, or all the copies of an id.
@@ -64,6 +76,7 @@ struct History {
   Micros timeout = 0;
   bool simulated = false;
   std::deque<Call> calls;
+  std::deque<Cancel> cancels;
   /// Just after the last answer, while instances may still hold prefetched quota.
   Usage usage_when_quiet;
   /// When every ticket is settled and every instance has stopped.

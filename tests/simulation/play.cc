@@ -27,6 +27,8 @@ class Player {
 
   History run() {
     for (const CallPlan& plan : scenario_.calls) after(plan.at, [this, &plan] { start(plan); });
+    for (const CancelPlan& plan : scenario_.cancels)
+      after(plan.at, [this, &plan] { cancel(plan); });
     for (const Reload& reload : scenario_.reloads) {
       after(reload.at, [this, &reload] {
         limiters_[reload.instance].reload(parse_rules(scenario_.yaml(reload.edition)));
@@ -94,6 +96,16 @@ class Player {
         limiter.reset_async(plan.caller.attributes(), {}, done);
         break;
     }
+  }
+
+  void cancel(const CancelPlan& plan) {
+    Cancel& sent = history_.cancels.emplace_back(Cancel{.plan = plan});
+    limiters_[plan.instance].cancel_async(
+        plan.id, answer_to<CallStatus>([&sent](const CallStatus& status, Micros time) {
+          ++sent.answers;
+          sent.answered = time;
+          sent.status = status;
+        }));
   }
 
   AcquireOptions options_for(const CallPlan& plan) {

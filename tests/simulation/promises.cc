@@ -48,6 +48,7 @@ std::string report(const History& history, const Broken& broken) {
 std::optional<std::string> find_broken_promise(const History& history) {
   try {
     check_answers(history);
+    check_cancels(history);
     for (const RulePlan& rule : history.scenario.rules) {
       for (int counter = 0; counter < 3; ++counter) {
         if (!rule.shadow) check_bounds(history, rule, counter);

@@ -16,6 +16,8 @@ struct Broken : std::runtime_error {
 
 /// Each call gets one answer, by its deadline, and a repeated id gets the first answer.
 void check_answers(const History& history);
+/// Each cancel gets one answer, and no copy of its request is admitted after it.
+void check_cancels(const History& history);
 /// No counter admits more than its algorithm, its guard and its failure policy allow.
 void check_bounds(const History& history, const RulePlan& rule, int counter);
 /// A lasting counter holds what was admitted and settled, each id once, and no lease. It denies

@@ -84,6 +84,8 @@ struct CallPlan {
   Micros max_wait = 0;
   bool hold = true;
   std::optional<Micros> cancel_after;
+  /// Its id is among the scenario's cancels.
+  bool is_cancelled_by_id = false;
 
   /// How long a ticket is held, and what is then done with it.
   Micros work = 0;
@@ -91,6 +93,12 @@ struct CallPlan {
   std::size_t settler = 0;
   Amount actual_tokens = 0;
   bool success = true;
+};
+
+struct CancelPlan {
+  Micros at = 0;
+  std::size_t instance = 0;
+  std::string id;
 };
 
 struct Reload {
@@ -138,6 +146,7 @@ struct Scenario {
   Micros duration = 0;
   std::vector<RulePlan> rules;
   std::vector<CallPlan> calls;
+  std::vector<CancelPlan> cancels;
   std::vector<Reload> reloads;
   std::vector<Fault> faults;
 
@@ -148,6 +157,9 @@ struct Scenario {
         faults, [&](const Fault& fault) { return std::ranges::count(kinds, fault.kind) > 0; });
   }
 };
+
+/// Cancels some of the ids of a scenario that has its calls.
+void draw_cancels(Scenario& scenario);
 
 /// All its calls start within `duration`.
 Scenario draw_scenario(std::uint32_t seed, Micros duration);
