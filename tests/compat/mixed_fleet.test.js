@@ -64,6 +64,20 @@ async function shareIdsAndTickets([first, second], tenant) {
   }
 }
 
+async function cancelBesideTheLastRelease([old, current]) {
+  const body = { attributes: { a: "cancels" }, id: "no ticket" };
+  const first = await post(current, "acquire", body);
+  const repeat = await post(old, "acquire", body);
+  assert.deepEqual([first.status, repeat.headers["idempotent-replayed"]], [200, "true"]);
+  const slot = { attributes: { g: "cancels" }, id: "from the old" };
+  assert.ok((await post(old, "acquire", slot)).json.ticket);
+  for (const request of [body, slot]) {
+    assert.equal((await post(current, "cancel", { id: request.id })).status, 200);
+    assert.equal((await post(old, "acquire", request)).status, 409);
+  }
+  assert.deepEqual(await remaining(old, { a: "cancels", g: "cancels" }), { fixed: 20, leases: 20 });
+}
+
 async function waitForEachOther([holder, waiter], key) {
   const attributes = { g: key };
   const { ticket } = (await post(holder, "acquire", { attributes, cost: 20 })).json;
@@ -164,6 +178,7 @@ for (const [name, options] of Object.entries({
     await shareLimits(fleet);
     await shareIdsAndTickets(fleet, "from-old");
     await shareIdsAndTickets([...fleet].reverse(), "from-new");
+    await cancelBesideTheLastRelease(fleet);
     await waitForEachOther(fleet, "from-old");
     await waitForEachOther([...fleet].reverse(), "from-new");
     await ignoreRunTimeLimits(fleet, t, flags);

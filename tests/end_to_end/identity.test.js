@@ -132,6 +132,29 @@ function token(alg, key, claims) {
   return `${text}.${signature.toString("base64url")}`;
 }
 
+test("a claim or an API key's entry gives a rule its limit", async (t) => {
+  const secret = KEYS.HS256().privateKey;
+  const sluice = await startSluice(
+    t,
+    `
+jwt: {algorithm: HS256, key_file: ${folder({ key: secret })("key")}}
+api_keys: [{sha256: ${sha256("k")}, user: keyed, quota: 3}]
+attributes: {user: {claim: sub}, quota: {claim: plan.quota}}
+rules:${rule("user", 1, ", limit_from: quota, ignore_case: user")}`,
+  );
+  const exp = Math.floor(Date.now() / 1000) + 600;
+  const claiming = (quota) => (sub) =>
+    auth(sluice, {
+      Authorization: `Bearer ${token("HS256", secret, { sub, plan: { quota }, exp })}`,
+    });
+  assert.deepEqual(await each(["Zoë", "ZOË", "zoë"], claiming(2)), [200, 200, 429]);
+  assert.deepEqual(await each(["other"], claiming(2.5)), [400]);
+  assert.deepEqual(
+    await statuses(4, () => auth(sluice, { "X-Api-Key": "k", quota: "9" }, "?quota=9")),
+    [200, 200, 200, 429],
+  );
+});
+
 for (const [alg, generate] of Object.entries(KEYS)) {
   test(`only a good ${alg} token has a quota`, async (t) => {
     const { privateKey, publicKey } = generate();
