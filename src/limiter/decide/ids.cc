@@ -79,7 +79,7 @@ class Ids::Call : public std::enable_shared_from_this<Call> {
   bool answer_if_unrecorded() {
     const Result found = stage_.unrecorded_.execute(Peek{.id = id_.record});
     if (!found.earlier) return false;
-    degraded_ = true;
+    degraded_ = !is_tombstone(*found.earlier);
     repeat(*found.earlier, age_of(found));
     return true;
   }
