@@ -4,6 +4,7 @@
 
 #include "rules/keys.h"
 #include "rules/matching.h"
+#include "rules/quotas.h"
 #include "rules/request_checks.h"
 #include "rules/resolve.h"
 
@@ -32,7 +33,27 @@ void refuse_if(const std::optional<detail::Fault>& fault) {
   if (fault) throw wire::BadRequest(fault->field, fault->message);
 }
 
+Stated stated_for(const detail::CompiledRule& rule, std::size_t place,
+                  const Attributes& attributes) {
+  if (!rule.spec().limit_from && !rule.spec().anchor_from) return {};
+  const detail::CompiledRule::Variant& variant = rule.variants()[place];
+  detail::Check check = variant_check(rule, variant, "");
+  refuse_if(resolve_from_request(rule, variant, attributes, check));
+  Stated stated{.anchor = check.claim.quota.calendar.anchor};
+  if (check.label.source == detail::LimitSource::request) stated.limit = check.claim.quota.limit;
+  return stated;
+}
+
 }  // namespace
+
+detail::Quota Stated::over(const detail::CompiledRule& rule, std::size_t variant) const {
+  detail::Quota quota = rule.variants()[variant].quota;
+  quota.calendar.anchor = anchor;
+  if (!limit) return quota;
+  const detail::RuleSpec& spec = rule.spec();
+  return with_limit(quota, spec, variant == 0 ? spec.base : spec.overrides[variant - 1], *limit,
+                    -1);
+}
 
 Arrival arrival_of(const Event& event, std::int64_t line, const detail::RuleSet& rules) {
   const auto& [attributes, cost, options] = event.request;
@@ -48,7 +69,10 @@ Arrival arrival_of(const Event& event, std::int64_t line, const detail::RuleSet&
         Hit{.rule = place,
             .variant = static_cast<std::uint32_t>(resolve_variant(rule, attributes)),
             .cost = cost.find(spec.unit).value_or(spec.unit == detail::kRequests ? 1 : 0)});
-    if (build_key(spec, attributes, hit.key)) continue;
+    if (build_key(spec, attributes, hit.key)) {
+      hit.stated = stated_for(rule, hit.variant, attributes);
+      continue;
+    }
     arrival.hits.pop_back();
     if (detail::Checks unused; spec.missing == Missing::reject)
       refuse_if(match_rules(rules, detail::Amendments::none(), attributes, cost, unused));

@@ -3,6 +3,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include <deque>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,11 +12,21 @@
 
 namespace sluice::replay {
 
+/// What a request's own attributes say of a rule's numbers.
+struct Stated {
+  std::optional<detail::Amount> limit;
+  std::int64_t anchor = 0;
+
+  [[nodiscard]] detail::Quota over(const detail::CompiledRule& rule, std::size_t variant) const;
+  auto operator<=>(const Stated&) const = default;
+};
+
 /// A request's claim on one rule.
 struct Hit {
   std::uint32_t rule = 0;
   std::uint32_t variant = 0;
   detail::Amount cost = 0;
+  Stated stated;
   /// The key's values, escaped as in Redis.
   std::string key;
 };

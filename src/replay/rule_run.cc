@@ -40,6 +40,7 @@ std::vector<std::size_t> counter_owners(const detail::CompiledRule& rule) {
 
 RuleRun::RuleRun(const detail::CompiledRule& rule, detail::Algorithm algorithm)
     : figures{.algorithm = algorithm},
+      rule_(rule),
       claims_(claims_of(rule)),
       owners_(counter_owners(rule)),
       keys_(claims_.size()) {
@@ -63,6 +64,10 @@ detail::Question RuleRun::open(const Hit& hit, detail::Micros now) {
     ++key_count_;
   }
   claims_[hit.variant].cost = hit.cost;
+  if (rule_.spec().limit_from || rule_.spec().anchor_from) {
+    claims_[hit.variant].quota =
+        with_algorithm(hit.stated.over(rule_, hit.variant), figures.algorithm);
+  }
   return {.claim = &claims_[hit.variant], .counter = &open_->counter, .block = &open_->block};
 }
 

@@ -57,6 +57,7 @@ class RuleRun {
 
   void note_start(const Hit& hit, detail::Micros time);
 
+  const detail::CompiledRule& rule_;
   std::vector<detail::Claim> claims_;
   /// For each variant, the first one that shares its counters.
   std::vector<std::size_t> owners_;

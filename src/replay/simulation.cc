@@ -83,7 +83,8 @@ void Simulation::add_notes(const detail::CompiledRule& rule, const RuleReport& r
       note("counts failures, and every request is taken to be one");
     if (spec.block && result.suggestion) note("blocks keys, which its suggestion leaves out");
     if (goal_ && !result.suggestion)
-      note("has no suggestion, since its overrides decide the outcome");
+      note(fmt::format("has no suggestion, since its overrides{} decide the outcome",
+                       spec.limit_from ? " and limit_from" : ""));
   }
 }
 

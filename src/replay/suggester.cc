@@ -35,9 +35,11 @@ void Suggester::add(const Hit& hit, detail::Micros time) {
   if (++requests_ > 100'000'000)
     throw std::runtime_error(
         "--suggest takes up to 100,000,000 requests for a rule; use a shorter trace");
+  const auto next = static_cast<std::uint32_t>(quotas_.size());
+  const std::uint32_t quota = quotas_.try_emplace({hit.variant, hit.stated}, next).first->second;
   samples_[{owners_[hit.variant], hit.key}].push_back(
-      {.time = time, .cost = hit.cost, .variant = hit.variant});
-  met_own_numbers_ = met_own_numbers_ || (hit.variant == 0 && hit.cost > 0);
+      {.time = time, .cost = hit.cost, .quota = quota});
+  met_own_numbers_ = met_own_numbers_ || (hit.variant == 0 && !hit.stated.limit && hit.cost > 0);
 }
 
 std::int64_t Suggester::denials(const Suggestion& numbers, bool of_keys,
@@ -45,13 +47,16 @@ std::int64_t Suggester::denials(const Suggestion& numbers, bool of_keys,
   detail::RuleSpec spec = rule_.spec();
   spec.base.limit = numbers.limit;
   spec.base.burst = numbers.burst;
-  std::vector<detail::Claim> claims = claims_of(detail::CompiledRule(std::move(spec), regexes_));
+  const detail::CompiledRule tried(std::move(spec), regexes_);
+  std::vector<detail::Claim> claims(quotas_.size(), claims_of(tried).front());
+  for (const auto& [source, number] : quotas_)
+    claims[number].quota = source.second.over(tried, source.first);
   std::int64_t denied = 0;
   for (const auto& [key, samples] : samples_) {
     detail::Counter counter = unused_counter(rule_.spec().algorithm);
     for (const Sample& sample : samples) {
-      claims[sample.variant].cost = sample.cost;
-      const detail::Question question{.claim = &claims[sample.variant], .counter = &counter};
+      claims[sample.quota].cost = sample.cost;
+      const detail::Question question{.claim = &claims[sample.quota], .counter = &counter};
       detail::Outcome outcome;
       decide({&question, 1}, detail::Intent::acquire, sample.time, {&outcome, 1});
       if (outcome.fits) continue;

@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -39,7 +40,8 @@ class Suggester {
   struct Sample {
     detail::Micros time = 0;
     detail::Amount cost = 0;
-    std::uint32_t variant = 0;
+    /// See `quotas_`.
+    std::uint32_t quota = 0;
   };
 
   /// Stops counting once it is past `enough`.
@@ -51,6 +53,8 @@ class Suggester {
   mutable detail::RegexPool regexes_{detail::RegexPool::Cost::unlimited};
   std::vector<std::size_t> owners_;
   absl::flat_hash_map<std::pair<std::size_t, std::string>, std::vector<Sample>> samples_;
+  /// Numbers each pair of a variant and stated numbers that a request has had.
+  std::map<std::pair<std::uint32_t, Stated>, std::uint32_t> quotas_;
   std::int64_t requests_ = 0;
   bool met_own_numbers_ = false;
 };

@@ -247,6 +247,24 @@ test("a suggestion by keys spares all but the abusers", () => {
   assert.equal(replay(rule(), SAMPLE, "--suggest", "5").status, 2);
 });
 
+test("a replay takes limits and months from the trace, and folds case", () => {
+  const rules = `rules: [{name: r, key: user, ignore_case: user, algorithm: fixed_window, limit: 1,
+    window: 1mo, limit_from: quota, anchor_from: since}]`;
+  const rows = [
+    ...["Ann", "ANN", "ann"].map((user) => `2026-01-10T00:00:00Z,${user},2,`),
+    ...[14, 15, 16, 17].map((day) => `2026-01-${day}T00:00:00Z,bob,,2025-06-15`),
+  ];
+  const trace = `time,user,quota,since\n${rows.join("\n")}\n`;
+  const [{ most_denied, suggestion }] = report(rules, trace, "--suggest", "15%").rules;
+  assert.deepEqual(most_denied, [
+    { key: "bob", denials: 2 },
+    { key: "ann", denials: 1 },
+  ]);
+  assert.deepEqual([suggestion.limit, suggestion.denied], [3, 1]);
+  const { stderr } = replay(rules, `${trace}2026-01-18T00:00:00Z,bob,lots,\n`);
+  assert.match(stderr, /:9: attributes\.quota must be/);
+});
+
 test("the page stands alone, has its charts and keeps text as text", async (t) => {
   const name = "<script>x()</script>";
   const { stdout } = replay(

@@ -89,6 +89,8 @@ class Waiting::Wait final : public WaitingRoom::Waiter, public std::enable_share
   }
 
   void on_denial() {
+    // Its id was cancelled, so any room that it was woken for is still there for the next in line.
+    if (request_.has_waited && verdict_.reason == Reason::cancelled) room_.leave_line(*this, true);
     Reason refusal = Reason::over_limit;
     if (request_.max_wait > 0 && verdict_.reason == Reason::over_limit)
       refusal = join_slowest_line();
