@@ -53,5 +53,14 @@ TEST(RuleSources, ThatCanHaveNoEffectAreRefused) {
     EXPECT_THAT(complaint_about(options), testing::HasSubstr("f.yaml:5: rules[1]." + text));
 }
 
+TEST(RuleSources, InAnApiKeysEntryMustBeReadable) {
+  const std::string file = "api_keys: [{sha256: " + std::string(64, 'a') +
+                           ", quota: lots}]\nrules: [{name: r, limit: 1, limit_from: quota, " +
+                           kMonthly + "}]";
+  EXPECT_THAT([&] { server::parse_config(file, "f.yaml", server::Credentials::read); },
+              testing::ThrowsMessage<ConfigError>(
+                  testing::HasSubstr("f.yaml:1: api_keys: an entry has quota: \"lots\"")));
+}
+
 }  // namespace
 }  // namespace sluice::test

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "rules/resolve.h"
 #include "support/text.h"
 
 namespace sluice::server {
@@ -30,6 +31,23 @@ std::string_view objection_to(const Config& config, const std::string& attribute
   return source != nullptr && source->secret ? "is secret, so rules see only its hash" : "";
 }
 
+/// A value that cannot be read would make every request with its key invalid.
+void check_grants(const ApiKeys& keys, const detail::CompiledRule& rule,
+                  const detail::YamlField& root) {
+  if (!rule.spec().limit_from && !rule.spec().anchor_from) return;
+  const detail::CompiledRule::Variant& variant = rule.variants().front();
+  detail::Check check = variant_check(rule, variant, "");
+  for (const auto& [hash, grants] : keys.table) {
+    for (const auto& [name, value] : grants) {
+      if (name != rule.spec().limit_from && name != rule.spec().anchor_from) continue;
+      if (const auto fault = resolve_from_request(rule, variant, {{name, value}}, check)) {
+        root.fail_below("api_keys", fmt::format("an entry has {}: {}, but {}", name,
+                                                detail::in_quotes(value), fault->message));
+      }
+    }
+  }
+}
+
 }  // namespace
 
 void check_rule_sources(const Config& config, const detail::YamlField& root) {
@@ -44,6 +62,7 @@ void check_rule_sources(const Config& config, const detail::YamlField& root) {
     if (const auto& name = rule.limit_from) check("limit_from", *name, objection_to(config, *name));
     if (const auto& name = rule.anchor_from)
       check("anchor_from", *name, objection_to(config, *name));
+    if (config.api_keys) check_grants(*config.api_keys, config.compiled->rules()[place], root);
     for (const std::string& name : rule.ignore_case) {
       if (const AttributeSource* source = source_of(config, name);
           source != nullptr && source->secret)
