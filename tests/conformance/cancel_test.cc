@@ -61,6 +61,17 @@ TEST_P(Conformance, CancelIsNoSuccess) {
   EXPECT_EQ(left(), 4);
 }
 
+TEST_P(Conformance, CancelFindsAChargeThatFollowedABlock) {
+  for (Rule rule : each_algorithm(2, 1h)) {
+    use_alone(rule.block({1min}));
+    EXPECT_EQ(passed_of(3), 2);
+    at(1min);
+    EXPECT_TRUE(limiter.acquire({}, {}, with_id("a")).allowed());
+    EXPECT_EQ(taken_back(limiter, "a"), 1);
+    EXPECT_EQ(left(), 2);
+  }
+}
+
 TEST_P(Conformance, CancelLeavesASettlementAlone) {
   use({Rule::fixed_window("budget", 100, 1h).unit("tokens")});
   Decision first = limiter.acquire({}, {{"tokens", 40}}, with_id("a"));
