@@ -79,7 +79,7 @@ class Ids::Call : public std::enable_shared_from_this<Call> {
   bool answer_if_unrecorded() {
     const Result found = stage_.unrecorded_.execute(Peek{.id = id_.record});
     if (!found.earlier) return false;
-    degraded_ = !is_tombstone(*found.earlier);
+    degraded_ = true;
     repeat(*found.earlier, age_of(found));
     return true;
   }
@@ -253,7 +253,8 @@ class Ids::Call : public std::enable_shared_from_this<Call> {
   }
 
   void repeat(const Admission& first, Micros age) {
-    degraded_ = degraded_ || verdict_.degraded;
+    // A cancel is certain, wherever it was found.
+    degraded_ = (degraded_ || verdict_.degraded) && !is_tombstone(first);
     const Reason refusal = is_tombstone(first) ? Reason::cancelled : Reason::id_conflict;
     verdict_ =
         first.request_digest == id_.request_digest ? repeat_of(first, age) : undecided(refusal);
