@@ -21,11 +21,13 @@ std::string complaint_about(const std::string& options) {
   }
 }
 
-const std::string kMonthly = "algorithm: fixed_window, window: 1mo, ";
+std::string monthly(const std::string& options) {
+  return "algorithm: fixed_window, window: 1mo, " + options;
+}
 
 TEST(RuleSources, ThatAnEndClientCouldSetAreRefused) {
   for (const std::string option : {"limit_from", "anchor_from"}) {
-    const std::string start = kMonthly + option + ": ";
+    const std::string start = monthly(option + ": ");
     for (const char* name : {"h", "q", "c", "p", "path", "method", "host", "ip", "model", "api_key",
                              "domain", "remote_address"}) {
       EXPECT_THAT(complaint_about(start + name),
@@ -40,12 +42,12 @@ TEST(RuleSources, ThatAnEndClientCouldSetAreRefused) {
 
 TEST(RuleSources, ThatCanHaveNoEffectAreRefused) {
   const std::vector<std::pair<std::string, std::string>> cases = {
-      {kMonthly + "key: user, ignore_case: email", "ignore_case: \"email\" is not in"},
-      {kMonthly + "key: c, ignore_case: c", "ignore_case: \"c\" is secret"},
-      {kMonthly + "limit_from: \"a\\nb\"", "limit_from: must be one line"},
-      {kMonthly + "anchor_from: " + std::string(129, 'a'), "anchor_from: must be one line"},
-      {kMonthly + "anchor_from: a, limit_from: a", "anchor_from: names the same"},
-      {kMonthly + "anchor_from: a, overrides: [{when: {x: y}, window: 1d}]",
+      {monthly("key: user, ignore_case: email"), "ignore_case: \"email\" is not in"},
+      {monthly("key: c, ignore_case: c"), "ignore_case: \"c\" is secret"},
+      {monthly(R"(limit_from: "a\nb")"), "limit_from: must be one line"},
+      {monthly("anchor_from: ") + std::string(129, 'a'), "anchor_from: must be one line"},
+      {monthly("anchor_from: a, limit_from: a"), "anchor_from: names the same"},
+      {monthly("anchor_from: a, overrides: [{when: {x: y}, window: 1d}]"),
        "overrides[0].window: must be a number of months"},
       {"algorithm: fixed_window, window: 30d, anchor_from: a", "anchor_from: needs a window of"},
       {"algorithm: concurrency, anchor_from: a", "anchor_from: belongs to fixed_window"}};
@@ -56,7 +58,7 @@ TEST(RuleSources, ThatCanHaveNoEffectAreRefused) {
 TEST(RuleSources, InAnApiKeysEntryMustBeReadable) {
   const std::string file = "api_keys: [{sha256: " + std::string(64, 'a') +
                            ", quota: lots}]\nrules: [{name: r, limit: 1, limit_from: quota, " +
-                           kMonthly + "}]";
+                           monthly("}]");
   EXPECT_THAT([&] { server::parse_config(file, "f.yaml", server::Credentials::read); },
               testing::ThrowsMessage<ConfigError>(
                   testing::HasSubstr("f.yaml:1: api_keys: an entry has quota: \"lots\"")));
