@@ -340,6 +340,17 @@ TEST_P(Usage, ListsAShardedKeyOnceAndPagesThroughMany) {
   EXPECT_EQ(listed("r"), expected);
 }
 
+TEST_P(Usage, ListsABlockedKeyOnceWhateverItsCounterHolds) {
+  use({per_customer(2).block({5min})});
+  EXPECT_EQ(passed_of(3, customer("blocked")), 2);
+  EXPECT_EQ(passed_of(1, customer("free")), 1);
+  EXPECT_EQ(listed("r"), (Lines{{"blocked", "2/2 blocked"}, {"free", "1/2"}}));
+  // Its block is still remembered, and it has a counter again.
+  at(5min);
+  EXPECT_EQ(passed_of(1, customer("blocked")), 1);
+  EXPECT_EQ(listed("r"), (Lines{{"blocked", "1/2"}}));
+}
+
 TEST_P(Usage, DigestStandsForASecretOrLongValue) {
   use({Rule::fixed_window("secret", 5, 1min).key({"api_key"}),
        Rule::fixed_window("long", 5, 1min).key({"customer", "path"})});

@@ -47,13 +47,14 @@ class HistoriesOnMemoryRedisAndModel : public testing::Test {
     return compare(memory, model, "model");
   }
 
-  /// Every counter, byte for byte, with its expiry. Records have random names.
+  /// Every counter, byte for byte, with its expiry. Records have random names, and the notes of
+  /// limits are written in the background.
   static std::string stored(RedisServer& redis) {
     std::vector<std::string> keys = redis.keys();
     std::ranges::sort(keys);
     std::string all;
     for (const std::string& key : keys) {
-      if (key.find("}#") != std::string::npos) continue;
+      if (key.find("}#") != std::string::npos || key.ends_with("#limit")) continue;
       const bool text = redis.call({"TYPE", key}) == "string";
       const auto value = redis.list(text ? Arguments{"GET", key}
                                          : Arguments{"ZRANGE", key, "0", "-1", "WITHSCORES"});

@@ -59,6 +59,25 @@ void add_lockout(Dice& dice, ModelRule& rule, bool accounting) {
     rule.block.push_back(1000 * dice.between(1, 1 + (rule.window / dice.pick({2000, 30'000}))));
 }
 
+/// Puts some changes of limits and some bans among the steps. The model does not know which ended
+/// ones the store has removed, so they have ends only where the clock does not run backwards.
+void add_amendments(Dice& dice, History& history, std::int64_t limit, bool with_ends) {
+  for (ModelRule& rule : history.rules) {
+    // A settlement uses its request's limit, which matters to the other algorithms.
+    rule.takes_limit = rule.algorithm.ends_with("window") && dice.one_in(2);
+  }
+  for (int i = 0; i < 6; ++i) {
+    Step step{.kind = with_ends ? dice.pick({Kind::state_limit, Kind::store_limit, Kind::credit,
+                                             Kind::credit, Kind::ban})
+                                : dice.pick({Kind::state_limit, Kind::store_limit}),
+              .amount = dice.between(dice.one_in(4) ? 0 : 1, limit),
+              .number = static_cast<std::size_t>(dice.between(0, 99))};
+    if (step.kind == Kind::ban)
+      step.amount = dice.between(0, history.rules.front().window / 10'000);
+    history.steps.insert(history.steps.begin() + dice.between(0, 99), step);
+  }
+}
+
 std::int64_t random_cost(Dice& dice, std::int64_t limit) {
   return dice.pick<std::int64_t>(
       {0, 1, 1, dice.between(0, 1 + (limit / 16)), dice.between(0, 1 + (limit / 16)),
@@ -117,12 +136,14 @@ History History::random(std::uint64_t seed, Flavour flavour) {
     if (!rule.shadow || rule.block.empty()) continue;
     for (Step& step : history.steps) step.id = 0;
   }
+  if (dice.one_in(3)) add_amendments(dice, history, limit, flavour != Flavour::backward_clock);
   return history;
 }
 
 std::string History::to_string() const {
-  constexpr std::array kNames = {"wait",  "acquire", "peek",        "settle",
-                                 "renew", "reset",   "change_limit"};
+  constexpr std::array kNames = {"wait",        "acquire", "peek",         "settle",
+                                 "renew",       "reset",   "change_limit", "state_limit",
+                                 "store_limit", "credit",  "ban"};
   std::string text = to_yaml(rules);
   for (const Step& step : steps) {
     text += fmt::format("{} amount={} number={} id={} success={}\n",
@@ -141,6 +162,7 @@ std::string to_yaml(const std::vector<ModelRule>& rules) {
         "- {{name: r{}, algorithm: {}, limit: {}, {}: {}ms, shadow: {}, count: {}, unit: {}",
         number++, algorithm, rule.limit, algorithm == "concurrency" ? "lease" : "window",
         rule.window / 1000, rule.shadow, rule.count, rule.unit);
+    if (rule.takes_limit) yaml += fmt::format(", limit_from: r{}", number - 1);
     if (rule.clear_on_success) yaml += ", clear_on_success: true";
     std::string steps;
     for (const std::int64_t step : rule.block) steps += fmt::format("{}ms, ", step / 1000);

@@ -9,7 +9,19 @@
 namespace sluice::test {
 
 struct Step {
-  enum class Kind : std::uint8_t { wait, acquire, peek, settle, renew, reset, change_limit };
+  enum class Kind : std::uint8_t {
+    wait,
+    acquire,
+    peek,
+    settle,
+    renew,
+    reset,
+    change_limit,
+    state_limit,
+    store_limit,
+    credit,
+    ban
+  };
 
   Kind kind = Kind::wait;
   /// Microseconds, a cost or a limit.

@@ -21,6 +21,7 @@ struct ModelRule {
   bool strict = false;
   bool first_request = false;
   bool shadow = false;
+  bool takes_limit = false;
   std::string count = "admitted";
   std::string unit = "requests";
   bool clear_on_success = false;

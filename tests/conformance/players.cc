@@ -13,6 +13,7 @@ namespace {
 using Kind = Step::Kind;
 
 constexpr std::int64_t kDay = 86'400'000'000;
+constexpr std::int64_t kMostLimit = 1'000'000'000'000'000;
 constexpr std::int64_t kStart = TimedStore::kStart.time_since_epoch().count();
 
 std::string head(std::string_view reason, std::int64_t retry, std::int64_t wait) {
@@ -51,11 +52,16 @@ class Player {
   virtual TicketStatus use_ticket(std::size_t ticket, const Step& step) = 0;
   virtual void reset() = 0;
   virtual void sync_rules() = 0;
+  /// For the kinds store_limit, credit and ban.
+  virtual void amend(std::size_t rule, const Step& step) = 0;
   virtual void sync_time() {}
   [[nodiscard]] virtual bool out_of_range() const { return false; }
   [[nodiscard]] virtual std::size_t ticket_count() const = 0;
 
   std::vector<ModelRule> rules;
+  /// By rule: the limit that requests state, and the one that is stored. 0 stands for none.
+  std::vector<std::int64_t> stated = std::vector<std::int64_t>(rules.size());
+  std::vector<std::int64_t> stored = stated;
   std::int64_t now = kStart;
   Transcript transcript;
 
@@ -74,13 +80,26 @@ class Player {
       reset();
       begin_era();
     }
-    ModelRule& rule = rules[step.number % rules.size()];
+    if (step.kind >= Kind::change_limit) change_limits(step);
+  }
+
+  void change_limits(const Step& step) {
+    const std::size_t place = step.number % rules.size();
+    ModelRule& rule = rules[place];
+    if (step.kind == Kind::ban) amend(place, step);
+    if (rule.limit == 0) return;
     // A bucket's key expires by the rate it was written under, so a slower rate is not comparable.
-    if (step.kind == Kind::change_limit && rule.limit > 0 &&
-        (!rule.algorithm.ends_with("bucket") || step.amount > rule.limit)) {
-      rule.limit = step.amount;
-      sync_rules();
+    const bool is_comparable =
+        !rule.algorithm.ends_with("bucket") || step.amount > std::max(rule.limit, stored[place]);
+    if (step.kind == Kind::change_limit && is_comparable) rule.limit = step.amount;
+    if (step.kind == Kind::state_limit && rule.takes_limit) stated[place] = step.amount;
+    if (step.kind == Kind::store_limit && is_comparable) {
+      stored[place] = step.amount;
+      amend(place, step);
     }
+    if (step.kind == Kind::credit && rule.algorithm == "fixed_window" && step.amount > 0)
+      amend(place, step);
+    sync_rules();
   }
 
   void wait(std::int64_t span) {
@@ -119,6 +138,29 @@ class StorePlayer final : public Player {
             LimiterOptions().id_lifetime(year).ticket_lifetime(year)};
   }
 
+  [[nodiscard]] Attributes caller() const {
+    Attributes attributes = {{"caller", "one"}};
+    for (std::size_t i = 0; i < rules.size(); ++i) {
+      if (stated[i] > 0) attributes.set(fmt::format("r{}", i), fmt::to_string(stated[i]));
+    }
+    return attributes;
+  }
+
+  void amend(std::size_t rule, const Step& step) override {
+    const std::string name = fmt::format("r{}", rule);
+    CallStatus status;
+    if (step.kind == Kind::ban) {
+      status = limiter_.set_bans(
+          {Ban({{"caller", "one"}}).lifetime(std::chrono::milliseconds(step.amount))});
+    } else if (step.kind == Kind::credit) {
+      status = limiter_.credit(name, caller(), step.amount, fmt::to_string(++credits_));
+    } else {
+      status = limiter_.set_overrides(
+          {{name, {}, step.amount > 0 ? std::optional(step.amount) : std::nullopt}});
+    }
+    if (!status.ok()) transcript.push_back(status.message());
+  }
+
   void note(Decision decision) {
     std::string line = head(to_string(decision.reason()), decision.retry_after().count(),
                             decision.repeated() ? 0 : decision.wait().count());
@@ -140,7 +182,7 @@ class StorePlayer final : public Player {
     for (auto& answer : *answers) futures.push_back(answer.get_future());
     limiter_.peek_async({}, {}, [this, answers, options, cost = cost_of(step.amount)](Decision) {
       for (auto& answer : *answers) {
-        limiter_.acquire_async({}, cost, options, [answers, &answer](Decision decision) {
+        limiter_.acquire_async(caller(), cost, options, [answers, &answer](Decision decision) {
           answer.set_value(std::move(decision));
         });
       }
@@ -148,7 +190,7 @@ class StorePlayer final : public Player {
     for (auto& future : futures) note(future.get());
   }
 
-  void peek(std::int64_t cost) override { note(limiter_.peek({}, cost_of(cost))); }
+  void peek(std::int64_t cost) override { note(limiter_.peek(caller(), cost_of(cost))); }
   TicketStatus use_ticket(std::size_t ticket, const Step& step) override {
     if (step.kind == Kind::renew) return limiter_.renew(tickets_[ticket]);
     return limiter_.settle(tickets_[ticket], {{"tokens", step.amount}}, step.success);
@@ -161,6 +203,7 @@ class StorePlayer final : public Player {
   TimedStore& store_;
   Limiter limiter_;
   std::vector<std::string> tickets_;
+  int credits_ = 0;
 };
 
 class ModelPlayer final : public Player {
@@ -173,6 +216,10 @@ class ModelPlayer final : public Player {
     std::int64_t estimate = 0;
     std::vector<std::optional<std::size_t>> charges;
     bool settled = false;
+  };
+  struct Credit {
+    std::int64_t amount = 0;
+    std::int64_t end = 0;
   };
   struct Answer {
     bool admitted = true;
@@ -238,6 +285,7 @@ class ModelPlayer final : public Player {
 
   void acquire(const Step& step, const std::string& id) override {
     for (std::size_t i = 0; i < step.number; ++i) {
+      if (note_ban()) continue;
       if (const auto first = ids_.find(id); first != ids_.end()) {
         transcript.push_back(first->second.first == step.amount
                                  ? head("ok", 0, 0) + first->second.second
@@ -252,6 +300,7 @@ class ModelPlayer final : public Player {
   }
 
   void peek(std::int64_t cost) override {
+    if (note_ban()) return;
     const Answer answer = decide(cost, false);
     transcript.push_back(answer.head + answer.limits);
   }
@@ -281,7 +330,30 @@ class ModelPlayer final : public Player {
 
   void reset() override { std::ranges::for_each(models_, &Model::reset); }
   void sync_rules() override {
-    for (std::size_t i = 0; i < rules.size(); ++i) models_[i].rule = rules[i];
+    for (std::size_t i = 0; i < rules.size(); ++i) {
+      ModelRule& rule = models_[i].rule = rules[i];
+      if (stated[i] > 0) rule.limit = stated[i];
+      if (stored[i] > 0) rule.limit = stored[i];
+      if (now < credits_[i].end) rule.limit = std::min(kMostLimit, rule.limit + credits_[i].amount);
+    }
+  }
+  void sync_time() override { sync_rules(); }
+
+  void amend(std::size_t rule, const Step& step) override {
+    if (step.kind == Kind::ban) banned_until_ = now + (1000 * step.amount);
+    if (step.kind != Kind::credit) return;
+    // The period is the one that a request would be charged to.
+    Model charged = models_[rule];
+    charged.charge(now, 1);
+    Credit& credit = credits_[rule];
+    credit = {.amount = step.amount + (now < credit.end ? credit.amount : 0),
+              .end = now + charged.reset_after(now)};
+  }
+
+  /// Returns whether a ban has answered.
+  bool note_ban() {
+    if (now < banned_until_) transcript.push_back(head("blocked", banned_until_ - now, 0));
+    return now < banned_until_;
   }
   [[nodiscard]] bool out_of_range() const override {
     return std::ranges::any_of(models_,
@@ -290,6 +362,8 @@ class ModelPlayer final : public Player {
   [[nodiscard]] std::size_t ticket_count() const override { return tickets_.size(); }
 
   std::vector<Model> models_;
+  std::vector<Credit> credits_ = std::vector<Credit>(rules.size());
+  std::int64_t banned_until_ = 0;
   std::vector<OpenTicket> tickets_;
   std::map<std::string, std::pair<std::int64_t, std::string>> ids_;
 };

@@ -204,7 +204,8 @@ class BoundChecker {
     Copies calls;
     for (const Copies& copies : requests_) calls.insert(calls.end(), copies.begin(), copies.end());
     const bool gives_back = rule_.needs_ticket() || rule_.prefetch > 0 || scenario_.nodes > 1 ||
-                            rule_.limit != rule_.later_limit || !scenario_.cancels.empty() ||
+                            !scenario_.cancels.empty() ||
+                            rule_.changes_limit() ||
                             std::ranges::any_of(calls, [](const Call* call) {
                               return !call->admitted() && !call->denied();
                             });
@@ -273,7 +274,7 @@ class BoundChecker {
       largest = std::max(largest, cost);
     }
     // A new limit moves the turns that were already given out.
-    if (rule_.limit != rule_.later_limit) return;
+    if (rule_.changes_limit()) return;
     check_spans("turns are evenly spaced, on " + rule_.name, turns, [&](Micros from, Micros until) {
       return largest + refilled(limit_, rule_.window, until - from + 1);
     });

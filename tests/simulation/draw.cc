@@ -1,4 +1,5 @@
 // Draws a scenario from a seed. A new option or kind of call starts here.
+#include "tests/simulation/amendments.h"
 #include "tests/simulation/dice.h"
 #include "tests/simulation/lockouts.h"
 #include "tests/simulation/scenario.h"
@@ -168,6 +169,7 @@ Scenario draw_scenario(std::uint32_t seed, Micros duration) {
     }
   }
   if (dice.percent(25)) draw_lockouts(dice, scenario);
+  draw_amendments(dice, scenario);
   return scenario;
 }
 

@@ -27,7 +27,7 @@ std::vector<Copies> History::requests() const {
   std::vector<Copies> all;
   std::map<std::string, std::size_t> places;
   for (const Call& call : calls) {
-    if (call.plan.kind != CallPlan::Kind::acquire) continue;
+    if (call.plan.kind != CallPlan::Kind::acquire || call.banned()) continue;
     const std::size_t place = call.plan.id.empty()
                                   ? all.size()
                                   : places.try_emplace(call.plan.id, all.size()).first->second;

@@ -40,6 +40,7 @@ struct Call {
 
   [[nodiscard]] bool admitted() const { return reason == Reason::ok; }
   [[nodiscard]] bool disturbed() const { return degraded || failures > 0; }
+  [[nodiscard]] bool banned() const { return reason == Reason::blocked && limits.empty(); }
   /// It was turned away by a rule, rather than given up on or not answered.
   [[nodiscard]] bool denied() const {
     return reason == Reason::over_limit || reason == Reason::exceeds_capacity ||
@@ -72,6 +73,8 @@ using Usage = std::map<std::pair<std::string, int>, Amount>;
 
 struct History {
   const Scenario& scenario;
+  /// When the changes before the start were made.
+  Micros prepared = 0;
   Micros start = 0;
   Micros timeout = 0;
   bool simulated = false;
@@ -83,6 +86,7 @@ struct History {
   Usage final_usage;
   Amount failures = 0;
 
+  /// Without the calls that a ban denied, which must leave no trace.
   [[nodiscard]] std::vector<Copies> requests() const;
   /// The requests on one of a rule's counters; none if a reset touched it.
   [[nodiscard]] std::vector<Copies> requests_on(const RulePlan& rule, int counter) const;

@@ -1,5 +1,6 @@
 #include <set>
 
+#include "tests/simulation/amendments.h"
 #include "tests/simulation/history.h"
 
 namespace sluice::simulation {
@@ -18,6 +19,12 @@ class Player {
     LimiterOptions options = LimiterOptions().max_waiters(scenario.max_waiters);
     if (scenario.local_share > 0)
       options.local_share(static_cast<double>(scenario.local_share) / 100);
+    history_.prepared = world.now();
+    if (!scenario.changes.empty())
+      operator_ = Limiter(world.connect_operator(), parse_rules(scenario.yaml(0)));
+    for (const Change& change : scenario.changes) {
+      if (change.at < 0) make_change(operator_, scenario, change);
+    }
     // The last instance takes no part until the ids are sent again.
     for (std::size_t instance = 0; instance <= scenario.instances; ++instance)
       limiters_.emplace_back(world.connect(instance), parse_rules(scenario.yaml(0)), options);
@@ -29,6 +36,10 @@ class Player {
     for (const CallPlan& plan : scenario_.calls) after(plan.at, [this, &plan] { start(plan); });
     for (const CancelPlan& plan : scenario_.cancels)
       after(plan.at, [this, &plan] { cancel(plan); });
+    for (const Change& change : scenario_.changes) {
+      if (change.at >= 0)
+        after(change.at, [this, &change] { make_change(operator_, scenario_, change); });
+    }
     for (const Reload& reload : scenario_.reloads) {
       after(reload.at, [this, &reload] {
         limiters_[reload.instance].reload(parse_rules(scenario_.yaml(reload.edition)));
@@ -180,13 +191,14 @@ class Player {
   Usage read_usage() {
     Usage usage;
     std::vector<Limiter> readers;
-    const Store store = world_.connect(scenario_.instances);
+    const Store store = without_amendments(world_.connect(scenario_.instances));
     for (RulePlan rule : scenario_.rules) {
       if (!rule.lasting) continue;
       const bool queues = rule.algorithm == Algorithm::leaky_bucket;
       rule.limit = queues || rule.algorithm == Algorithm::token_bucket ? rule.shards : kRoomy;
       rule.depth = queues ? kRoomy - 1 : kRoomy;
       rule.override_on.clear();
+      rule.takes_limit = false;
       rule.block.clear();
       rule.guard_limit = rule.denials = rule.prefetch = 0;
       readers.emplace_back(store, parse_rules("rules: [" + rule.yaml(0) + "]"));
@@ -221,6 +233,7 @@ class Player {
   World& world_;
   History history_;
   std::vector<Limiter> limiters_;
+  Limiter operator_{std::vector<Rule>()};
   /// Planned actions and awaited answers.
   std::int64_t unfinished_ = 0;
 };

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "tests/simulation/amendments.h"
 #include "tests/simulation/lockouts.h"
 
 namespace sluice::simulation {
@@ -21,6 +22,14 @@ std::string describe_setting(const Scenario& scenario) {
   for (const Reload& reload : scenario.reloads) {
     text += fmt::format("at {} ms instance {} loads edition {}\n", reload.at / kMillisecond,
                         reload.instance, reload.edition);
+  }
+  for (const Change& change : scenario.changes) {
+    constexpr std::array kChanges = {"ban", "override", "credit"};
+    text +=
+        fmt::format("at {} ms {} of {} on {} for t{} u{}, for {} ms\n", change.at / kMillisecond,
+                    kChanges.at(static_cast<std::size_t>(change.kind)), change.amount,
+                    scenario.rules[change.rule].name, change.caller.tenant, change.caller.user,
+                    change.lifetime.value_or(-kMillisecond) / kMillisecond);
   }
   for (const Fault& fault : scenario.faults) {
     text += fmt::format("from {} to {} ms node {} {}{}\n", fault.from / kMillisecond,
@@ -49,6 +58,7 @@ std::optional<std::string> find_broken_promise(const History& history) {
   try {
     check_answers(history);
     check_cancels(history);
+    check_amendments(history);
     for (const RulePlan& rule : history.scenario.rules) {
       for (int counter = 0; counter < 3; ++counter) {
         if (!rule.shadow) check_bounds(history, rule, counter);

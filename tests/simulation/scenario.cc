@@ -10,6 +10,8 @@
 namespace sluice::simulation {
 namespace {
 
+constexpr Amount kOwnLimit = 7;
+
 std::string overrides_yaml(const RulePlan& rule, int edition) {
   std::string list;
   // Numbers so far from the rule's own that using them for another caller shows at once.
@@ -48,9 +50,12 @@ std::string algorithm_yaml(const RulePlan& rule) {
 }  // namespace
 
 Attributes Caller::attributes() const {
-  return {{"tenant", fmt::format("t{}", tenant)},
-          {"user", fmt::format("u{}", user)},
-          {"plan", tenant == 0 ? "pro" : "free"}};
+  Attributes attributes = {{"tenant", fmt::format("t{}", tenant)},
+                           {"user", fmt::format("u{}", user)},
+                           {"plan", tenant == 0 ? "pro" : "free"},
+                           {"since", "2025-03-31"}};
+  if (tenant == 1) attributes.set("quota", std::to_string(kOwnLimit));
+  return attributes;
 }
 
 int RulePlan::counter_of(Caller caller) const {
@@ -58,12 +63,20 @@ int RulePlan::counter_of(Caller caller) const {
   return key == Key::tenant ? caller.tenant : caller.user;
 }
 
+std::vector<Amount> RulePlan::unamended_limits(Caller caller) const {
+  if (takes_limit && caller.tenant == 1) return {kOwnLimit};
+  if (!override_on.empty() && caller.tenant == 0) return {override_limit};
+  return {limit, later_limit};
+}
+
 Amount RulePlan::least_limit(Caller caller) const {
-  return !override_on.empty() && caller.tenant == 0 ? override_limit : std::min(limit, later_limit);
+  const Amount least = std::ranges::min(unamended_limits(caller));
+  return stored_limits.empty() ? least : std::min(least, std::ranges::min(stored_limits));
 }
 
 Amount RulePlan::most_limit(Caller caller) const {
-  return !override_on.empty() && caller.tenant == 0 ? override_limit : std::max(limit, later_limit);
+  const Amount most = std::ranges::max(unamended_limits(caller));
+  return credits + (stored_limits.empty() ? most : std::max(most, std::ranges::max(stored_limits)));
 }
 
 bool RulePlan::needs_ticket() const {
@@ -83,6 +96,8 @@ std::string RulePlan::yaml(int edition) const {
     text += fmt::format(", count: {}", kCounts.at(static_cast<std::size_t>(count)));
   if (on_failure != OnFailure::local)
     text += fmt::format(", on_failure: {}", kPolicies.at(static_cast<std::size_t>(on_failure)));
+  if (takes_limit) text += ", limit_from: quota";
+  if (anchored && monthly) text += ", anchor_from: since";
   if (shadow) text += ", shadow: true";
   if (shards > 1) text += fmt::format(", shards: {}", shards);
   return text + lockout_yaml(*this) + local_yaml(*this) + overrides_yaml(*this, edition) + "}";

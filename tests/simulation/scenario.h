@@ -61,8 +61,20 @@ struct RulePlan {
   /// The steps. At most one rule of a scenario has any.
   std::vector<Micros> block;
 
+  /// Whether it has `limit_from`, which only tenant 1 sends; and `anchor_from`, if it is monthly.
+  bool takes_limit = false;
+  bool anchored = false;
+  /// Of all the scenario's changes to this rule.
+  std::vector<Amount> stored_limits;
+  Amount credits = 0;
+
   /// Tells this rule's counters apart.
   [[nodiscard]] int counter_of(Caller caller) const;
+  /// What the editions of the file, or the caller's own request, may give.
+  [[nodiscard]] std::vector<Amount> unamended_limits(Caller caller) const;
+  [[nodiscard]] bool changes_limit() const {
+    return limit != later_limit || !stored_limits.empty() || credits > 0;
+  }
   [[nodiscard]] Amount least_limit(Caller caller) const;
   [[nodiscard]] Amount most_limit(Caller caller) const;
   [[nodiscard]] bool needs_ticket() const;
@@ -99,6 +111,19 @@ struct CancelPlan {
   Micros at = 0;
   std::size_t instance = 0;
   std::string id;
+};
+
+/// What an operator does. A ban names the caller's tenant and user.
+struct Change {
+  enum class Kind : std::uint8_t { ban, override, credit };
+
+  Kind kind = Kind::ban;
+  /// Negative for before the instances start.
+  Micros at = 0;
+  std::size_t rule = 0;
+  Caller caller;
+  Amount amount = 0;
+  std::optional<Micros> lifetime;
 };
 
 struct Reload {
@@ -148,6 +173,7 @@ struct Scenario {
   std::vector<CallPlan> calls;
   std::vector<CancelPlan> cancels;
   std::vector<Reload> reloads;
+  std::vector<Change> changes;
   std::vector<Fault> faults;
 
   [[nodiscard]] std::string yaml(int edition) const;

@@ -25,7 +25,7 @@ struct Network {
   const Scenario& scenario;
   std::shared_ptr<detail::ManualScheduler> clock;
   Dice dice{scenario.seed};
-  detail::MemoryBackend memory{1'000'000, clock};
+  detail::MemoryBackend memory{1'000'000, clock, [](LogLevel, std::string_view) {}};
   /// The instance of each call that failed, by time.
   std::multimap<Micros, std::size_t> failures;
 };
