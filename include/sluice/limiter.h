@@ -118,10 +118,11 @@ class Limiter final {
   CallStatus credit(std::string_view rule, const Attributes& attributes, std::int64_t amount,
                     std::string_view id) const;
   /// The items of these two can be set again as they are.
-  Page<StoredOverride> overrides(std::string_view cursor = {}) const;
-  Page<Ban> bans(std::string_view cursor = {}) const;
+  [[nodiscard]] Page<StoredOverride> overrides(std::string_view cursor = {}) const;
+  [[nodiscard]] Page<Ban> bans(std::string_view cursor = {}) const;
   /// The keys of a rule in use that have reached the fraction `above` of their limit, in no order.
-  Page<KeyUsage> usage(std::string_view rule, double above = 0, std::string_view cursor = {}) const;
+  [[nodiscard]] Page<KeyUsage> usage(std::string_view rule, double above = 0,
+                                     std::string_view cursor = {}) const;
 
   /// Replaces the rules at once, keeping usage and tickets. Calls under way finish by the old
   /// rules. For a bad rule it throws ConfigError and changes nothing.

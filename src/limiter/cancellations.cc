@@ -2,8 +2,8 @@
 
 #include <atomic>
 
+#include "limiter/admin/calls.h"
 #include "limiter/decide/records.h"
-#include "limiter/decisions.h"
 #include "store/tombstone.h"
 
 namespace sluice::detail {

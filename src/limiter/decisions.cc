@@ -87,15 +87,6 @@ Decision rejection(Reason reason, Fault fault) {
   return decision;
 }
 
-CallStatus call_status(Reason reason, Fault fault, std::int64_t changed) {
-  CallStatus status;
-  Access::data(status) = {.reason = reason,
-                          .changed = changed,
-                          .field = std::move(fault.field),
-                          .message = std::move(fault.message)};
-  return status;
-}
-
 void overrule(Decision& decision, Reason reason) {
   auto& data = Access::data(decision);
   data.reason = reason;

@@ -109,9 +109,11 @@ test("metrics count each outcome, and no label grows with users", async (t) => {
   }
 
   redis.child.kill("SIGKILL");
-  await waiting;
   await eventually(async () => (await metrics(sluice)).sluice_redis_breaker_open === 1);
+  await acquire(sluice, { user: "c" });
   assert.equal((await metrics(sluice)).sluice_degraded_decisions_total, 1);
+  sluice.child.kill("SIGTERM");
+  assert.equal((await waiting).status, 503);
 });
 
 test("a request meets one edition of the file, whole, while it is reloaded", async (t) => {

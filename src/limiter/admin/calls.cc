@@ -2,7 +2,6 @@
 
 #include <atomic>
 
-#include "limiter/decisions.h"
 #include "store/upkeep/upkeep.h"
 #include "support/blocking.h"
 
@@ -35,6 +34,15 @@ void await_amendments(const Context& context) {
   Signal refreshed;
   upkeep->follower().refresh([&] { refreshed.raise(); });
   refreshed.await();
+}
+
+CallStatus call_status(Reason reason, Fault fault, std::int64_t changed) {
+  CallStatus status;
+  Access::data(status) = {.reason = reason,
+                          .changed = changed,
+                          .field = std::move(fault.field),
+                          .message = std::move(fault.message)};
+  return status;
 }
 
 CallStatus invalid(Fault fault) { return call_status(Reason::invalid_request, std::move(fault)); }

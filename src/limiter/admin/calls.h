@@ -20,6 +20,7 @@ Result ask_store(const Context& context, Aside aside);
 /// Waits until this instance's decisions follow every change that has been made.
 void await_amendments(const Context& context);
 
+CallStatus call_status(Reason reason, Fault fault = {}, std::int64_t changed = 0);
 CallStatus invalid(Fault fault);
 CallStatus unavailable(const Result& failure);
 

@@ -9,7 +9,6 @@
 #include "limiter/admin/calls.h"
 #include "limiter/admin/drafts.h"
 #include "limiter/admin/subjects.h"
-#include "limiter/decisions.h"
 #include "support/text.h"
 
 namespace sluice::detail {

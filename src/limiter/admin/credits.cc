@@ -6,7 +6,6 @@
 
 #include "limiter/admin/calls.h"
 #include "limiter/admin/subjects.h"
-#include "limiter/decisions.h"
 #include "rules/bounds.h"
 #include "rules/keys.h"
 #include "rules/names.h"
