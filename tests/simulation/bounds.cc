@@ -204,8 +204,7 @@ class BoundChecker {
     Copies calls;
     for (const Copies& copies : requests_) calls.insert(calls.end(), copies.begin(), copies.end());
     const bool gives_back = rule_.needs_ticket() || rule_.prefetch > 0 || scenario_.nodes > 1 ||
-                            !scenario_.cancels.empty() ||
-                            rule_.changes_limit() ||
+                            !scenario_.cancels.empty() || rule_.changes_limit() ||
                             std::ranges::any_of(calls, [](const Call* call) {
                               return !call->admitted() && !call->denied();
                             });
