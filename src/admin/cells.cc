@@ -30,10 +30,15 @@ Escapes terminal_escapes() {
   return escapes;
 }
 
-/// A formula, or digits that would lose a zero, be rounded or become a date.
+/// A formula, digits that would lose a zero or be rounded, or what would become a date, a time, a
+/// percentage, a sum of money or a truth value.
 bool spreadsheet_would_change(std::string_view text) {
   static const RE2 changed(
-      R"([-=+@'].*|0\d+|\d{12,}|\d*[.,]\d+|\d+[.,]|[\d.,]+[eE][-+]?\d+|\d+([-/:]\d+){1,2})");
+      R"([-=+@'].*|0\d+|\d{12,}|\d*[.,]\d+|\d+[.,]|[\d.,]+[eE][-+]?\d+|\d+([-/:]\d+){1,2})"
+      R"(|\p{Sc} ?[\d.,]+|[\d.,]+ ?(%|\p{Sc})|\([\d.,]+\)|\d{4}-\d\d-\d\d[ T][\d:.]+)"
+      R"(|(?i:true|false|[\d:]+ ?[ap]m))"
+      R"(|(?i:(\d+[- ]?)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}[- ]?\d+)"
+      R"(|\d+[- ]?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)))");
   return RE2::FullMatch(text, changed);
 }
 

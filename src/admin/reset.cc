@@ -7,6 +7,7 @@
 #include <boost/json/value_from.hpp>
 
 #include "admin/fields.h"
+#include "rules/keys.h"
 #include "support/text.h"
 
 namespace sluice::admin {
@@ -85,6 +86,11 @@ json::object describe_cleared(const std::string& rule, const std::vector<std::st
 }  // namespace
 
 ResetResult reset_counters(const Client& client, const ResetChange& change) {
+  for (const auto& [name, value] : change.attributes) {
+    if (!detail::is_shown_digest(value)) continue;
+    throw std::runtime_error(
+        fmt::format("{} is a digest; a reset needs the value itself", detail::in_quotes(name)));
+  }
   const RuleKeys keys = keys_of_rules(client);
   const std::vector<std::string> rules = rules_to_clear(keys, change);
   const json::value attributes = json::value_from(change.attributes);

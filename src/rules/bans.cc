@@ -55,10 +55,12 @@ void BanIndex::apply(const Amendment& ban) {
 void BanIndex::count_beginnings(std::string_view id, int change) {
   for (std::size_t start = 0; start < id.size();) {
     const std::string name = percent_decoded(id.substr(start, id.find(':', start) - start));
-    if ((names_[name] += change) == 0) names_.erase(name);
+    names_[name] += change;
+    if (names_[name] == 0) names_.erase(name);
     start = id.find(Amendment::kSeparator, start) + 1;
-    if ((beginnings_[id.substr(0, start)].ids += change) == 0)
-      beginnings_.erase(id.substr(0, start));
+    Beginning& beginning = beginnings_[id.substr(0, start)];
+    beginning.ids += change;
+    if (beginning.ids == 0) beginnings_.erase(id.substr(0, start));
   }
 }
 

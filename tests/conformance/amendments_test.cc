@@ -203,7 +203,9 @@ TEST_P(Amendments, CreditFollowsTheCustomersOwnMonth) {
   ASSERT_TRUE(limiter.credit("r", attributes, 1, "first").ok());
   const std::chrono::microseconds period_left = ask({}, attributes).limits().at(0).reset_after();
   // The counter now knows its end, so the anchor is not needed.
-  ASSERT_TRUE(limiter.credit("r", customer("a"), 1, "second").ok());
+  EXPECT_EQ(limiter.credit("r", customer("a"), 1, "second").message(), "");
+  EXPECT_NE(limiter.credit("r", customer("new"), 1, "x").message().find("\"since\" was not given"),
+            std::string::npos);
   at(period_left - 1us);
   EXPECT_EQ(limit_of(attributes), 2);
   at(period_left);
@@ -211,6 +213,14 @@ TEST_P(Amendments, CreditFollowsTheCustomersOwnMonth) {
   EXPECT_EQ(refusal(limiter.credit("log", attributes, 1, "x")), "invalid_request rule");
   EXPECT_EQ(refusal(limiter.credit("r", attributes, 0, "x")), "invalid_request amount");
   EXPECT_EQ(refusal(limiter.credit("r", attributes, 1, "")), "invalid_request id");
+}
+
+TEST_P(Amendments, CreditSaysWhenAnAbsentAttributeCouldGiveAnotherWindow) {
+  use({per_customer(1).add_override(Override().when("plan", "pro").window(1h))});
+  EXPECT_NE(limiter.credit("r", customer("a"), 1, "x").message().find("plan"), std::string::npos);
+  const Attributes pro = customer("a").set("plan", "pro");
+  EXPECT_EQ(limiter.credit("r", pro, 2, "y").message(), "");
+  EXPECT_EQ(limit_of(pro), 3);
 }
 
 TEST(AmendmentsInMemory, WaitersDoNotCarryACreditIntoTheNextPeriod) {

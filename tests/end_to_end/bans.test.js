@@ -56,6 +56,7 @@ test("a ban on an address holds however it is spelt, and charges nothing", async
   assert.equal((await neighbour()).status, 200);
   await ban(sluice, { ip: "2001:DB8::/64" });
   assertBlocked(await neighbour());
+  assert.equal((await acquire(sluice, { ip: "2001:db8::7" })).json.reason, "blocked");
   await ban(sluice, { ip: "192.0.2.1" }, 0);
   assert.equal((await acquire(sluice, { ip: "::ffff:192.0.2.1" })).status, 200);
 });

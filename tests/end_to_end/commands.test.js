@@ -134,6 +134,7 @@ Not cleared: "everyone", which everyone shares; --shared clears it.
   fails(1, "reset custmer=a", /nothing changed: no counter matches/);
   fails(1, "reset --rule everyone", /add --shared/);
   fails(1, "reset customer=a --rule plam", /no rule "plam"/);
+  fails(1, `reset customer=#${"A".repeat(22)}`, /is a digest/);
   fails(2, "reset", /NAME=VALUE or --shared/);
   assert.deepEqual(await left(), [10, 7, 99997]);
   assert.deepEqual(list("reset --rule bursts team=t model=m --shared"), [
@@ -148,7 +149,18 @@ const FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", " =1", '=HYPER
 const AWKWARD = [
   ...FORMULAS,
   ...["", "'", "'=1", '"', '"q"', "a,b;c", "a;=1", "two\nlines", "end ", "\\u0041", "Zoë 東京"],
-  ...["007", "12345678901234567890", "1E+15", "1.10", "2024-01-05"],
+  ...[
+    "007",
+    "12345678901234567890",
+    "1E+15",
+    "1.10",
+    "2024-01-05",
+    "10%",
+    "$5",
+    "TRUE",
+    "SEPT2",
+    "1-Mar",
+  ],
   ...["\x1b[2J", "\x00", "\x7f", "\x9b2J", "\u202egnp"],
 ];
 
@@ -189,7 +201,10 @@ test("lists round-trip whole, and are safe for terminals and spreadsheets", asyn
       const input = from.says(`${command} --format ${format}`);
       assert.doesNotMatch(input.replaceAll("\n", ""), /[\p{Cc}\u202e]/u);
       if (format === "csv") {
-        assert.doesNotMatch(input, /(^|[,;])"?( *[-=+@]|007|1234567890123|1\.10|2024-)/m);
+        assert.doesNotMatch(
+          input,
+          /(^|[,;])"?( *[-=+@]|007|1234567890123|1\.10|2024-|10%|\$5|TRUE|SEPT2|1-Mar)/m,
+        );
       }
       if (!to) continue;
       assert.match(to.says(`${command} --import -`, { input }), RegExp(` ${items.length} took`));

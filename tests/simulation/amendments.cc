@@ -171,9 +171,10 @@ void check_amendments(const History& history) {
     if (!history.simulated || call.plan.kind == CallPlan::Kind::reset) continue;
     const Beliefs beliefs(history, call);
     check_ban(beliefs, call);
-    // An outage shows the local share, and a repeat the first answer's limit.
-    for (std::size_t place = 0;
-         !call.degraded && !call.repeated && place < history.scenario.rules.size(); ++place)
+    // An outage shows the local share, and a repeat the first answer's limit. A call that was
+    // given up on does not say which it was.
+    if (call.degraded || call.repeated || !(call.admitted() || call.denied())) continue;
+    for (std::size_t place = 0; place < history.scenario.rules.size(); ++place)
       check_limit(history, beliefs, call, place);
   }
 }

@@ -39,6 +39,21 @@ std::optional<Fault> find_credit_fault(const RuleSpec& rule, const Credit& credi
   return find_fault(AcquireOptions().id(std::string(credit.id)));
 }
 
+/// An attribute that the credit lacks, and that can give a request another period.
+std::optional<std::string> absent_period_attribute(const CompiledRule& rule,
+                                                   const std::string& stem,
+                                                   const Attributes& attributes) {
+  const RuleSpec& spec = rule.spec();
+  if (spec.anchor_from && !attributes.find(*spec.anchor_from)) return spec.anchor_from;
+  for (std::size_t i = 0; i < spec.overrides.size(); ++i) {
+    if (rule.variants()[i + 1].stem == stem) continue;
+    for (const ConditionSpec& condition : spec.overrides[i].when) {
+      if (!attributes.find(condition.attribute)) return condition.attribute;
+    }
+  }
+  return std::nullopt;
+}
+
 /// One credit on its way to one counter's period.
 struct CreditWriter {
   const Context& context;
@@ -46,8 +61,10 @@ struct CreditWriter {
   const StatedKey& key;
   const std::string& stem;
   Check check;
+  /// Matters only if the counter is not in use, and so does not know its own period.
+  std::optional<std::string> absent_attribute;
 
-  [[nodiscard]] CallStatus write() const {
+  [[nodiscard]] CallStatus write() {
     // The period can end between the two steps, and the credit then belongs to the next.
     for (int tries = 0; tries < kMostCreditTries; ++tries) {
       Micros end = 0;
@@ -62,7 +79,7 @@ struct CreditWriter {
   }
 
   /// A counter in use knows its own end. Otherwise it is that of a period which began now.
-  CallStatus find_end_of_period(Micros& end) const {
+  CallStatus find_end_of_period(Micros& end) {
     std::vector<OperationPtr> peeks;
     for (const Check& shard : every_shard({check}))
       peeks.push_back(make_operation(Peek{.checks = {shard}}));
@@ -73,6 +90,7 @@ struct CreditWriter {
       if (const Micros left = result.outcomes.front().reset_after; left > 0)
         end = std::max(end, now + left);
     }
+    if (end != 0) absent_attribute.reset();
     if (end == 0) end = FixedWindow().charge(check.claim.quota, now, 1).at;
     return {};
   }
@@ -110,7 +128,14 @@ struct CreditWriter {
                       credit.amount, round_up_to(left, kSecond), in_quotes(credit.id)));
     }
     await_amendments(context);
-    return call_status(Reason::ok, {}, is_new ? 1 : 0);
+    const std::string remark =
+        is_new && absent_attribute
+            ? fmt::format(
+                  "the key is not in use and {} was not given, so the credit is for the "
+                  "period of a request without it, which ends in {} s",
+                  in_quotes(*absent_attribute), round_up_to(left, kSecond))
+            : "";
+    return call_status(Reason::ok, {.message = remark}, is_new ? 1 : 0);
   }
 };
 
@@ -134,7 +159,8 @@ CallStatus give_credit(const Context& context, const RuleSet& rules, const Credi
                       .credit = credit,
                       .key = key,
                       .stem = variant.stem,
-                      .check = std::move(check)}
+                      .check = std::move(check),
+                      .absent_attribute = absent_period_attribute(*rule, variant.stem, attributes)}
       .write();
 }
 

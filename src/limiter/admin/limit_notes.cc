@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t kNoteSets = 65'536;
 constexpr std::size_t kNotesInASet = 4;
 constexpr Micros kShortestFreshness = 10 * kSecond;
-constexpr Micros kLongestFreshness = 600 * kSecond;
+constexpr Micros kLongestFreshness = 60 * kSecond;
 
 }  // namespace
 

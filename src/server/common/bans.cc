@@ -29,7 +29,11 @@ std::optional<Decision> find_ban_on_other_spelling(const Service& service,
                                                    detail::Intent intent) {
   if (!service.api.has_bans()) return std::nullopt;
   Attributes respelt = attributes;
-  spell_as_banned(respelt, *service.config.get());
+  const ConfigPtr config = service.config.get();
+  spell_as_banned(respelt, *config);
+  // A ban on its network covers an IPv6 address.
+  if (const auto address = parse_hop(attributes.find("ip").value_or("")))
+    set_address(respelt, *address, config->ipv6_prefix);
   if (detail::Access::data(respelt) == detail::Access::data(attributes)) return std::nullopt;
   return service.api.deny_if_banned(respelt, intent);
 }
