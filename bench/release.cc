@@ -23,12 +23,12 @@ void against_last_release() {
     const Figures medians = interleaved({one_pair}, 61).front();
     row({name, figure(medians[0]), figure(medians[1]), figure(medians[2])});
   };
-  table({"Caller's CPU for a plain decision, µs", "last release", "this build", "ratio"});
-  compare("memory, blocking", "memory", 1, 200'000);
+  table({"CPU for a plain decision, µs", "last release", "this build", "ratio"});
+  compare("the caller: memory, blocking", "memory", 1, 200'000);
   compare("Redis, blocking", redis->url(), 1, 2000);
   compare("Redis, 256 callers", redis->url(), 256, 80'000);
-  compare("the same, Redis's own CPU", redis->url(), 256, 80'000, true);
-  compare("one blocking caller, Redis's own CPU", redis->url(), 1, 2000, true);
+  compare("Redis itself: 256 callers", redis->url(), 256, 80'000, true);
+  compare("Redis itself: one blocking caller", redis->url(), 1, 2000, true);
 }
 
 const Section kRelease("release", "Against the last release", against_last_release);

@@ -40,8 +40,8 @@ Limiter with_stored(const Store& store, std::size_t count) {
   return limiter;
 }
 
-/// Microseconds of this process's CPU, and of Redis's, for each decision. Every key has a counter,
-/// and with all the overrides stored every key has one of those.
+/// Microseconds of CPU for each decision: this process's, Redis's and both. Each request is for
+/// another key, so a look-up among a million overrides finds nothing in the processor's caches.
 std::function<Figures()> deciding(const Limiter& limiter, test::RedisServer* redis) {
   const auto load = [=](std::size_t count) {
     const Extent extent{.decisions = count, .time = 0s};
@@ -52,15 +52,30 @@ std::function<Figures()> deciding(const Limiter& limiter, test::RedisServer* red
     const auto redis_cpu = [&] { return redis != nullptr ? cpu_seconds(*redis) : 0; };
     const double redis_before = redis_cpu();
     const std::clock_t before = std::clock();
-    const Work work = load(300'000);
+    const Work work = load(100'000);
     const double own = static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC;
     require(work.admitted == work.decisions, "every request was admitted");
-    return Figures{own * 1e6 / work.decisions, (redis_cpu() - redis_before) * 1e6 / work.decisions};
+    const double in_redis = redis_cpu() - redis_before;
+    const double scale = 1e6 / work.decisions;
+    return Figures{own * scale, in_redis * scale, (own + in_redis) * scale};
   };
 }
 
-void ratio_row(const std::string& name, double none, double many) {
-  row({name, figure(none), figure(many), figure(many / none)});
+/// Many short pairs, because the machine's speed drifts by more than the two differ.
+void compare_decisions(const std::vector<std::string>& names, const std::function<Figures()>& none,
+                       const std::function<Figures()>& many) {
+  const auto one_pair = [&] {
+    const Figures without = none();
+    const Figures with = many();
+    Figures figures;
+    for (std::size_t i = 0; i < names.size(); ++i)
+      figures.insert(figures.end(), {without[i], with[i], with[i] / without[i]});
+    return figures;
+  };
+  const Figures medians = interleaved({one_pair}, 25).front();
+  for (std::size_t i = 0; i < names.size(); ++i)
+    row({names[i], figure(medians[3 * i]), figure(medians[(3 * i) + 1]),
+         figure(medians[(3 * i) + 2])});
 }
 
 void a_million_overrides() {
@@ -81,16 +96,13 @@ void a_million_overrides() {
   row({"", figure(in_redis, 0), figure(resident_megabytes(getpid()) - own_before, 0),
        figure(start)});
 
-  const std::vector<Figures> costs =
-      interleaved({deciding(with_stored(Store::redis(bare->url(), test::patient()), 0), bare.get()),
-                   deciding(writer, full.get()), deciding(with_stored(Store::memory(), 0), nullptr),
-                   deciding(with_stored(Store::memory(), kStored), nullptr)},
-                  9);
   table({"µs of CPU for a decision", "no override", "1,000,000", "ratio"});
-  ratio_row("on Redis: the caller", costs[0][0], costs[1][0]);
-  ratio_row("on Redis: Redis", costs[0][1], costs[1][1]);
-  ratio_row("on Redis: both", costs[0][0] + costs[0][1], costs[1][0] + costs[1][1]);
-  ratio_row("from memory", costs[2][0], costs[3][0]);
+  compare_decisions(
+      {"on Redis: the caller", "on Redis: Redis", "on Redis: both"},
+      deciding(with_stored(Store::redis(bare->url(), test::patient()), 0), bare.get()),
+      deciding(writer, full.get()));
+  compare_decisions({"from memory"}, deciding(with_stored(Store::memory(), 0), nullptr),
+                    deciding(with_stored(Store::memory(), kStored), nullptr));
 }
 
 /// Seconds to import the customers' limits and to list those above 80%, which are a fifth.

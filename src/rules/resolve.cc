@@ -144,12 +144,12 @@ std::size_t resolve_variant(const CompiledRule& rule, const Attributes& attribut
 
 Check variant_check(const CompiledRule& rule, const Variant& variant, std::string key) {
   const RuleSpec& spec = rule.spec();
-  Check check{.key = std::move(key),
-              .claim = {.quota = variant.quota,
-                        .shadow = spec.shadow,
-                        .counts_attempts = spec.count == Count::attempts,
-                        .block = rule.block_steps()},
-              .label = rule.label()};
+  const Claim claim{.quota = variant.quota,
+                    .shadow = spec.shadow,
+                    .counts_attempts = spec.count == Count::attempts,
+                    .block = rule.block_steps()};
+  // With every member given, the compiler does not first fill it with zeros.
+  Check check{.key = std::move(key), .claim = claim, .label = rule.label(), .shard = Shard()};
   check.label.variant = variant.identity;
   check.label.shortcuts = variant.shortcuts;
   return check;

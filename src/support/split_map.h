@@ -18,7 +18,10 @@ class SplitMap {
 
   [[nodiscard]] const Value* find(std::string_view key) const {
     const auto& piece = pieces_[piece_of(key)];
-    const auto found = piece.find(absl::string_view(key.data(), key.size()));
+    const absl::string_view text(key.data(), key.size());
+    // A look-up reads two places in a large table. This waits for both at once.
+    piece.prefetch(text);
+    const auto found = piece.find(text);
     return found == piece.end() ? nullptr : &found->second;
   }
 
