@@ -118,7 +118,8 @@ Figures import_and_list(const Store& store) {
   }
   charged.wait();
   const double list = seconds_of([&] {
-    const auto items = test::all_pages([&](auto at) { return limiter.usage("plan", 0.8, at); });
+    const auto items =
+        test::all_pages([&](const auto& at) { return limiter.usage("plan", 0.8, at); });
     require(items.size() == kCustomers / 5, "the list has each customer above 80%");
   });
   return {import, list};

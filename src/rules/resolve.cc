@@ -144,12 +144,13 @@ std::size_t resolve_variant(const CompiledRule& rule, const Attributes& attribut
 
 Check variant_check(const CompiledRule& rule, const Variant& variant, std::string key) {
   const RuleSpec& spec = rule.spec();
-  const Claim claim{.quota = variant.quota,
-                    .shadow = spec.shadow,
-                    .counts_attempts = spec.count == Count::attempts,
-                    .block = rule.block_steps()};
-  // With every member given, the compiler does not first fill it with zeros.
-  Check check{.key = std::move(key), .claim = claim, .label = rule.label(), .shard = Shard()};
+  Check check;
+  check.key = std::move(key);
+  check.label = rule.label();
+  check.claim.quota = variant.quota;
+  check.claim.shadow = spec.shadow;
+  check.claim.counts_attempts = spec.count == Count::attempts;
+  check.claim.block = rule.block_steps();
   check.label.variant = variant.identity;
   check.label.shortcuts = variant.shortcuts;
   return check;

@@ -138,6 +138,7 @@ TEST_P(Amendments, ExportCanBeImportedWhole) {
                                         std::string(4000, 'y')};
   const auto key = [](const std::string& name) { return customer(name).set("api_key", "secret"); };
   std::vector<StoredOverride> overrides;
+  overrides.reserve(1104);
   for (int i = 0; i < 1100; ++i) overrides.emplace_back("a b", key(std::to_string(i)), i);
   for (const std::string& name : odd) {
     overrides.push_back(StoredOverride("a b", key(name), 7).burst(0).lifetime(1h));
@@ -146,8 +147,8 @@ TEST_P(Amendments, ExportCanBeImportedWhole) {
   }
   ASSERT_EQ(limiter.set_overrides(overrides).changed(), 1104);
 
-  const auto exported = all_pages([&](auto cursor) { return limiter.overrides(cursor); });
-  const auto bans = all_pages([&](auto cursor) { return limiter.bans(cursor); });
+  const auto exported = all_pages([&](const auto& cursor) { return limiter.overrides(cursor); });
+  const auto bans = all_pages([&](const auto& cursor) { return limiter.bans(cursor); });
   ASSERT_EQ(exported.size(), 1104);
   EXPECT_TRUE(exported.front().attributes().find("api_key").value_or("").starts_with('#'));
   // Setting them again makes no difference, so nothing was lost on the way out.
@@ -282,7 +283,7 @@ class Usage : public Amendments {
   std::map<std::string, std::string> listed(const std::string& rule, double above = 0) {
     std::map<std::string, std::string> lines;
     for (const KeyUsage& item :
-         all_pages([&](auto cursor) { return limiter.usage(rule, above, cursor); })) {
+         all_pages([&](const auto& cursor) { return limiter.usage(rule, above, cursor); })) {
       lines[std::string(item.attributes().find("customer").value_or("all"))] +=
           std::to_string(item.used()) + '/' + std::to_string(item.limit()) +
           (item.limit_assumed() ? " assumed" : "") + (item.blocked() ? " blocked" : "");
@@ -297,8 +298,8 @@ TEST_P(Usage, AgreesWithAPeekForEveryAlgorithm) {
   rules.push_back(Rule::concurrency("slots", 10));
   for (Rule& rule : rules) {
     use_alone(rule.key({"customer"}));
-    const std::string held = ask(8, customer("a:b")).ticket().detach();
-    const std::string other = ask(7, customer("")).ticket().detach();
+    std::ignore = ask(8, customer("a:b")).ticket().detach();
+    std::ignore = ask(7, customer("")).ticket().detach();
     at(1s);
     EXPECT_EQ(listed(rule.name()), (Lines{{"a:b", "8/10"}, {"", "7/10"}}));
     const Page<KeyUsage> page = limiter.usage(rule.name(), 0.8);

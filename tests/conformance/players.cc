@@ -235,6 +235,23 @@ class ModelPlayer final : public Player {
     }
   }
 
+  /// Charges one rule and adds it to the answer. Returns its retry time.
+  std::int64_t conclude(Model& model, bool fits, bool charging, Answer& answer,
+                        OpenTicket& ticket) {
+    if (const std::int64_t left = model.blocked_for(now); left > 0) {
+      ticket.charges.emplace_back();
+      answer.limits += limit_text(false, Model(model.rule).remaining(now), 0, left);
+      return left;
+    }
+    const std::int64_t cost = ticket.estimate;
+    const bool counts = charging && model.rule.limit > 0 &&
+                        (model.rule.count == "attempts" || (answer.admitted && fits));
+    ticket.charges.push_back(counts ? std::optional(model.charge(now, cost)) : std::nullopt);
+    answer.limits +=
+        limit_text(fits, model.in_use(now), model.remaining(now), model.reset_after(now));
+    return answer.admitted ? 0 : model.retry_after(now, cost);
+  }
+
   Answer decide(std::int64_t cost, bool charging) {
     if (charging) start_blocks(cost);
     Answer answer;
@@ -255,20 +272,8 @@ class ModelPlayer final : public Player {
     OpenTicket ticket{.estimate = cost};
     std::int64_t retry = 0;
     for (std::size_t i = 0; i < models_.size(); ++i) {
-      Model& model = models_[i];
-      if (const std::int64_t left = model.blocked_for(now); left > 0) {
-        ticket.charges.emplace_back();
-        answer.limits += limit_text(false, Model(model.rule).remaining(now), 0, left);
-        if (!model.rule.shadow) retry = std::max(retry, left);
-        continue;
-      }
-      const bool counts = charging && model.rule.limit > 0 &&
-                          (model.rule.count == "attempts" || (answer.admitted && fits[i]));
-      ticket.charges.push_back(counts ? std::optional(model.charge(now, cost)) : std::nullopt);
-      answer.limits +=
-          limit_text(fits[i], model.in_use(now), model.remaining(now), model.reset_after(now));
-      if (!answer.admitted && !model.rule.shadow)
-        retry = std::max(retry, model.retry_after(now, cost));
+      const std::int64_t own_retry = conclude(models_[i], fits[i], charging, answer, ticket);
+      if (!models_[i].rule.shadow) retry = std::max(retry, own_retry);
     }
     if (answer.admitted && charging && std::ranges::any_of(rules, wants_ticket))
       tickets_.push_back(ticket);

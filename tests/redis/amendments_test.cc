@@ -60,7 +60,7 @@ TEST(RedisAmendments, ReachOtherInstancesAndTheFirstDecisionOfANewOne) {
   cluster.begin_move(9000, 1, 0);
   cluster.finish_move(9000, 1, 0);
   const Limiter reader = instance_at(cluster.url());
-  EXPECT_EQ(all_pages([&](auto cursor) { return reader.usage("r", 0, cursor); }).size(), 60);
+  EXPECT_EQ(all_pages([&](const auto& cursor) { return reader.usage("r", 0, cursor); }).size(), 60);
 }
 
 TEST(RedisAmendments, HoldThroughAnOutageAndCatchUpAfterIt) {

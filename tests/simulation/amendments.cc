@@ -132,7 +132,7 @@ void draw_amendments(Dice& dice, Scenario& scenario) {
     if (change.kind == Change::Kind::override) rule.stored_limits.push_back(change.amount);
     if (change.kind == Change::Kind::credit) rule.credits += change.amount;
   }
-  std::ranges::stable_sort(scenario.changes, {}, &Change::at);
+  std::ranges::sort(scenario.changes, {}, &Change::at);
 }
 
 void make_change(const Limiter& limiter, const Scenario& scenario, const Change& change) {

@@ -43,7 +43,7 @@ class TableWriter {
 
   CallStatus write(std::string remark) {
     // Removals go first, so that a list which fits the cap in the end fits it on the way.
-    std::ranges::stable_partition(changes_, &Amendment::removes);
+    std::ranges::partition(changes_, &Amendment::removes);
     if (!fits()) sweep();
     if (!fits()) return full();
     CallStatus status = call_status(Reason::ok, {.message = std::move(remark)});
