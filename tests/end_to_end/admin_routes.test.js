@@ -255,15 +255,16 @@ const loggedOverrides = ({ child }) => child.output.match(/^.*\bc\d+\b.*$/gm)?.l
 
 test("an import waits for a slow log, and holds up no ban meanwhile", async (t) => {
   const sluice = await startSluice(t, RULES);
-  const log = sluice.child.stderr;
-  const slowly = () => setTimeout(log.pause().resume.bind(log), 40);
-  log.on("data", slowly);
+  const log = sluice.child.stderr.pause();
+  // Each read takes all that has arrived, and shows it to the child's listener.
+  const reading = setInterval(() => log.read(), 40);
+  t.after(() => clearInterval(reading));
   const imported = change(sluice, "override", manyOverrides(IMPORTED));
   await eventually(() => loggedOverrides(sluice) > 0);
   const banned = change(sluice, "block", { attributes: { user: "mallory" } });
   assert.equal(await Promise.race([imported, banned]), 1);
   assert.equal(await imported, IMPORTED);
-  log.off("data", slowly);
+  log.resume();
   await sluice.child.says(/mallory/);
   await eventually(() => loggedOverrides(sluice) === IMPORTED);
 });
