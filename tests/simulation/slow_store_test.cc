@@ -35,6 +35,32 @@ TEST(SlowStore, IdIsRecordedHoweverLongItsShardSearchTook) {
   EXPECT_GT(slow_searches, 5);
 }
 
+TEST(SlowStore, BlockThatWasOrderedUnderAnotherLimitIsHandedBack) {
+  const Scenario scenario{.seed = 1, .latency = 4000};
+  const auto world = simulated_world(scenario);
+  const Limiter limiter(
+      world->connect(0),
+      {Rule::fixed_window("r", 1, std::chrono::hours(1)).limit_from("quota").prefetch(50)});
+  Amount admitted = 0;
+  for (int i = 0; i < 200; ++i) {
+    // The limit changes while blocks are on their way.
+    limiter.acquire_async(
+        {{"quota", std::to_string(1000 + (i / 20))}},
+        [&](const Decision& decision) { admitted += decision.allowed() ? 1 : 0; });
+    world->pass(kMillisecond / 4);
+  }
+  world->pass(world->timeout() / 2);
+  // This hands back what is held under the last limit.
+  limiter.acquire_async({{"quota", "0"}}, [](const Decision&) {});
+  world->pass(world->timeout() / 4);
+  Amount used = 0;
+  limiter.peek_async({{"quota", "1000"}}, {},
+                     [&](const Decision& decision) { used = decision.limits().at(0).used(); });
+  world->pass(world->timeout() / 4);
+  EXPECT_EQ(admitted, 200);
+  EXPECT_EQ(used, admitted);
+}
+
 TEST(SlowStore, ManyCopiesOfADeniedIdAreAllDenied) {
   const Scenario scenario{.seed = 1, .nodes = 3, .latency = 4000};
   const auto world = simulated_world(scenario);

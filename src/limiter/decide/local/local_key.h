@@ -25,6 +25,8 @@ struct LocalKey {
   Micros no_refill_until = 0;
   /// Changes when the counter is reset, which voids any block on its way.
   std::uint64_t generation = 0;
+  /// The counter has another quota now, so no request will spend what this one gets.
+  bool is_replaced = false;
   /// Requests that go on when the refill is back, by their deadlines.
   std::multimap<Micros, Waiter> waiting;
   /// Of the refill on its way. No waiter's is earlier.

@@ -31,6 +31,7 @@ LocalKeyPtr LocalTier::key_for(const Check& check, Micros now, Errands& errands)
   if (key->check.claim.quota != check.claim.quota) {
     // What was granted or denied under another quota does not hold.
     supply_.hand_back(*key, key->stock.remove_expired(INT64_MAX), errands);
+    key->is_replaced = true;
     key = std::make_shared<LocalKey>();
     key->check = check;
   }

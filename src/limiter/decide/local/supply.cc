@@ -3,7 +3,8 @@
 namespace sluice::detail {
 
 bool Supply::plan_refill(const LocalKeyPtr& key, Micros now, Errands& errands, Micros wanted_by) {
-  if (key->is_refilling() || now < key->no_refill_until || closed_) return key->is_refilling();
+  if (key->is_refilling() || now < key->no_refill_until || closed_ || key->is_replaced)
+    return key->is_refilling();
   const Check& check = key->check;
   const std::int64_t instances = context_.store->instances();
   const Amount remaining = key->likely_remaining(now);
@@ -65,7 +66,7 @@ void Supply::add_block(const Order& order, Amount size, const Result& result, Er
       key.stock.add(key.check.claim.quota, size, result.outcomes.front(), order.asked, result.now);
   // It expired on the way here. Counting refills as slow keeps requests from waiting for the next.
   if (expires <= context_.clock.now()) key.refill_time = context_.timeout;
-  if (closed_) {
+  if (closed_ || key.is_replaced) {
     hand_back(key, key.stock.remove_expired(INT64_MAX), errands);
   } else {
     context_.at_if_alive(expires, [this, kept = order.key] { expire(*kept); });
