@@ -21,6 +21,9 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conver
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
                     $<$<BOOL:${SLUICE_WERROR}>:-Werror>)
 
+# Fair shares are worked out in doubles, which must round as they do in Lua.
+add_compile_options(-ffp-contract=off)
+
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/folders.cmake)

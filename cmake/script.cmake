@@ -25,7 +25,7 @@ endfunction()
 set(lua_algorithms common fixed_window weighted_window bucket token_bucket leaky_bucket
                    sliding_window sliding_log concurrency read_string)
 sluice_join_lua(batch ${lua_algorithms} program read_together read_apart decide record run revisit
-                reset erase block clear attend batch)
+                reset erase block clear adaptation fair_shares shared attend batch)
 sluice_join_lua(lone ${lua_algorithms} lone)
 sluice_join_lua(news news)
 sluice_join_lua(amend amend)

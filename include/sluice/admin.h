@@ -100,7 +100,8 @@ class Ban final {
 /// What one key of a rule has used.
 class KeyUsage final {
  public:
-  /// The key attributes. A value that is secret or too long is "#" and a digest.
+  /// The key attributes, and for a member of a fair rule its own too. A value that is secret or too
+  /// long is "#" and a digest.
   [[nodiscard]] const Attributes& attributes() const { return data_.attributes; }
   // These are as in LimitStatus.
   [[nodiscard]] std::int64_t limit() const { return data_.limit; }
@@ -111,6 +112,9 @@ class KeyUsage final {
   [[nodiscard]] bool blocked() const { return data_.blocked; }
   /// Whether the limit depends on attributes that the key does not show, and so may be another.
   [[nodiscard]] bool limit_assumed() const { return data_.limit_assumed; }
+  /// Set if this is one member of a fair rule's key: its part of the active members' weight.
+  /// `limit` is then that part of the limit, and `used` its slots or its cost in the last window.
+  [[nodiscard]] std::optional<double> share() const { return data_.share; }
 
  private:
   friend detail::Access;
@@ -122,6 +126,7 @@ class KeyUsage final {
     std::chrono::microseconds reset_after{0};
     bool blocked = false;
     bool limit_assumed = false;
+    std::optional<double> share;
   } data_;
 };
 

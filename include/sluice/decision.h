@@ -47,6 +47,7 @@ class LimitStatus final {
   /// Whether this rule alone would admit the request.
   [[nodiscard]] bool allowed() const { return data_.allowed; }
   [[nodiscard]] bool shadow() const { return data_.shadow; }
+  /// For a rule that adapts, the one in force.
   [[nodiscard]] std::int64_t limit() const { return data_.limit; }
   /// Zero for concurrency. A calendar month reads as 30 days.
   [[nodiscard]] std::chrono::microseconds window() const { return data_.window; }
@@ -66,6 +67,7 @@ class LimitStatus final {
     std::string unit;
     bool allowed = false;
     bool shadow = false;
+    bool paused = false;
     std::int64_t limit = 0;
     std::int64_t remaining = 0;
     std::chrono::microseconds window{0};
@@ -99,8 +101,8 @@ class [[nodiscard]] Decision final {
   /// For those, store_unavailable and overloaded: the cause, in words.
   [[nodiscard]] const std::string& message() const { return data_.message; }
 
-  /// Empty unless the admission holds a lease, a unit other than requests, or a count of successes
-  /// or failures.
+  /// Empty unless the admission holds a lease, a unit other than requests, a count of successes
+  /// or failures, or a rule that adapts.
   [[nodiscard]] Ticket& ticket() { return data_.ticket; }
 
  private:

@@ -99,6 +99,12 @@ class Limiter final {
   void settle_async(std::string_view ticket, const Cost& actual, bool success,
                     TicketCallback done) const;
 
+  /// Ticket::settle_throttled, likewise.
+  [[nodiscard]] TicketStatus settle_throttled(std::string_view ticket,
+                                              std::chrono::milliseconds retry_after = {}) const;
+  void settle_throttled_async(std::string_view ticket, std::chrono::milliseconds retry_after,
+                              TicketCallback done) const;
+
   /// Extends a detached ticket and its leases.
   [[nodiscard]] TicketStatus renew(std::string_view ticket) const;
   void renew_async(std::string_view ticket, TicketCallback done) const;

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -125,6 +126,17 @@ class Rule final {
   /// A denial blocks the key: for the first step, the next time for the second, and so on. Up to 16
   /// steps, of which the last repeats. Not for concurrency.
   Rule& block(std::vector<std::chrono::milliseconds> steps);
+
+  // These are for token buckets and concurrency; see docs/sharing.md.
+
+  /// Shares each counter between the values of an attribute, by weight; one that is not listed has
+  /// 1. `headroom` is the part, up to 0.5, that those over their share leave to the others.
+  Rule& fair(std::string attribute, const std::map<std::string, double>& weights = {},
+             double headroom = 0.1);
+  /// Lowers the limit when calls are settled as throttled, and raises it again. It stays at or
+  /// above `floor`, or without that a hundredth of the limit.
+  Rule& adapt();
+  Rule& adapt(std::int64_t floor);
 
   /// For fixed windows.
   Rule& align(Align value);

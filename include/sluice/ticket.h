@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -49,6 +50,10 @@ class Ticket final {
   /// count successes get their quota back; with true, those that count failures. Blocks for at most
   /// the store's timeout.
   TicketStatus settle(const Cost& actual = {}, bool success = true);
+
+  /// Settles a call that the upstream refused for its rate, as a failure that used no tokens. Rules
+  /// that adapt keep its charge, lower their limit, and pause for `retry_after` (up to 5 minutes).
+  TicketStatus settle_throttled(std::chrono::milliseconds retry_after = {});
 
   /// True once a lease has run out or could not be renewed in time: others may hold the slot.
   [[nodiscard]] bool lost() const;

@@ -46,6 +46,11 @@ std::string fullness_text(const json::object& usage) {
 
 std::string usage_note(const json::object& usage) {
   const bool assumed = flag_in(usage, "limit_assumed");
+  if (const json::value* share = usage.if_contains("share");
+      share != nullptr && share->is_number()) {
+    return fmt::format("member, share {:.3g}%{}", 100 * share->to_number<double>(),
+                       assumed ? ", limit assumed" : "");
+  }
   if (flag_in(usage, "blocked")) return assumed ? "blocked, limit assumed" : "blocked";
   return assumed ? "limit assumed" : "";
 }
@@ -57,7 +62,9 @@ Items each_once(Items items) {
     AttributeMap attributes;
     for (const auto& attribute : attributes_in(item))
       attributes.emplace(attribute.key(), text_of(attribute.value()));
-    std::pair key(text_in(item, "rule"), std::move(attributes));
+    // The common member of a fair rule has just the attributes of its counter.
+    std::pair key(text_in(item, "rule") + (item.contains("share") ? " member" : ""),
+                  std::move(attributes));
     by_key.insert_or_assign(std::move(key), std::move(item));
   }
   items.clear();
@@ -124,18 +131,18 @@ void Console::list_usage(const std::string& rule, double above) const {
   detail::append_escaped(target, rule);
   if (above > 0) target += fmt::format("&above={}", above);
   const Items items = fullest_first(each_once(client_->list(target)));
-  print_list(
-      format_, items,
-      {"attributes", "limit", "used", "remaining", "reset_after_ms", "blocked", "limit_assumed"},
-      {{"KEY", attributes_text},
-       field_column("USED", "used", true),
-       field_column("LIMIT", "limit", true),
-       {"FULL", fullness_text, true},
-       field_column("REMAINING", "remaining", true),
-       duration_column("RESETS IN", "reset_after_ms"),
-       {"NOTE", usage_note}},
-      above > 0 ? fmt::format("No key has reached {:g}%.", 100 * above)
-                : "No key has used anything.");
+  print_list(format_, items,
+             {"attributes", "limit", "used", "remaining", "reset_after_ms", "blocked",
+              "limit_assumed", "share"},
+             {{"KEY", attributes_text},
+              field_column("USED", "used", true),
+              field_column("LIMIT", "limit", true),
+              {"FULL", fullness_text, true},
+              field_column("REMAINING", "remaining", true),
+              duration_column("RESETS IN", "reset_after_ms"),
+              {"NOTE", usage_note}},
+             above > 0 ? fmt::format("No key has reached {:g}%.", 100 * above)
+                       : "No key has used anything.");
 }
 
 void Console::list_overrides() const {

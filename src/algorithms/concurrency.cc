@@ -50,6 +50,11 @@ bool Concurrency::holds(Mark mark) const {
   return leases_->expiry.contains({mark.at, mark.serial});
 }
 
+Micros Concurrency::end_of(Mark mark) const {
+  const auto lease = leases_->expiry.find({mark.at, mark.serial});
+  return lease == leases_->expiry.end() ? 0 : lease->second;
+}
+
 Amount Concurrency::held_elsewhere() const {
   const auto lease = leases_->expiry.find(kElsewhere);
   return lease == leases_->expiry.end() ? 0

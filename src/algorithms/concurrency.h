@@ -25,6 +25,8 @@ class Concurrency {
   void correct(const Quota& quota, Micros now, Mark mark, Amount delta);
 
   [[nodiscard]] bool holds(Mark mark) const;
+  /// 0 if there is no such lease.
+  [[nodiscard]] Micros end_of(Mark mark) const;
   void renew(const Quota& quota, Micros now, Mark mark);
 
   /// One lease that stands for slots which are held through another store.

@@ -65,6 +65,43 @@ void conclude(State& state, const Claim& claim, Micros now, Intent intent, bool 
   }
 }
 
+Quota in_force(const Question& question) {
+  const Quota& ceiling = question.claim->quota;
+  return ceiling.lowered_to(ceiling.limit - question.terms->standing.withheld);
+}
+
+Outcome examine_shared(const Question& question, Micros now) {
+  const Claim& claim = *question.claim;
+  const ShareTerms& terms = *question.terms;
+  return {.fits = claim.cost <= claim.quota.capacity() && now >= terms.closed_until &&
+                  room_in(*question.counter, in_force(question), now) >= terms.need,
+          .standing = terms.standing};
+}
+
+template <typename State>
+void conclude_shared(State& state, const Question& question, Micros now, bool counted,
+                     Outcome& outcome) {
+  const Claim& claim = *question.claim;
+  const ShareTerms& terms = *question.terms;
+  const Quota quota = in_force(question);
+  if (!counted) outcome.mark.at = Mark::kUncounted;
+  if (counted && claim.cost > 0) outcome.mark = state.charge(quota, now, claim.cost);
+  if (counted && outcome.mark.serial == 0) outcome.mark.serial = now;
+
+  const Amount room = state.room(quota, now);
+  const Amount left_to_others = std::max<Amount>(0, terms.need - claim.cost);
+  if (quota.limit > 0 && now >= terms.closed_until)
+    outcome.remaining = std::max<Amount>(0, room - left_to_others);
+  outcome.set_used(claim.quota, quota.unused_room() - room);
+  outcome.reset_after = std::max<Micros>(0, state.idle_at(quota, now) - now);
+  if (claim.cost > claim.quota.capacity()) {
+    outcome.retry_after = Outcome::kNever;
+  } else if (!outcome.fits) {
+    const Micros room_at = room < terms.need ? state.room_at(quota, now, terms.need) : now;
+    outcome.retry_after = std::max(room_at, terms.closed_until) - now;
+  }
+}
+
 }  // namespace
 
 bool decide(std::span<const Question> questions, Intent intent, Micros now,
@@ -72,13 +109,24 @@ bool decide(std::span<const Question> questions, Intent intent, Micros now,
   bool admitted = intent != Intent::refuse;
   for (std::size_t i = 0; i < questions.size(); ++i) {
     const Claim& claim = *questions[i].claim;
-    outcomes[i] = std::visit([&](const auto& state) { return examine(state, claim, now); },
-                             *questions[i].counter);
+    if (questions[i].terms != nullptr) [[unlikely]] {
+      outcomes[i] = examine_shared(questions[i], now);
+    } else {
+      outcomes[i] = std::visit([&](const auto& state) { return examine(state, claim, now); },
+                               *questions[i].counter);
+    }
     if (claim.block) apply_block(questions[i], intent, now, outcomes[i]);
     if (!outcomes[i].fits && !claim.shadow) admitted = false;
   }
   for (std::size_t i = 0; i < questions.size(); ++i) {
     if (outcomes[i].blocked) continue;
+    if (questions[i].terms != nullptr) [[unlikely]] {
+      const bool counted = intent != Intent::peek && admitted && outcomes[i].fits;
+      std::visit(
+          [&](auto& state) { conclude_shared(state, questions[i], now, counted, outcomes[i]); },
+          *questions[i].counter);
+      continue;
+    }
     const Claim& claim = *questions[i].claim;
     std::visit([&](auto& state) { conclude(state, claim, now, intent, admitted, outcomes[i]); },
                *questions[i].counter);

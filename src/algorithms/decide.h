@@ -5,6 +5,7 @@
 
 #include "algorithms/block.h"
 #include "algorithms/counter.h"
+#include "algorithms/sharing.h"
 
 namespace sluice::detail {
 
@@ -16,6 +17,25 @@ struct Claim {
   bool counts_attempts = false;
   /// Null unless a denial blocks the key.
   BlockSteps block;
+  /// Null unless the rule has `fair` or `adapt`.
+  SharingPtr sharing;
+
+  [[nodiscard]] bool is_fair() const { return sharing && sharing->fair; }
+  [[nodiscard]] bool adapts() const { return sharing && sharing->adapt; }
+  [[nodiscard]] bool has_pushback() const {
+    return sharing && sharing->adapt && sharing->adapt->pushback.kind != Pushback::Kind::none;
+  }
+  /// If this claim has that option of Sharing, it gets a copy in which the option is changed.
+  template <typename Option, typename Change>
+  void change(std::optional<Option> Sharing::* option, Change change) {
+    if (!sharing) return;
+    Sharing changed = *sharing;
+    if (std::optional<Option>& own = changed.*option) change(*own);
+    sharing = std::make_shared<const Sharing>(std::move(changed));
+  }
+  void set_pushback(Pushback pushback) {
+    change(&Sharing::adapt, [&](Adapting& adapt) { adapt.pushback = pushback; });
+  }
 
   bool operator==(const Claim&) const = default;
 };
@@ -39,6 +59,8 @@ struct Outcome {
   /// What is in use beyond what `remaining` implies: the part over the limit. Negative where a
   /// shortcut in this instance reports less room than the counter has.
   Amount excess = 0;
+  /// For a shared counter.
+  Standing standing;
 
   [[nodiscard]] Amount used(const Quota& quota) const {
     return std::max<Amount>(0, quota.used_with(remaining, excess));
@@ -61,6 +83,8 @@ struct Question {
   Counter* counter = nullptr;
   /// Needed if the claim can block.
   Block* block = nullptr;
+  /// Needed if the counter is shared.
+  const ShareTerms* terms = nullptr;
 };
 
 /// Decides one request, all or nothing, charges the counters and starts the blocks. Returns

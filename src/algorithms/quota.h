@@ -58,6 +58,16 @@ struct Quota {
     return (limit == 0 ? 0 : std::max<Amount>(0, unused_room() - remaining)) + excess;
   }
 
+  /// With a lower limit, and a burst that is lower in proportion.
+  [[nodiscard]] Quota lowered_to(Amount in_force) const {
+    Quota lowered = *this;
+    if (in_force >= limit) return lowered;
+    lowered.limit = in_force;
+    if (depth > 0)
+      lowered.depth = std::max<Amount>(1, static_cast<Amount>(Wide{depth} * in_force / limit));
+    return lowered;
+  }
+
   /// Shortens a leaky bucket's queue so that nothing waits longer than `wait`.
   void limit_wait(Micros wait) {
     const Wide backlog = std::min(Wide{wait} * limit, (Wide{depth} * window) + depth_fraction);
@@ -79,6 +89,7 @@ struct Mark {
   static constexpr std::int64_t kLatest = -3;
 
   std::int64_t at = kNowhere;
+  /// For a shared counter, unless this is a lease: when the request was admitted.
   std::int64_t serial = 0;
 
   [[nodiscard]] bool is(std::int64_t place) const { return at == place || at == kLatest; }

@@ -33,6 +33,8 @@ void describe(LimitStatus& status, const Check& check, const Outcome& outcome, O
   data.allowed = outcome.fits;
   data.shadow = check.claim.shadow;
   data.limit = origin.kind == Origin::Kind::failure_policy ? origin.limit : check.claim.quota.limit;
+  data.limit -= outcome.standing.withheld;
+  data.paused = outcome.standing.paused;
   data.remaining = outcome.remaining;
   data.used = origin.used(check, outcome);
   data.window = microseconds(check.is_lease() ? 0 : check.claim.quota.window);

@@ -135,8 +135,21 @@ TicketStatus Limiter::settle(std::string_view ticket, const Cost& actual, bool s
 
 void Limiter::settle_async(std::string_view ticket, const Cost& actual, bool success,
                            TicketCallback done) const {
-  impl_->core().tickets().settle(detail::from_base64url(ticket).value_or(""), actual,
-                                 detail::ending_of(success), std::move(done));
+  impl_->core().tickets().settle(detail::from_base64url(ticket).value_or(""),
+                                 {.actual = actual, .ending = detail::ending_of(success)},
+                                 std::move(done));
+}
+
+TicketStatus Limiter::settle_throttled(std::string_view ticket,
+                                       std::chrono::milliseconds retry_after) const {
+  return wait_for<TicketStatus>(
+      [&](auto done) { settle_throttled_async(ticket, retry_after, done); });
+}
+
+void Limiter::settle_throttled_async(std::string_view ticket, std::chrono::milliseconds retry_after,
+                                     TicketCallback done) const {
+  impl_->core().tickets().settle(detail::from_base64url(ticket).value_or(""),
+                                 detail::Settlement::throttled(retry_after), std::move(done));
 }
 
 TicketStatus Limiter::renew(std::string_view ticket) const {

@@ -5,6 +5,7 @@
 #include "store/redis/net/settings.h"
 #include "store/upkeep/upkeep.h"
 #include "support/access.h"
+#include "support/crypto.h"
 
 namespace sluice::detail {
 namespace {
@@ -86,9 +87,15 @@ void ServerApi::refund(Checks checks, std::function<void()> done) const {
   core_of(limiter_).refund(std::move(checks), std::move(done));
 }
 
-void ServerApi::settle(const Ticket& ticket, const Cost& actual, Ending ending,
+void ServerApi::settle(const Ticket& ticket, const Settlement& settlement,
                        Limiter::TicketCallback done) {
-  Access::impl(ticket)->settle(actual, ending, std::move(done));
+  Access::impl(ticket)->settle(settlement, std::move(done));
+}
+
+void ServerApi::settle(std::string_view ticket, const Settlement& settlement,
+                       Limiter::TicketCallback done) const {
+  core_of(limiter_).tickets().settle(from_base64url(ticket).value_or(""), settlement,
+                                     std::move(done));
 }
 
 }  // namespace sluice::detail

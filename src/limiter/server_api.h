@@ -7,6 +7,7 @@
 #include "limiter/decide/settings.h"
 #include "limiter/observer.h"
 #include "rules/rule_set.h"
+#include "rules/settlement.h"
 #include "sluice/limiter.h"
 
 // All that the server uses of the limiter beyond the public API. It includes no other header from
@@ -75,8 +76,11 @@ class ServerApi {
   /// Takes each check's cost off its counter's latest charge.
   void refund(Checks checks, std::function<void()> done) const;
   /// Ticket::settle without blocking. The ticket must not be empty.
-  static void settle(const Ticket& ticket, const Cost& actual, Ending ending,
+  static void settle(const Ticket& ticket, const Settlement& settlement,
                      Limiter::TicketCallback done);
+  /// The same for a detached ticket.
+  void settle(std::string_view ticket, const Settlement& settlement,
+              Limiter::TicketCallback done) const;
 
  private:
   Limiter limiter_;

@@ -57,6 +57,9 @@ bool CrossSlotGuard::admits(const Entry& entry, std::span<const Check> checks) {
   for (const Check& check : checks) {
     entry_keys_.push_back(keys_[check.key]);
     if (check.block_key) entry_keys_.push_back(keys_[*check.block_key]);
+    for (const std::optional<KeyIndex>& key : check.shared_keys) {
+      if (key) entry_keys_.push_back(keys_[*key]);
+    }
   }
   if (entry.ticket) entry_keys_.push_back(keys_[entry.ticket->key]);
   if (entry.id) entry_keys_.push_back(keys_[entry.id->key]);

@@ -27,7 +27,7 @@ void serve(Context context, std::span<const Argument> arguments) {
   const std::optional<std::size_t> keys = count_keys(arguments);
   const std::string_view version = keys ? text_of(arguments[1]) : "";
   const bool cross_slot =
-      version == detail::kCrossSlotVersion || version == detail::kLockoutCrossSlotVersion;
+      version == detail::kCrossSlotVersion || version == detail::kSecondCrossSlotVersion;
   if (api.is_keys_position_request(context) != 0) {
     if (cross_slot) return;
     for (std::size_t i = 0; i < keys.value_or(0); ++i) {
@@ -41,7 +41,7 @@ void serve(Context context, std::span<const Argument> arguments) {
   std::optional<CrossSlotGuard> guard;
   if (cross_slot) guard = CrossSlotGuard::create(context, names);
   // On these words the client falls back: to a batch for each slot, or to its script.
-  if (!guard && version != detail::kProtocolVersion && version != detail::kLockoutVersion) {
+  if (!guard && version != detail::kProtocolVersion && version != detail::kSecondVersion) {
     throw std::invalid_argument("ERR unknown command version");
   }
   std::vector<std::string_view> notes;

@@ -42,6 +42,13 @@ class ProgramReader {
     std::string_view steps;
   };
 
+  struct ListedSharing {
+    /// How many of the entry's checks are left from this one on.
+    std::size_t left = 0;
+    std::array<std::optional<KeyIndex>, 3> keys;
+    detail::Sharing sharing;
+  };
+
   bool require(bool condition) { return ok_ = ok_ && condition; }
 
   std::int64_t number(std::int64_t least, std::int64_t most) {
@@ -132,6 +139,7 @@ class ProgramReader {
       case WireVerb::reset:
       case WireVerb::refund:
       case WireVerb::acquire_each:
+      case WireVerb::shared:
         break;
     }
   }
@@ -192,6 +200,53 @@ class ProgramReader {
     program_.entries.push_back(entry);
   }
 
+  std::optional<KeyIndex> optional_key() {
+    const std::int64_t slot = number(0, strings_);
+    return slot == 0 ? std::nullopt : std::optional(key_at(slot));
+  }
+
+  ListedSharing read_sharing() {
+    using detail::Membership;
+    using detail::Pushback;
+    ListedSharing listed{.left = static_cast<std::size_t>(number(1, detail::kMaxMatchingRules))};
+    auto& [adaptation, crowd, member] = listed.keys;
+    adaptation = optional_key();
+    const detail::Adapting adapt{.floor = number(0, kMaxAmount),
+                                 .pushback = {.kind = static_cast<Pushback::Kind>(number(0, 2)),
+                                              .pause = number(0, Pushback::kLongestPause)}};
+    crowd = optional_key();
+    member = optional_key();
+    const Membership fair{.id = number(0, Membership::kMaxId),
+                          .weight = number(1, Membership::kMaxWeight),
+                          .headroom = number(0, Membership::kWholeCapacity),
+                          .yields = flag()};
+    require(crowd.has_value() == member.has_value());
+    if (adaptation) listed.sharing.adapt = adapt;
+    if (crowd) listed.sharing.fair = fair;
+    return listed;
+  }
+
+  void read_shared(Entry entry) {
+    entry.verb = static_cast<WireVerb>(number(1, static_cast<int>(WireVerb::settle_and_clear)));
+    require(entry.verb != WireVerb::reset && entry.verb != WireVerb::acquire_each);
+    // Only the script needs to be told whether that verb charges, and the size of its checks.
+    flag();
+    number(3, 6);
+    std::vector<ListedSharing> all;
+    for (auto count = number(1, detail::kMaxMatchingRules); ok_ && count > 0; --count)
+      all.push_back(read_sharing());
+    read_body(entry);
+    const std::span<Check> checks = program_.checks_of(program_.entries.back());
+    for (ListedSharing& listed : all) {
+      if (!require(listed.left <= checks.size() && program_.entries.back().count == 1)) return;
+      Check& check = checks[checks.size() - listed.left];
+      const detail::Claim& claim = check.claim;
+      require(can_be_shared(claim.quota.algorithm) && !check.block_key && !claim.counts_attempts);
+      check.shared_keys = listed.keys;
+      check.claim.sharing = std::make_shared<const detail::Sharing>(std::move(listed.sharing));
+    }
+  }
+
   /// Becomes one acquire for each slot.
   void read_run(Entry entry) {
     entry.verb = WireVerb::acquire;
@@ -211,13 +266,17 @@ class ProgramReader {
 
   void read_entry() {
     Entry entry;
-    entry.verb = static_cast<WireVerb>(number(1, static_cast<int>(WireVerb::settle_and_clear)));
+    entry.verb = static_cast<WireVerb>(number(1, static_cast<int>(WireVerb::shared)));
     const auto size = sizeof(double) * static_cast<std::size_t>(number(0, kMostBytes));
     entry.deadline = any_number();
     if (!require(size <= rest_.size())) return;
     const std::string_view next = rest_.substr(size);
     rest_ = rest_.substr(0, size);
-    entry.verb == WireVerb::acquire_each ? read_run(entry) : read_body(entry);
+    if (entry.verb == WireVerb::shared) {
+      read_shared(entry);
+    } else {
+      entry.verb == WireVerb::acquire_each ? read_run(entry) : read_body(entry);
+    }
     require(work_ <= kMostWork && rest_.empty());
     rest_ = next;
   }

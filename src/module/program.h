@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -21,6 +22,8 @@ struct Check {
   KeyIndex key = 0;
   /// In a decision, set if the claim can block. In a settlement, if the key is to be cleared.
   std::optional<KeyIndex> block_key;
+  /// For a shared claim, in the order of SharedState::Part.
+  std::array<std::optional<KeyIndex>, 3> shared_keys;
   /// For a calendar window, the period that the client expects it to be in. Otherwise empty.
   detail::Period period;
   Amount actual = 0;

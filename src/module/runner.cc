@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "algorithms/shared_state.h"
 #include "module/open_keys.h"
 #include "module/reply.h"
 #include "module/stored_set.h"
@@ -29,8 +30,14 @@ struct Opened {
   detail::Block block;
   /// As it was found.
   std::string block_view;
+  /// Null unless the claim is shared.
+  std::unique_ptr<detail::SharedState> shared;
   std::int64_t charges = 0;
   bool did_not_fit = false;
+
+  [[nodiscard]] const detail::Quota& quota_in_force(const Check& check) const {
+    return shared ? shared->quota() : check.claim.quota;
+  }
 };
 
 std::string write_marks(std::span<const Outcome> outcomes) {
@@ -55,7 +62,7 @@ void read_marks(std::string_view bytes, std::span<Check> checks) {
 
 /// A refund that did nothing leaves the key's expiry alone, as in the script.
 bool has_changed(const Check& check, const Opened& opened) {
-  return !opened.view.empty() && (expires_at(opened.counter, check.claim.quota) == 0 ||
+  return !opened.view.empty() && (expires_at(opened.counter, opened.quota_in_force(check)) == 0 ||
                                   write_view(opened.counter) != opened.view);
 }
 
@@ -95,19 +102,42 @@ class Runner {
       case WireVerb::attend:
         reply_.add(attend(*entry.id, entry.note));
         break;
+      case WireVerb::shared:
+        throw std::logic_error("the reader puts another verb in its place");
     }
   }
 
  private:
   Key& key(KeyIndex index) { return keys_.open(names_[index]); }
 
+  std::unique_ptr<detail::SharedState> open_shared(const Check& check) {
+    std::array<std::string, detail::SharedState::kParts> values;
+    for (std::size_t part = 0; part < values.size(); ++part) {
+      if (const std::optional<KeyIndex>& index = check.shared_keys[part])
+        require_ours(!key(*index).read(values[part]) || !values[part].empty());
+    }
+    auto shared = std::make_unique<detail::SharedState>(
+        check.claim, detail::SharedState::Values{values[0], values[1], values[2]}, now());
+    require_ours(shared->was_readable());
+    return shared;
+  }
+
+  void save_shared(const Check& check, const detail::SharedState& shared) {
+    shared.save([&](std::size_t part, const std::string& value, Micros expires) {
+      if (const std::optional<KeyIndex>& index = check.shared_keys[part])
+        key(*index).write(value, time_.expiry(expires));
+    });
+  }
+
   void open(Check& check, Opened& opened) {
     detail::Quota& quota = check.claim.quota;
     opened.set = nullptr;
+    opened.shared = check.claim.sharing ? open_shared(check) : nullptr;
     opened.charges = 0;
     opened.did_not_fit = false;
     if (is_sorted_set(quota.algorithm)) {
-      const Place place{.key = key(check.key), .quota = quota, .time = time_};
+      const Place place{
+          .key = key(check.key), .quota = opened.quota_in_force(check), .time = time_};
       opened.set = quota.algorithm == Algorithm::concurrency ? open_leases(place) : open_log(place);
       opened.counter = opened.summary = opened.set->summary();
       return;
@@ -144,12 +174,12 @@ class Runner {
     key(*check.block_key).remove();
   }
 
-  void save(const Check& check, const detail::Counter& counter) {
-    const Micros expires = expires_at(counter, check.claim.quota);
+  void save(const Check& check, const Opened& opened) {
+    const Micros expires = expires_at(opened.counter, opened.quota_in_force(check));
     if (expires == 0) {
       key(check.key).remove();
     } else {
-      key(check.key).write(write_view(counter), time_.expiry(expires));
+      key(check.key).write(write_view(opened.counter), time_.expiry(expires));
     }
   }
 
@@ -157,17 +187,26 @@ class Runner {
     key(record.key).write(value, time_.expiry(now() + record.lifetime));
   }
 
-  void conclude(const Check& check, Opened& opened) {
+  void conclude(const Check& check, Opened& opened, Amount need) {
     const detail::Claim& claim = check.claim;
     if (!opened.set) {
-      if (opened.charges > 0) save(check, opened.counter);
+      if (opened.charges > 0) save(check, opened);
       return;
     }
     if (opened.charges > 0) opened.set->charge(claim.cost, opened.charges);
     if ((opened.did_not_fit || claim.counts_attempts) && claim.cost <= claim.quota.capacity()) {
-      opened.summary.fits_at = opened.set->room_at(claim.cost);
+      opened.summary.fits_at = opened.set->room_at(need);
     }
     opened.view = write_view(opened.summary);
+  }
+
+  void conclude_shared(const Check& check, Opened& opened, const detail::ShareTerms& terms,
+                       const Outcome* acquired) {
+    conclude(check, opened, terms.need);
+    opened.view.insert(0, write_terms(terms));
+    if (acquired == nullptr) return;
+    opened.shared->note_decision(*acquired, opened.counter);
+    save_shared(check, *opened.shared);
   }
 
   /// Returns how many of the like requests pass.
@@ -179,6 +218,7 @@ class Runner {
       questions_.push_back({.claim = &checks[i].claim,
                             .counter = &opened_[i].counter,
                             .block = open_block(checks[i], opened_[i])});
+      if (opened_[i].shared) questions_.back().terms = &opened_[i].shared->work_out_terms();
     }
     const auto intent = entry.charging ? detail::Intent::acquire : detail::Intent::peek;
     std::int64_t admitted = 0;
@@ -189,7 +229,13 @@ class Runner {
         opened_[i].did_not_fit = opened_[i].did_not_fit || !outcomes_[i].fits;
       }
     }
-    for (std::size_t i = 0; i < checks.size(); ++i) conclude(checks[i], opened_[i]);
+    for (std::size_t i = 0; i < checks.size(); ++i) {
+      if (const detail::ShareTerms* terms = questions_[i].terms) {
+        conclude_shared(checks[i], opened_[i], *terms, entry.charging ? &outcomes_[i] : nullptr);
+      } else {
+        conclude(checks[i], opened_[i], checks[i].claim.cost);
+      }
+    }
     for (std::size_t i = 0; i < checks.size(); ++i) {
       if (outcomes_[i].began_block) begin_block(checks[i], opened_[i].block);
     }
@@ -223,17 +269,44 @@ class Runner {
   /// False if a lease was lost.
   bool correct(const Check& check, Opened& opened) {
     const Amount delta = check.actual - check.claim.cost;
+    if (delta == 0) return true;
     if (opened.set) return opened.set->correct(check.mark, delta);
-    detail::correct(opened.counter, check.claim.quota, now(), check.mark, delta);
-    if (delta > 0 || has_changed(check, opened)) save(check, opened.counter);
+    detail::correct(opened.counter, opened.quota_in_force(check), now(), check.mark, delta);
+    if (delta > 0 || has_changed(check, opened)) save(check, opened);
     return true;
+  }
+
+  /// False if a lease was lost.
+  bool revisit_counter(const Check& check, Opened& opened, bool renewing) {
+    return renewing ? opened.set->renew(check.mark, check.claim.cost) : correct(check, opened);
+  }
+
+  bool revisit_shared(const Check& check, Opened& opened, bool renewing) {
+    detail::SharedState& shared = *opened.shared;
+    const Micros lease_end = opened.set ? opened.set->end_of(check.mark, check.claim.cost) : 0;
+    const bool held = revisit_counter(check, opened, renewing);
+    if (renewing) {
+      shared.note_renewal(lease_end);
+    } else {
+      shared.note_correction(check.mark, check.actual - check.claim.cost, lease_end);
+    }
+    const detail::Quota before = shared.quota();
+    auto* const bucket = std::get_if<detail::TokenBucket>(&opened.counter);
+    if (shared.note_pushback(check.mark) && bucket != nullptr) {
+      // It has drained at the old rate until now.
+      bucket->add(before, now(), 0);
+      save(check, opened);
+    }
+    save_shared(check, shared);
+    return held;
   }
 
   std::int64_t revisit(std::span<Check> checks, bool renewing) {
     const auto wanted = [renewing](const Check& check) {
       const bool lease = check.claim.quota.algorithm == Algorithm::concurrency;
       if (renewing) return lease && check.mark.at >= 0;
-      return check.actual != check.claim.cost && check.mark.at != Mark::kUncounted;
+      return (check.actual != check.claim.cost || check.claim.has_pushback()) &&
+             check.mark.at != Mark::kUncounted;
     };
     for (std::size_t i = 0; i < checks.size(); ++i) {
       if (wanted(checks[i])) open(checks[i], opened_[i]);
@@ -245,8 +318,8 @@ class Runner {
       if (verdict == detail::kDone &&
           keeps_turn(opened_[i].counter, check.claim.quota, now(), check.mark))
         verdict = detail::kTurnKept;
-      const bool held = renewing ? opened_[i].set->renew(check.mark, check.claim.cost)
-                                 : correct(check, opened_[i]);
+      const bool held = opened_[i].shared ? revisit_shared(check, opened_[i], renewing)
+                                          : revisit_counter(check, opened_[i], renewing);
       if (!held && !check.claim.shadow) verdict = detail::kLeaseLost;
     }
     return verdict;

@@ -100,6 +100,11 @@ class StoredLeases final : public StoredSet {
     return true;
   }
 
+  [[nodiscard]] Micros end_of(Mark mark, Amount cost) const override {
+    const std::optional<double> end = place_.key.score_of(make_string(lease(mark, cost)).get());
+    return static_cast<Micros>(std::clamp<double>(end.value_or(0), 0, detail::kLatestTime));
+  }
+
  private:
   [[nodiscard]] Micros now() const { return place_.time.now; }
   [[nodiscard]] Micros new_expiry() const { return now() + place_.quota.window; }

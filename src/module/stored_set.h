@@ -28,6 +28,11 @@ class StoredSet {
   // These two return false if a lease was lost.
   virtual bool correct(detail::Mark mark, detail::Amount delta) = 0;
   virtual bool renew(detail::Mark /*mark*/, detail::Amount /*cost*/) { return true; }
+  /// When a lease runs out; 0 if there is no such lease.
+  [[nodiscard]] virtual detail::Micros end_of(detail::Mark /*mark*/,
+                                              detail::Amount /*cost*/) const {
+    return 0;
+  }
 };
 
 // Both throw EntryError.

@@ -71,6 +71,7 @@ Arrival arrival_of(const Event& event, std::int64_t line, const detail::RuleSet&
             .cost = cost.find(spec.unit).value_or(spec.unit == detail::kRequests ? 1 : 0)});
     if (build_key(spec, attributes, hit.key)) {
       hit.stated = stated_for(rule, hit.variant, attributes);
+      if (spec.fair) hit.sharing = rule.sharing().of_request(attributes);
       continue;
     }
     arrival.hits.pop_back();

@@ -29,6 +29,8 @@ struct Hit {
   Stated stated;
   /// The key's values, escaped as in Redis.
   std::string key;
+  /// Null unless the rule is fair.
+  detail::SharingPtr sharing;
 };
 
 /// A request, cut down to what the rules make of it.

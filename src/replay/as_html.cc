@@ -55,6 +55,19 @@ std::string comparison_chart(const RuleReport& rule) {
   return out + "</table>";
 }
 
+std::string members_table(const RuleFigures& figures) {
+  if (figures.members.empty()) return "";
+  std::string out =
+      R"(<br><table><tr><th>Member<th class="number">Admitted<th class="number">Denied<th class="number">Cost admitted)";
+  for (const MemberFigures& member : figures.members) {
+    out +=
+        fmt::format(R"(<tr><td>{}<td class="number">{}<td class="number">{}<td class="number">{})",
+                    html(member_text(member)), member.tally.admitted, member.tally.denied,
+                    member.admitted_cost);
+  }
+  return out + "</table>";
+}
+
 std::string rule_section(const RuleReport& rule, const Goal& goal) {
   const RuleFigures& figures = rule.figures;
   std::string out = fmt::format(
@@ -69,7 +82,7 @@ std::string rule_section(const RuleReport& rule, const Goal& goal) {
       out += fmt::format(R"(<tr><td>{}<td class="number">{})", html(key_text(key)), denials);
     out += "</table>";
   }
-  out += comparison_chart(rule);
+  out += members_table(figures) + comparison_chart(rule);
   if (rule.suggestion)
     out += fmt::format("<br><p>{}:</p><pre>{}</pre>", suggestion_text(*rule.suggestion, goal),
                        html(rule.suggested_yaml));

@@ -27,6 +27,15 @@ json::object figures_json(const RuleFigures& figures) {
 json::object rule_json(const RuleReport& rule, const Goal& goal) {
   json::object out{{"name", rule.name}, {"shadow", rule.shadow}, {"matched", rule.figures.matched}};
   for (const auto& field : figures_json(rule.figures)) out[field.key()] = field.value();
+  json::array members;
+  for (const MemberFigures& member : rule.figures.members) {
+    members.emplace_back(json::object{
+        {"member", member.name ? json::value(detail::readable_values(*member.name)) : nullptr},
+        {"admitted", member.tally.admitted},
+        {"denied", member.tally.denied},
+        {"admitted_cost", member.admitted_cost}});
+  }
+  if (!members.empty()) out["members"] = std::move(members);
   json::array comparison;
   for (const RuleFigures& other : rule.comparison) comparison.emplace_back(figures_json(other));
   if (!comparison.empty()) out["comparison"] = std::move(comparison);

@@ -12,6 +12,11 @@ std::string rule_details(const RuleReport& rule, const Goal& goal) {
   for (const auto& [key, denials] : keys.top(kKeysShown))
     out += fmt::format("{:>10}  {}\n", denials, key_text(key));
   constexpr std::string_view kRow = "{:>10} {:>10} {:>12}  {}\n";
+  if (!rule.figures.members.empty())
+    out += "\n" + fmt::format(kRow, "admitted", "denied", "cost", "member");
+  for (const MemberFigures& member : rule.figures.members)
+    out += fmt::format(kRow, member.tally.admitted, member.tally.denied, member.admitted_cost,
+                       member_text(member));
   if (!rule.comparison.empty())
     out += "\n" + fmt::format(kRow, "admitted", "denied", "worst burst", "algorithm");
   for (const RuleFigures& other : rule.comparison)

@@ -33,6 +33,10 @@ inline std::string key_text(const std::string& key) {
   return key.empty() ? "(shared)" : detail::readable_values(key);
 }
 
+inline std::string member_text(const MemberFigures& member) {
+  return member.name ? detail::readable_values(*member.name) : "(no value)";
+}
+
 inline std::string trace_text(const Report& report) {
   const std::int64_t requests = report.all.admitted + report.all.denied;
   if (requests == 0) return "No requests";

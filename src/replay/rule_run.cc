@@ -48,6 +48,7 @@ RuleRun::RuleRun(const detail::CompiledRule& rule, detail::Algorithm algorithm)
     claim.quota = with_algorithm(claim.quota, algorithm);
     claim.block = rule.block_steps();
   }
+  if (rule.spec().fair && algorithm == rule.spec().algorithm) shares = std::make_unique<FairRun>();
 }
 
 detail::Question RuleRun::open(const Hit& hit, detail::Micros now) {
@@ -68,12 +69,18 @@ detail::Question RuleRun::open(const Hit& hit, detail::Micros now) {
     claims_[hit.variant].quota =
         with_algorithm(hit.stated.over(rule_, hit.variant), figures.algorithm);
   }
-  return {.claim = &claims_[hit.variant], .counter = &open_->counter, .block = &open_->block};
+  detail::Claim& claim = claims_[hit.variant];
+  if (shares) claim.sharing = hit.sharing;
+  return {.claim = &claim,
+          .counter = &open_->counter,
+          .block = &open_->block,
+          .terms = shares ? &shares->open(hit, claim, now) : nullptr};
 }
 
 void RuleRun::record(const Hit& hit, const detail::Outcome& outcome, bool admitted,
                      detail::Micros now) {
   ++figures.matched;
+  if (shares) shares->record(outcome, open_->counter);
   if (outcome.mark.at >= 0)
     open_->needed_until =
         std::max(open_->needed_until, expires_at(open_->counter, claims_[hit.variant].quota));

@@ -7,6 +7,7 @@
 
 #include "algorithms/decide.h"
 #include "replay/arrivals.h"
+#include "replay/fair_run.h"
 #include "replay/timeline.h"
 #include "support/top_keys.h"
 
@@ -27,6 +28,8 @@ struct RuleFigures {
   Burst worst_burst;
   detail::TopKeys denied_keys{10'000};
   Timeline timeline;
+  /// The busiest of a fair rule, once the replay has ended.
+  std::vector<MemberFigures> members;
 };
 
 /// One claim for each of the rule's variants.
@@ -43,6 +46,8 @@ class RuleRun {
   void record(const Hit& hit, const detail::Outcome& outcome, bool admitted, detail::Micros now);
 
   RuleFigures figures;
+  /// Null unless the rule is fair, and this is its own algorithm.
+  std::unique_ptr<FairRun> shares;
 
  private:
   struct KeyState {

@@ -8,6 +8,8 @@
 namespace sluice::replay {
 namespace {
 
+constexpr std::size_t kMembersShown = 20;
+
 /// Times that are rounded bunch the requests together, and hide which side of an edge they are on.
 bool is_too_coarse(const detail::Quota& quota, detail::Micros resolution) {
   using detail::Algorithm;
@@ -81,6 +83,9 @@ void Simulation::add_notes(const detail::CompiledRule& rule, const RuleReport& r
       note("counts successes, and every request is taken to be one");
     if (spec.count == Count::failures)
       note("counts failures, and every request is taken to be one");
+    if (spec.adapt) note("adapts, but a trace has no push-back, so its whole limit is in force");
+    if (spec.fair && (result.suggestion || !result.comparison.empty()))
+      note("is fair, which its suggestion and the other algorithms leave out");
     if (spec.block && result.suggestion) note("blocks keys, which its suggestion leaves out");
     if (goal_ && !result.suggestion)
       note(fmt::format("has no suggestion, since its overrides{} decide the outcome",
@@ -96,6 +101,7 @@ Report Simulation::finish() {
                       .quota = rule.variants().front().quota,
                       .shadow = spec.shadow,
                       .figures = std::move(runs_[i].figures)};
+    if (runs_[i].shares) result.figures.members = runs_[i].shares->busiest(kMembersShown);
     for (RuleRun& rival : rivals_[i]) result.comparison.push_back(std::move(rival.figures));
     if (goal_) result.suggestion = suggesters_[i].suggest(*goal_);
     add_notes(rule, result);

@@ -66,7 +66,7 @@ struct Check {
   /// Whether the charge is final only when the call has ended.
   [[nodiscard]] bool needs_ticket() const {
     return is_lease() || label.count == Count::successes || label.count == Count::failures ||
-           label.unit != kRequests;
+           label.unit != kRequests || claim.adapts();
   }
   /// Whether a settlement gives the whole charge back.
   [[nodiscard]] bool is_returned_after(Ending ending) const {

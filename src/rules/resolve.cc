@@ -151,6 +151,7 @@ Check variant_check(const CompiledRule& rule, const Variant& variant, std::strin
   check.claim.shadow = spec.shadow;
   check.claim.counts_attempts = spec.count == Count::attempts;
   check.claim.block = rule.block_steps();
+  check.claim.sharing = rule.sharing().common();
   check.label.variant = variant.identity;
   check.label.shortcuts = variant.shortcuts;
   return check;
@@ -159,6 +160,7 @@ Check variant_check(const CompiledRule& rule, const Variant& variant, std::strin
 std::optional<Fault> resolve_from_request(const CompiledRule& rule, const Variant& variant,
                                           const Attributes& attributes, Check& check) {
   const RuleSpec& spec = rule.spec();
+  if (spec.fair) check.claim.sharing = rule.sharing().of_request(attributes);
   if (const auto text = spec.limit_from ? attributes.find(*spec.limit_from) : std::nullopt) {
     const std::optional<Amount> limit = read_limit(*text);
     if (!limit) return unreadable(spec, *spec.limit_from, "a whole number from 0 to 10^15");

@@ -16,8 +16,8 @@ std::size_t resolve_variant(const CompiledRule& rule, const Attributes& attribut
 Check variant_check(const CompiledRule& rule, const CompiledRule::Variant& variant,
                     std::string key);
 
-/// Lays over a variant's check what the request itself says of the limit and of the months. A
-/// shadow rule passes over a value that cannot be read.
+/// Lays over a variant's check what the request itself says of the limit, the months and its
+/// member. A shadow rule passes over a value that cannot be read.
 std::optional<Fault> resolve_from_request(const CompiledRule& rule,
                                           const CompiledRule::Variant& variant,
                                           const Attributes& attributes, Check& check);

@@ -160,6 +160,20 @@ Rule& Rule::lease(milliseconds value) { return with(*this, &Numbers::lease, valu
 
 Rule& Rule::shards(std::int64_t count) { return with(*this, &Spec::shards, count); }
 
+Rule& Rule::fair(std::string attribute, const std::map<std::string, double>& weights,
+                 double headroom) {
+  return with(*this, &Spec::fair,
+              detail::FairSpec{.by = std::move(attribute),
+                               .weights = {weights.begin(), weights.end()},
+                               .headroom = headroom});
+}
+
+Rule& Rule::adapt() { return with(*this, &Spec::adapt, detail::AdaptSpec()); }
+
+Rule& Rule::adapt(std::int64_t floor) {
+  return with(*this, &Spec::adapt, detail::AdaptSpec{.floor = floor});
+}
+
 Rule& Rule::local_guard(std::int64_t limit, Window window) {
   edit(impl_).local.guard = {.limit = limit, .window = window};
   return *this;

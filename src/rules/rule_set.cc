@@ -131,6 +131,7 @@ CompiledRule::CompiledRule(RuleSpec spec, RegexPool& regexes) : spec_(std::move(
   identify_variants();
   check_lockout(spec_);
   block_steps_ = block_steps_of(spec_);
+  sharing_ = RuleSharing(spec_);
 }
 
 void CompiledRule::identify_variants() {
@@ -202,6 +203,7 @@ std::set<std::string> attributes_of(const RuleSpec& rule) {
   std::set<std::string> names(rule.key.begin(), rule.key.end());
   if (rule.limit_from) names.insert(*rule.limit_from);
   if (rule.anchor_from) names.insert(*rule.anchor_from);
+  if (rule.fair) names.insert(rule.fair->by);
   for (const ConditionSpec& condition : rule.base.when) names.insert(condition.attribute);
   for (const OverrideSpec& numbers : rule.overrides) {
     for (const ConditionSpec& condition : numbers.when) names.insert(condition.attribute);

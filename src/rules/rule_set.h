@@ -11,6 +11,7 @@
 #include "rules/check.h"
 #include "rules/condition_index.h"
 #include "rules/conditions.h"
+#include "rules/sharing.h"
 #include "rules/shortcuts.h"
 #include "rules/spec.h"
 
@@ -43,6 +44,7 @@ class CompiledRule {
   /// What all its checks are labelled with, apart from what depends on the variant.
   [[nodiscard]] const Label& label() const { return label_; }
   [[nodiscard]] const BlockSteps& block_steps() const { return block_steps_; }
+  [[nodiscard]] const RuleSharing& sharing() const { return sharing_; }
   [[nodiscard]] const std::string& override_scope() const { return override_scope_; }
   /// The rule's own numbers come first.
   [[nodiscard]] const std::vector<Variant>& variants() const { return variants_; }
@@ -65,6 +67,7 @@ class CompiledRule {
                .takes_limit_from_request = spec_.limit_from.has_value(),
                .policy = spec_.policy};
   BlockSteps block_steps_;
+  RuleSharing sharing_;
   std::string override_scope_ = override_scope_of(spec_);
   bool overrides_look_beyond_key_ = override_attribute_outside_key(spec_) != nullptr;
   std::vector<Variant> variants_;
@@ -115,7 +118,7 @@ using RuleSetPtr = std::shared_ptr<const RuleSet>;
 /// The part of a variant's identity that stands for its own conditions, wherever it is in the list.
 std::int64_t conditions_in(std::int64_t identity);
 
-/// Those that the rule reads: for its key, a condition, its limit or its anchor.
+/// Those that the rule reads: for its key, a condition, its limit, its anchor or its members.
 std::set<std::string> attributes_of(const RuleSpec& rule);
 
 }  // namespace sluice::detail

@@ -25,13 +25,14 @@ using Kind = MatchSpec::Kind;
 
 constexpr Words<7> kOverrideFields = {"when",     "limit", "window", "burst",
                                       "max_wait", "queue", "lease"};
-constexpr Words<27> kRuleFields = {"name",        "algorithm",        "key",         "when",
+constexpr Words<29> kRuleFields = {"name",        "algorithm",        "key",         "when",
                                    "limit",       "window",           "overrides",   "unit",
                                    "count",       "missing",          "shadow",      "on_failure",
                                    "align",       "timezone",         "buckets",     "strict",
                                    "burst",       "max_wait",         "queue",       "lease",
                                    "local",       "shards",           "ignore_case", "limit_from",
-                                   "anchor_from", "clear_on_success", "block"};
+                                   "anchor_from", "clear_on_success", "block",       "fair",
+                                   "adapt"};
 
 MatchSpec read_match(const YamlField& field, Kind kind = Kind::equals) {
   if (field.is_list()) {
@@ -142,6 +143,33 @@ std::vector<std::chrono::milliseconds> read_steps(const YamlField& field) {
   return steps;
 }
 
+FairSpec read_fair(const YamlField& field) {
+  if (!field.is_map()) {
+    const std::string by = field.text();
+    if (std::ranges::count(Words<6>{"true", "false", "yes", "no", "on", "off"}, as_keyword(by)) > 0)
+      field.fail("must name the attribute whose values share the limit, like fair: team");
+    if (by.find(',') != std::string::npos) field.fail("takes one attribute, like fair: team");
+    return {.by = by};
+  }
+  FairSpec fair;
+  for (const auto& [name, value] : field.fields(Words<3>{"by", "weights", "headroom"})) {
+    if (name == "by") fair.by = value.text();
+    if (name == "headroom") fair.headroom = value.parsed(parse_fraction);
+    if (name != "weights" || value.is_null()) continue;
+    for (const auto& [member, weight] : value.entries())
+      fair.weights.emplace_back(member, weight.parsed(parse_weight));
+  }
+  return fair;
+}
+
+std::optional<AdaptSpec> read_adapt(const YamlField& field) {
+  if (!field.is_map()) return field.parsed(parse_flag) ? std::optional(AdaptSpec()) : std::nullopt;
+  AdaptSpec adapt;
+  for (const auto& [name, value] : field.fields(Words<1>{"floor"}))
+    adapt.floor = value.parsed(parse_amount);
+  return adapt;
+}
+
 void read_option(RuleSpec& spec, std::string_view name, const YamlField& value) {
   if (name == "name") spec.name = value.text();
   if (name == "key") spec.key = read_key(value);
@@ -185,6 +213,8 @@ RuleSpec read_rule(const YamlField& field) {
   require("algorithm", "token_bucket");
   for (const auto& [name, value] : fields) {
     read_option(spec, name, value);
+    if (name == "fair") spec.fair = read_fair(value);
+    if (name == "adapt") spec.adapt = read_adapt(value);
     read_number(spec.base, name, value);
   }
   return spec;

@@ -82,6 +82,23 @@ Amount parse_amount(std::string_view text) {
   refuse(text, "is not a whole number from 0 to 10^15; write it like 100");
 }
 
+double parse_weight(std::string_view text) {
+  static const RE2 number(R"(\s*\+?(\d{1,12}|\d{0,12}\.\d{1,12})\s*)");
+  double weight = 0;
+  if (!RE2::FullMatch(text, number, &weight))
+    refuse(text, "is not a weight; write a number above 0, like 3 or 0.5");
+  return weight;
+}
+
+double parse_fraction(std::string_view text) {
+  static const RE2 number(R"(\s*(\d{1,12}|\d{0,12}\.\d{1,12})\s*(%?)\s*)");
+  double value = 0;
+  std::string percent;
+  if (!RE2::FullMatch(text, number, &value, &percent) || (percent.empty() && value >= 1))
+    refuse(text, "is not a part of the limit; write it like 10%");
+  return percent.empty() ? value : value / 100;
+}
+
 bool parse_flag(std::string_view text) {
   const std::string word = as_keyword(text);
   if (word == "true" || word == "yes" || word == "on") return true;

@@ -14,6 +14,11 @@ std::string as_keyword(std::string_view text);
 
 /// "100", "100_000", "1e6". Anything above 10^15 comes back as 10^15 + 1.
 Amount parse_amount(std::string_view text);
+/// "3", "0.5".
+double parse_weight(std::string_view text);
+/// "10%", or the same as "0.1".
+double parse_fraction(std::string_view text);
+
 bool parse_flag(std::string_view text);
 /// "500ms", "1.5s", "1h30m", "10 minutes", "1mo".
 WindowSpec parse_window(std::string_view text);

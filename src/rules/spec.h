@@ -57,6 +57,16 @@ struct LocalSpec {
   std::optional<Amount> most_prefetched;
 };
 
+struct FairSpec {
+  std::string by;
+  std::vector<std::pair<std::string, double>> weights;
+  double headroom = 0.1;
+};
+
+struct AdaptSpec {
+  std::optional<Amount> floor;
+};
+
 /// The options that stores never see. They reach the limiter's stages as Check::label.policy, so a
 /// new one needs only its field here, its setter, its word in the rules file and its use.
 struct Policy {
@@ -85,6 +95,8 @@ struct RuleSpec {
   std::optional<bool> strict;
   LocalSpec local;
   std::int64_t shards = 1;
+  std::optional<FairSpec> fair;
+  std::optional<AdaptSpec> adapt;
 };
 
 }  // namespace sluice::detail

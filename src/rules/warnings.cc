@@ -14,7 +14,7 @@ using Warn = std::function<void(std::string_view field, const std::string& compl
 
 bool is_settled_later(const RuleSpec& rule) {
   return rule.algorithm == Algorithm::concurrency || rule.count == Count::successes ||
-         rule.count == Count::failures || rule.unit != kRequests;
+         rule.count == Count::failures || rule.unit != kRequests || rule.adapt;
 }
 
 bool is_enforced_queue(const RuleSpec& rule) {

@@ -80,6 +80,14 @@ bool is_divisible(const Operation& operation) {
              [](const Aside&) { return false; });
 }
 
+OperationPtr without_pushback(OperationPtr settlement) {
+  const auto has_pushback = [](const Check& check) { return check.claim.has_pushback(); };
+  if (std::ranges::none_of(checks_of(*settlement), has_pushback)) return settlement;
+  Settle late = std::get<Settle>(*settlement);
+  for (Check& check : late.checks) check.claim.set_pushback({});
+  return make_operation(std::move(late));
+}
+
 OperationPtr undoing(const Acquire& acquire, const Outcomes& outcomes,
                      absl::FunctionRef<bool(const Check&)> wanted) {
   if (acquire.ticket) {

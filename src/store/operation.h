@@ -172,6 +172,9 @@ struct Result {
   }
 };
 
+/// For a settlement that reaches the store late, when a cut or a pause would be out of date.
+OperationPtr without_pushback(OperationPtr settlement);
+
 /// The operation that takes back the charges of an admission for which `wanted` holds; null if
 /// there is nothing to do. `outcomes` is not needed if the admission has a ticket.
 OperationPtr undoing(const Acquire& acquire, const Outcomes& outcomes,

@@ -2,6 +2,7 @@
 
 #include "rules/bounds.h"
 #include "rules/keys.h"
+#include "rules/sharing.h"
 #include "support/bytes.h"
 #include "support/crypto.h"
 
@@ -98,6 +99,42 @@ Quota read_quota(ByteReader& in) {
   return quota;
 }
 
+// A check's sharing follows its rule's name and a zero byte. Release 0.1 takes all that for the
+// name of a rule that it does not have, and settles the counter alone.
+std::string name_and_sharing(const Check& check) {
+  if (!check.claim.sharing) return check.label.name;
+  const auto& [adapt, fair] = *check.claim.sharing;
+  ByteWriter out;
+  out.raw(check.label.name).integer(0, 1).varint(adapt ? 1 : 0).varint(fair ? 1 : 0);
+  if (adapt) out.varint(adapt->floor).text(adapt->account);
+  if (fair) out.text(fair->name).varint(fair->id).varint(fair->weight).varint(fair->headroom);
+  return out.take();
+}
+
+/// Moves the sharing, if there is any, out of the name. False if it is unreadable.
+bool take_sharing(Check& check) {
+  std::string& name = check.label.name;
+  const std::size_t end = name.find('\0');
+  if (end == std::string::npos) return true;
+  ByteReader in(std::string_view(name).substr(end + 1));
+  const auto key_ending = [&in] { return std::string(in.take(in.varint(kMaxMemberBytes))); };
+  const bool adapts = in.varint(1) == 1;
+  const bool is_fair = in.varint(1) == 1;
+  Sharing sharing;
+  if (adapts) sharing.adapt = {.floor = in.varint(kMaxAmount), .account = key_ending()};
+  if (is_fair) {
+    sharing.fair = {.name = key_ending(),
+                    .id = in.varint(Membership::kMaxId),
+                    .weight = std::max<std::int64_t>(1, in.varint(Membership::kMaxWeight)),
+                    .headroom = in.varint(Membership::kWholeCapacity)};
+  }
+  const bool is_good = in.finished() && can_be_shared(check.claim.quota.algorithm) &&
+                       !check.claim.counts_attempts && !check.label.clears_on_success;
+  name.resize(end);
+  check.claim.sharing = std::make_shared<const Sharing>(std::move(sharing));
+  return is_good;
+}
+
 Check read_check(ByteReader& in) {
   Check check;
   check.key = in.text();
@@ -118,6 +155,7 @@ Check read_check(ByteReader& in) {
   check.claim.quota.from_first_request = (flags & kFromFirstRequest) != 0;
   check.claim.quota.strict = (flags & kStrict) != 0;
   check.shard = unpack_shard(flags >> kFlagBits, check.claim.quota);
+  in.require(take_sharing(check));
   return check;
 }
 
@@ -127,7 +165,7 @@ std::string write_receipt(const Checks& checks) {
   ByteWriter out;
   out.varint(kFormat).text(random_bytes(kNonceBytes));
   for (const Check& check : checks) {
-    out.text(check.key).text(check.label.name).text(check.label.unit);
+    out.text(check.key).text(name_and_sharing(check)).text(check.label.unit);
     out.varint(check.label.variant).varint(check.claim.cost);
     write_quota(out, check.claim.quota);
     out.varint(flags_of(check) | (pack_shard(check.shard) << kFlagBits) |

@@ -67,6 +67,8 @@ void add_fields(std::string& out, const KeyUsage& item) {
              item.remaining(), R"(,"reset_after_ms":)", in_ms(item.reset_after()));
   if (item.blocked()) out += R"(,"blocked":true)";
   if (item.limit_assumed()) out += R"(,"limit_assumed":true)";
+  if (const std::optional<double> share = item.share())
+    out += fmt::format(R"(,"share":{})", *share);
 }
 
 template <typename Item>

@@ -85,16 +85,25 @@ TraceLine read_trace_line(std::string_view line) {
 }
 
 SettleRequest read_settle(std::string_view body) {
-  SettleRequest request;
   std::optional<std::string> ticket;
-  read_body(body, Names<3>{"ticket", "cost", "success"},
+  Cost cost;
+  bool success = true;
+  bool throttled = false;
+  std::chrono::milliseconds pause{0};
+  read_body(body, Names<5>{"ticket", "cost", "success", "throttled", "retry_after_ms"},
             [&](std::string_view name, const json::value& value) {
               if (name == "ticket") ticket = read_text(value, "ticket");
-              if (name == "cost") request.cost = read_cost(value);
-              if (name == "success") request.success = read_flag(value, "success");
+              if (name == "cost") cost = read_cost(value);
+              if (name == "success") success = read_flag(value, "success");
+              if (name == "throttled") throttled = read_flag(value, "throttled");
+              if (name == "retry_after_ms") pause = read_milliseconds(value, "retry_after_ms");
             });
-  request.ticket = required(std::move(ticket), "ticket");
-  return request;
+  if (pause.count() < 0) refuse("retry_after_ms", "must not be negative");
+  if (pause.count() > 0 && !throttled) refuse("retry_after_ms", "needs \"throttled\": true");
+  return {.ticket = required(std::move(ticket), "ticket"),
+          .settlement = throttled ? detail::Settlement::throttled(pause, std::move(cost))
+                                  : detail::Settlement{.actual = std::move(cost),
+                                                       .ending = detail::ending_of(success)}};
 }
 
 std::string read_renew(std::string_view body) { return read_sole_text(body, "ticket"); }

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "rules/settlement.h"
 #include "sluice/request.h"
 
 // Reads the JSON of the HTTP API and of traces. Each reader throws BadRequest.
@@ -38,8 +39,7 @@ struct TraceLine {
 
 struct SettleRequest {
   std::string ticket;
-  Cost cost;
-  bool success = true;
+  detail::Settlement settlement;
 };
 
 struct ResetRequest {

@@ -49,9 +49,10 @@ Attributes shown_attributes(const RuleSpec& rule, std::string_view key) {
 
 /// A key that a scan found.
 struct FoundKey {
-  /// Of the counter, also if it was its block that was found.
+  /// Of the counter, also if it was its block or a member's record that was found.
   std::string key;
   bool is_block = false;
+  std::optional<std::string> member;
   std::optional<Amount> last_limit;
   KeyCheck whole;
   /// The counter itself, or all its shards.
@@ -72,6 +73,11 @@ class UsageReader {
     for (const std::string& key : keys) {
       const auto has_suffix = [&](std::string_view suffix) { return key.ends_with(suffix); };
       if (has_suffix(LimitNotes::kSuffix)) continue;
+      if (const std::optional<SharedKey> shared = read_shared_key(key)) {
+        if (shared->member && rule_.spec().fair)
+          found.push_back({.key = shared->counter, .member = shared->member});
+        continue;
+      }
       const bool is_block = has_suffix(kBlockSuffix);
       found.push_back({.key = key.substr(0, key.size() - (is_block ? kBlockSuffix.size() : 0)),
                        .is_block = is_block});
@@ -86,7 +92,8 @@ class UsageReader {
     std::span<const Outcome> rest(outcomes);
     for (const FoundKey& one : found) {
       if (!status.ok()) return;
-      add_item(one, rest.first(one.parts.size()));
+      if (!one.member) add_item(one, rest.first(one.parts.size()));
+      if (one.member && !one.parts.empty()) add_member(one, *one.member, rest.front());
       rest = rest.subspan(one.parts.size());
     }
   }
@@ -127,6 +134,7 @@ class UsageReader {
     found.whole = std::move(*whole);
     Check& check = found.whole.check;
     check.label.is_bookkeeping = true;
+    if (found.member) check.claim.sharing = rule_.sharing().of_member(*found.member);
     // An assumed limit may fill fewer shards than the real one.
     if (found.whole.is_assumed && whole_key != found.key)
       check.label.shortcuts.shards = static_cast<std::int32_t>(rule_.spec().shards);
@@ -136,6 +144,7 @@ class UsageReader {
   void add_item(const FoundKey& found, std::span<const Outcome> outcomes) {
     KeyUsage item;
     auto& data = Access::data(item);
+    Amount withheld = 0;
     for (std::size_t i = 0; i < outcomes.size(); ++i) {
       const Outcome& outcome = outcomes[i];
       const Amount used = found.parts[i].claim.quota.used_with(outcome.remaining, outcome.excess);
@@ -145,14 +154,38 @@ class UsageReader {
         return;
       data.used += used;
       data.remaining += outcome.remaining;
+      withheld = outcome.standing.withheld;
       data.reset_after = std::max(data.reset_after, std::chrono::microseconds(outcome.reset_after));
       data.blocked = outcome.blocked;
     }
-    const Quota& quota = found.whole.check.claim.quota;
+    const Quota& ceiling = found.whole.check.claim.quota;
+    const Quota quota = ceiling.lowered_to(ceiling.limit - withheld);
+    // The peek was made as the common member, which may not be allowed all that is left.
+    if (rule_.spec().fair && quota.limit > 0)
+      data.remaining = std::max<Amount>(0, quota.unused_room() - data.used);
     if (!data.blocked && (data.used == 0 || fullness(data.used, quota) < above_)) return;
     data.attributes = shown_attributes(rule_.spec(), found.key);
     data.limit = quota.limit;
     data.limit_assumed = found.whole.is_assumed;
+    items.push_back(std::move(item));
+  }
+
+  void add_member(const FoundKey& found, const std::string& name, const Outcome& outcome) {
+    const Standing& standing = outcome.standing;
+    const auto in_force =
+        static_cast<double>(found.whole.check.claim.quota.limit - standing.withheld);
+    const double share = std::round(standing.share * 1e6) / 1e6;
+    if (static_cast<double>(standing.member_used) < above_ * share * in_force) return;
+    KeyUsage item;
+    auto& data = Access::data(item);
+    data = {.attributes = shown_attributes(rule_.spec(), found.key),
+            .limit = std::llround(share * in_force),
+            .used = standing.member_used,
+            .remaining = outcome.remaining,
+            .reset_after = std::chrono::microseconds(outcome.reset_after),
+            .limit_assumed = found.whole.is_assumed,
+            .share = share};
+    if (!name.empty()) data.attributes.set(rule_.sharing().by(), percent_decoded(name.substr(1)));
     items.push_back(std::move(item));
   }
 

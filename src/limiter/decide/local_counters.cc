@@ -45,6 +45,8 @@ Checks LocalCounters::localised(Checks checks) const {
                         : at_least_one(quota.depth);
       quota.limit = limit;
       quota.depth_fraction = 0;
+      check.claim.change(&Sharing::adapt,
+                         [&](Adapting& adapt) { adapt.floor = at_least_one(adapt.floor); });
       check.claim.quota = quota;
       if (check.shard.count > 0)
         set_shard_quota(check, quota, usable_shards(quota, check.shard.count));
@@ -65,6 +67,32 @@ void LocalCounters::refresh(const Checks& real, Checks& local) {
   }
 }
 
+Amount LocalCounters::follow_limit(const Check& real, const Check& local) {
+  const Amount ceiling = local.claim.quota.limit;
+  Upkeep& upkeep = *context_.store->upkeep();
+  const auto seen = real.claim.adapts() ? upkeep.last_seen().find_lowered(real) : std::nullopt;
+  if (!seen) return ceiling;
+  const Amount limit = std::clamp<Amount>(share_of(seen->limit), 1, ceiling);
+  const std::string key = shared_keys(real)[SharedState::kAdaptation];
+  if (const auto* started = lowered_at_.find(key); started != nullptr && started->value == seen->at)
+    return limit;
+
+  const Micros now = upkeep.now();
+  const auto in_time_of_day = [&](Micros time) {
+    return static_cast<double>(time - now + context_.store->scheduler()->unix_time());
+  };
+  // The curve is flat where it passes its peak, so the limit rises only slowly at first.
+  const Adaptation adaptation{
+      .peak = static_cast<double>(limit),
+      .rises_from = in_time_of_day(std::max(seen->at, seen->paused_until)) - Adaptation::kRecovery,
+      .paused_until = seen->paused_until > now ? in_time_of_day(seen->paused_until) : 0};
+  memory_.impose_adaptation(local, adaptation);
+  lowered_at_.review_one(now);
+  lowered_at_.review_one(now);
+  lowered_at_.put(key, seen->at, now + (2 * Pushback::kLongestPause));
+  return limit;
+}
+
 bool LocalCounters::was_seen_blocked(const Check& real) const {
   if (!real.claim.block) return false;
   Upkeep& upkeep = *context_.store->upkeep();
@@ -79,8 +107,9 @@ Amount LocalCounters::local_use(const Quota& real, const Quota& local, Amount us
 }
 
 bool LocalCounters::follow_counter(const Check& real, const Check& local, const Sighting& seen,
-                                   std::optional<Amount> change) {
+                                   std::optional<Amount> change, Amount limit_in_force) {
   const Quota& quota = local.claim.quota;
+  const Quota in_force = quota.lowered_to(limit_in_force);
   const Micros now = context_.store->upkeep()->now();
   return memory_.edit(local, [&](Counter& counter, Micros time_of_day) {
     const auto in_time_of_day = [&](Micros time) { return time - now + time_of_day; };
@@ -97,10 +126,10 @@ bool LocalCounters::follow_counter(const Check& real, const Check& local, const 
       leases->hold_elsewhere(change ? leases->held_elsewhere() + *change : used - own,
                              known.idle_at);
     } else if (change) {
-      correct(counter, quota, time_of_day, {.at = Mark::kLatest}, *change);
-    } else if (Counter estimate = estimate_counter(quota, known);
+      correct(counter, in_force, time_of_day, {.at = Mark::kLatest}, *change);
+    } else if (Counter estimate = estimate_counter(in_force, known);
                seen.is_complete ||
-               room_in(estimate, quota, time_of_day) < room_in(counter, quota, time_of_day)) {
+               room_in(estimate, in_force, time_of_day) < room_in(counter, in_force, time_of_day)) {
       counter = std::move(estimate);
     }
   });
@@ -109,6 +138,7 @@ bool LocalCounters::follow_counter(const Check& real, const Check& local, const 
 void LocalCounters::refresh(const Check& real, const Check& local) {
   Upkeep& upkeep = *context_.store->upkeep();
   const Micros now = upkeep.now();
+  const Amount limit_in_force = follow_limit(real, local);
   const std::optional<Sighting> seen = upkeep.last_seen().find(real.key, now);
   if (!seen) return;
   const Start start{.seen_at = seen->at,
@@ -126,8 +156,8 @@ void LocalCounters::refresh(const Check& real, const Check& local) {
     had_room = memory_.impose_block(real.key, {.end = end, .count = seen->blocks});
   } else {
     if (real.claim.block && !is_started && seen->is_complete) memory_.lift_block(real.key);
-    had_room =
-        follow_counter(real, local, *seen, is_started ? std::optional(change) : std::nullopt);
+    had_room = follow_counter(real, local, *seen, is_started ? std::optional(change) : std::nullopt,
+                              limit_in_force);
   }
   starts_.review_one(now);
   starts_.review_one(now);

@@ -35,10 +35,12 @@ class LocalCounters {
   [[nodiscard]] Amount share_of(Amount whole) const;
   [[nodiscard]] bool was_seen_blocked(const Check& real) const;
   void refresh(const Check& real, const Check& local);
+  /// Starts the local limit in force from the store's. Returns it as it started.
+  Amount follow_limit(const Check& real, const Check& local);
   /// False if there is no room for the counter. `change` is set if it has started from this
   /// sighting.
   bool follow_counter(const Check& real, const Check& local, const Sighting& seen,
-                      std::optional<Amount> change);
+                      std::optional<Amount> change, Amount limit_in_force);
   /// What must count as used locally to leave a share of what the store has left.
   [[nodiscard]] Amount local_use(const Quota& real, const Quota& local, Amount used) const;
 
@@ -46,6 +48,8 @@ class LocalCounters {
   MemoryBackend memory_;
   std::mutex mutex_;
   ExpiringMap<Start> starts_;
+  /// When the lowered limits that were started from were seen.
+  ExpiringMap<Micros> lowered_at_;
 };
 
 }  // namespace sluice::detail

@@ -75,8 +75,8 @@ bool TicketKeeper::close() {
   return std::exchange(open_, false);
 }
 
-void TicketKeeper::settle(const Cost& actual, Ending ending, TicketDone done) {
-  tickets_.settle(receipt_, actual, ending,
+void TicketKeeper::settle(const Settlement& settlement, TicketDone done) {
+  tickets_.settle(receipt_, settlement,
                   [self = shared_from_this(), done = std::move(done)](TicketStatus status) {
                     using enum TicketStatus;
                     if (status != invalid_cost && status != store_unavailable) self->close();
@@ -90,7 +90,7 @@ void TicketKeeper::settle(const Cost& actual, Ending ending, TicketDone done) {
 
 void TicketKeeper::drop() {
   if (close() && holds_slots_) {
-    tickets_.settle(receipt_, {}, Ending::unseen, [](TicketStatus /*status*/) {});
+    tickets_.settle(receipt_, {}, [](TicketStatus /*status*/) {});
   }
 }
 
@@ -115,8 +115,15 @@ Ticket::~Ticket() {
 
 TicketStatus Ticket::settle(const Cost& actual, bool success) {
   if (!impl_) return TicketStatus::ok;
+  return detail::wait_for<TicketStatus>([&](auto done) {
+    impl_->settle({.actual = actual, .ending = detail::ending_of(success)}, done);
+  });
+}
+
+TicketStatus Ticket::settle_throttled(std::chrono::milliseconds retry_after) {
+  if (!impl_) return TicketStatus::ok;
   return detail::wait_for<TicketStatus>(
-      [&](auto done) { impl_->settle(actual, detail::ending_of(success), done); });
+      [&](auto done) { impl_->settle(detail::Settlement::throttled(retry_after), done); });
 }
 
 bool Ticket::lost() const { return impl_ && impl_->lost(); }

@@ -19,7 +19,7 @@ class TicketKeeper : public std::enable_shared_from_this<TicketKeeper> {
   /// For a repeated id, whose first holder may or may not have been renewing.
   Ticket resume(Micros age);
 
-  void settle(const Cost& actual, Ending ending, TicketDone done);
+  void settle(const Settlement& settlement, TicketDone done);
   /// Stops renewing and frees any slots.
   void drop();
   /// Stops renewing and returns the ticket's text.

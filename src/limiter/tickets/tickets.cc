@@ -53,9 +53,9 @@ std::optional<Checks> Tickets::checks_in(std::string_view receipt) const {
   return checks;
 }
 
-void Tickets::settle(std::string_view receipt, const Cost& actual, Ending ending,
+void Tickets::settle(std::string_view receipt, const Settlement& settlement,
                      TicketDone done) const {
-  if (find_fault(actual)) {
+  if (find_fault(settlement.actual)) {
     done(TicketStatus::invalid_cost);
     return;
   }
@@ -64,16 +64,26 @@ void Tickets::settle(std::string_view receipt, const Cost& actual, Ending ending
     done(TicketStatus::unknown);
     return;
   }
-  Settle settle{.checks = std::move(*checks), .clears = ending == Ending::success};
+  Settle settle{.checks = std::move(*checks), .clears = settlement.ending == Ending::success};
   settle.ticket = ticket_record(context_.settings, receipt, settle.checks);
   // A repeated id hands out the same ticket, so "already settled" must last as long as the id.
   settle.ticket.lifetime = to_micros(context_.settings.id_lifetime);
-  for (const Check& check : settle.checks) {
-    settle.actual.push_back(check.is_returned_after(ending)
-                                ? 0
-                                : actual.find(check.label.unit).value_or(check.claim.cost));
+  for (Check& check : settle.checks) {
+    settle.actual.push_back(settlement.final_cost(check));
+    if (settlement.pushback.kind != Pushback::Kind::none)
+      check.claim.set_pushback(settlement.pushback);
   }
+  if (settlement.pushback.pause > 0) warn_if_nothing_pauses(settle.checks);
   run(make_operation(std::move(settle)), std::move(done));
+}
+
+void Tickets::warn_if_nothing_pauses(const Checks& checks) const {
+  if (std::ranges::any_of(checks, [](const Check& check) { return check.claim.adapts(); }) ||
+      has_warned_of_pause_.test_and_set())
+    return;
+  context_.store->log(LogLevel::warning,
+                      "a call was settled as throttled with a retry time, which pauses nothing: "
+                      "none of its rules has adapt");
 }
 
 void Tickets::renew(std::string_view receipt, TicketDone done) const {

@@ -7,6 +7,7 @@
 #include "limiter/decide/fallback.h"
 #include "rules/past_overrides.h"
 #include "rules/rule_set.h"
+#include "rules/settlement.h"
 #include "sluice/ticket.h"
 #include "support/replaceable.h"
 
@@ -23,7 +24,7 @@ class Tickets {
       : context_(context), rules_(rules), fallback_(fallback), on_refund_(std::move(on_refund)) {}
 
   // A receipt may be any bytes.
-  void settle(std::string_view receipt, const Cost& actual, Ending ending, TicketDone done) const;
+  void settle(std::string_view receipt, const Settlement& settlement, TicketDone done) const;
   void renew(std::string_view receipt, TicketDone done) const;
   /// Settles it as if the call had never been made, though its attempts still count.
   void cancel(std::string_view receipt, TicketDone done) const;
@@ -37,6 +38,7 @@ class Tickets {
   /// The checks that the settlement clears and whose ticket is known to be open.
   [[nodiscard]] Checks surely_cleared_by(const Parts& parts) const;
   void forget_cleared(const Parts& answered, const Checks& surely_cleared) const;
+  void warn_if_nothing_pauses(const Checks& checks) const;
   void run(const OperationPtr& whole, TicketDone done) const;
 
   const Context& context_;
@@ -44,6 +46,7 @@ class Tickets {
   PastOverrides past_overrides_;
   Fallback& fallback_;
   std::function<void(const std::string&)> on_refund_;
+  mutable std::atomic_flag has_warned_of_pause_;
 };
 
 }  // namespace sluice::detail

@@ -16,12 +16,31 @@ constexpr Micros kLongestPoll = 200 * kMillisecond;
 /// Between the polls of all the lines together, on a remote store.
 constexpr Micros kBetweenPolls = 40 * kMillisecond;
 constexpr Micros kBetweenPollsWithoutNews = kMillisecond;
+/// A fair counter forgets a member that has not asked for a slot for somewhat longer than this.
+constexpr Micros kLongestFairPoll = 500 * kMillisecond;
+/// Between the tries of all the members together that a fair bucket has no room to remember.
+constexpr Micros kBetweenLongShots = kMillisecond / 4;
 constexpr Micros kBetweenWakesAfterGap = kMillisecond / 4;
 
 bool delays_start(const Check& check) { return check.takes_turn() && !check.claim.shadow; }
 
 /// All the shards of a counter have one line.
 std::string line_of(const std::string& key) { return std::string(counter_name(key)); }
+
+std::string line_of(const Check& check) {
+  const SharingPtr& sharing = check.claim.sharing;
+  return sharing && sharing->fair ? line_of(check.key) + ' ' + sharing->fair->name
+                                  : line_of(check.key);
+}
+
+bool is_fair_and_enforced(const Check& check) {
+  return check.claim.is_fair() && !check.claim.shadow;
+}
+
+bool may_be_held(const Request& request) {
+  return request.max_wait > 0 ||
+         (request.hold && std::ranges::any_of(request.checks, delays_start));
+}
 
 }  // namespace
 
@@ -40,6 +59,7 @@ class Waiting::Wait final : public WaitingRoom::Waiter, public std::enable_share
       if (request.max_wait > 0 && delays_start(check))
         check.claim.quota.limit_wait(std::max<Micros>(0, patience()));
     }
+    stage_.yield_to_own_member(request.checks, this);
     stage_.next().decide(std::move(request), [self = shared_from_this()](Verdict&& verdict) {
       self->verdict_ = std::move(verdict);
       if (!self->first_answered_) self->first_answered_ = self->now();
@@ -112,26 +132,24 @@ class Waiting::Wait final : public WaitingRoom::Waiter, public std::enable_share
       const Check& check = (*verdict_.checks)[i];
       const Outcome& outcome = verdict_.outcomes[i];
       if (check.claim.shadow) continue;
-      Micros retry = outcome.retry_after;
-      if (retry == Outcome::kNever) return Reason::over_limit;
-      if (check.is_lease()) {
-        retry = std::min(retry, stage_.poll_interval(time - request_.began));
-      } else if (std::max(retry, outcome.wait) > left) {
+      if (outcome.retry_after == Outcome::kNever ||
+          (!check.is_lease() && std::max(outcome.retry_after, outcome.wait) > left))
         return Reason::over_limit;
-      }
+      const Micros retry = stage_.pause_after(check, outcome, time - request_.began);
       if (retry <= pause) continue;
       pause = retry;
       slowest = &check;
+      members_ahead_ = outcome.standing.place;
     }
     if (slowest == nullptr) return Reason::over_limit;
     if (slowest->needs_ticket()) stage_.listen_for_news();
-    line_ = line_of(slowest->key);
+    line_ = line_of(*slowest);
     return join_line(pause + jitter(std::min(kMostJitter, pause / 16)));
   }
 
   /// For a request that the store was too busy for. It keeps its line, if it has one.
   Reason back_off() {
-    if (line_.empty()) line_ = line_of(request_.checks.front().key);
+    if (line_.empty()) line_ = line_of(request_.checks.front());
     return join_line(stage_.context_.timeout + jitter(4 * stage_.context_.timeout));
   }
 
@@ -189,6 +207,23 @@ Waiting::Waiting(const Context& context, Stage& next,
                 .on_freed = std::move(on_freed_elsewhere),
                 .on_gap = [this] { room_.nudge_all(kBetweenWakesAfterGap); }} {}
 
+void Waiting::yield_to_own_member(Checks& checks, const WaitingRoom::Waiter* waiter) {
+  for (Check& check : checks) {
+    if (is_fair_and_enforced(check) && room_.has_sleeper_before(line_of(check), waiter))
+      check.claim.change(&Sharing::fair, [](Membership& member) { member.yields = true; });
+  }
+}
+
+Micros Waiting::pause_after(const Check& check, const Outcome& outcome, Micros waited) {
+  const Micros retry = outcome.retry_after;
+  if (check.is_lease()) {
+    return std::min(
+        {retry, poll_interval(waited), check.claim.is_fair() ? kLongestFairPoll : retry});
+  }
+  if (retry == 0 || outcome.standing.place < Standing::kRemembered) return retry;
+  return std::max(retry, static_cast<Micros>(room_.lines()) * kBetweenLongShots);
+}
+
 Micros Waiting::poll_interval(Micros waited) {
   const Micros alone = std::clamp(waited / 8, kShortestPoll, kLongestPoll);
   Upkeep* upkeep = context_.store->upkeep();
@@ -203,11 +238,15 @@ void Waiting::listen_for_news() {
 }
 
 bool Waiting::is_needed_for(const Request& request) const {
-  return request.max_wait > 0 ||
-         (request.hold && std::ranges::any_of(request.checks, delays_start));
+  return may_be_held(request) || std::ranges::any_of(request.checks, is_fair_and_enforced);
 }
 
 void Waiting::handle(Request&& request, VerdictDone&& done) {
+  if (!may_be_held(request)) {
+    yield_to_own_member(request.checks, nullptr);
+    next().decide(std::move(request), std::move(done));
+    return;
+  }
   std::make_shared<Wait>(*this, std::move(request), std::move(done))->try_now();
 }
 

@@ -27,6 +27,10 @@ class Waiting final : public Stage {
   [[nodiscard]] bool is_needed_for(const Request& request) const override;
   void handle(Request&& request, VerdictDone&& done) override;
 
+  /// Keeps a request from passing the earlier waiters of its own member. Null is a newcomer.
+  void yield_to_own_member(Checks& checks, const WaitingRoom::Waiter* waiter);
+  /// How long a request that this check denied waits before it asks again.
+  Micros pause_after(const Check& check, const Outcome& outcome, Micros waited);
   /// How long a request that a lease denied may go without asking again.
   Micros poll_interval(Micros waited);
   void listen_for_news();

@@ -1,5 +1,8 @@
 #include "limiter/waiting/waiting_room.h"
 
+#include <algorithm>
+#include <span>
+#include <tuple>
 #include <vector>
 
 namespace sluice::detail {
@@ -113,6 +116,17 @@ bool WaitingRoom::has_turns(const std::string& key) {
   return turns_.contains(key);
 }
 
+bool WaitingRoom::has_sleeper_before(const std::string& key, const Waiter* waiter) {
+  const std::scoped_lock lock(mutex_);
+  const auto line = lines_.find(key);
+  if (line == lines_.end()) return false;
+  for (const auto& [serial, other] : line->second) {
+    if (waiter != nullptr && serial >= waiter->serial_) break;
+    if (other->state_ == State::in_line) return true;
+  }
+  return false;
+}
+
 std::size_t WaitingRoom::size() {
   const std::scoped_lock lock(mutex_);
   return size_;
@@ -129,6 +143,26 @@ void WaitingRoom::nudge_front(const Line& line, Micros due) {
   if (front->state_ == State::in_line && due < front->timer_.due) set_timer(front, due);
 }
 
+void WaitingRoom::nudge_members(const std::string& key) {
+  std::vector<const Line*> asleep;
+  const auto end = lines_.lower_bound(key + static_cast<char>(' ' + 1));
+  for (auto line = lines_.lower_bound(key + ' '); line != end; ++line) {
+    Waiter& front = *line->second.begin()->second;
+    if (front.state_ == State::in_line) {
+      asleep.push_back(&line->second);
+    } else {
+      front.nudged_ = true;
+    }
+  }
+  const auto order = [](const Line* line) {
+    const Waiter& front = *line->begin()->second;
+    return std::tuple(front.members_ahead_, front.due_, front.serial_);
+  };
+  const auto chosen = std::span(asleep).first(std::min(asleep.size(), kMostMembersNudged));
+  std::ranges::partial_sort(asleep, asleep.begin() + std::ssize(chosen), {}, order);
+  for (const Line* line : chosen) nudge_front(*line, scheduler_.now());
+}
+
 void WaitingRoom::nudge_all(Micros interval) {
   {
     const std::scoped_lock lock(mutex_);
@@ -141,9 +175,10 @@ void WaitingRoom::nudge_all(Micros interval) {
 void WaitingRoom::nudge(const std::string& key) {
   {
     const std::scoped_lock lock(mutex_);
-    const auto line = lines_.find(key);
-    if (line == lines_.end()) return;
-    nudge_front(line->second, scheduler_.now());
+    if (lines_.empty()) return;
+    if (const auto line = lines_.find(key); line != lines_.end())
+      nudge_front(line->second, scheduler_.now());
+    nudge_members(key);
   }
   scheduler_.run_due();
 }

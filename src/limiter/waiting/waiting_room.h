@@ -18,6 +18,8 @@ namespace sluice::detail {
 /// Those that were denied stand in a line for the key that denied them. Only the front of a line
 /// asks the store again, so a thousand waiters cost it about as much as one. Those that were
 /// admitted wait for their turn.
+///
+/// A fair counter has a line for each member, whose key is the counter's, a space and a name.
 class WaitingRoom {
  public:
   class Waiter {
@@ -27,6 +29,11 @@ class WaitingRoom {
     virtual ~Waiter() = default;
     /// Called once per successful wait, with no lock held: ok, cancelled or shutting_down.
     virtual void wake(Reason reason) = 0;
+
+   protected:
+    /// How many members of a fair counter it was last told are served first. Set it only while
+    /// asking the store.
+    int members_ahead_ = 0;
 
    private:
     friend WaitingRoom;
@@ -62,9 +69,12 @@ class WaitingRoom {
 
   void leave_line(Waiter& waiter, bool admitted);
   [[nodiscard]] bool has_turns(const std::string& key);
+  /// Whether someone who came before this waiter is asleep in the line. Null is a newcomer.
+  [[nodiscard]] bool has_sleeper_before(const std::string& key, const Waiter* waiter);
   [[nodiscard]] std::size_t size();
   [[nodiscard]] std::size_t lines();
-  /// Has the front of a line ask again now, because quota came back.
+  /// Has the front of a line ask again now, because quota came back. Of a fair counter's lines, it
+  /// takes the few that are most likely to be served.
   void nudge(const std::string& key);
   /// The same for every line, one after another.
   void nudge_all(Micros interval);
@@ -77,10 +87,12 @@ class WaitingRoom {
   using Line = std::map<std::uint64_t, WaiterPtr>;
 
   static constexpr int kMostAsking = 256;
+  static constexpr std::size_t kMostMembersNudged = 8;
 
   [[nodiscard]] Reason admit(const Waiter& waiter, const std::stop_token& stop) const;
   void set_timer(const WaiterPtr& waiter, Micros due);
   void nudge_front(const Line& line, Micros due);
+  void nudge_members(const std::string& key);
   void on_timer(const WaiterPtr& waiter);
   void remove(Waiter& waiter, int followers);
 

@@ -98,7 +98,7 @@ class Server {
     if (proxy_http_) {
       UpstreamSettings upstream = settings.upstream;
       upstream.idle_connections = budget_.idle_upstream_connections();
-      proxy_.emplace(service_, upstream, settings.guard, proxy_http_->address());
+      proxy_.emplace(service_, *monitor_, upstream, settings.guard, proxy_http_->address());
     }
     if (!settings.grpc_listen.empty()) start_envoy_listener();
     if (!settings.rules_file.empty())

@@ -19,6 +19,8 @@ Monitor::Monitor()
           counter("sluice_near_limit_total", "Admissions that left under a fifth of the limit.")),
       reloads_(
           counter("sluice_reloads_total", "Reloads of the rules or of Envoy's configuration.")),
+      upstream_replies_(counter("sluice_upstream_responses_total",
+                                "Calls that the proxy made, by the upstream's status.")),
       unmatched_(
           counter("sluice_unmatched_requests_total", "Requests that matched no rule.").Add({})),
       degraded_(
@@ -107,6 +109,7 @@ void Monitor::on_decision(const detail::Checks& checks, const Decision& decision
 void Monitor::count_rule(const detail::Check& check, const LimitStatus& limit,
                          const Decision& decision) {
   const RuleCounters& counters = counters_of(limit.name());
+  if (check.claim.adapts() && rules_decided(decision)) limits_in_force_.note(check, limit.limit());
   const bool over = !limit.allowed() && rules_decided(decision);
   if (decision.allowed()) {
     counters.admitted.Increment();
@@ -130,6 +133,10 @@ void Monitor::count_rule(const detail::Check& check, const LimitStatus& limit,
          {"limit", fmt::to_string(limit.limit())},
          {"stands_for", fmt::to_string(count)}});
   }
+}
+
+void Monitor::on_upstream_reply(int status) {
+  upstream_replies_.Add({{"status", status == 0 ? "none" : fmt::to_string(status)}}).Increment();
 }
 
 void Monitor::on_reload(const std::string& flag, const std::string& error) {
@@ -159,6 +166,7 @@ std::vector<std::string> Monitor::rule_names() const {
 std::string Monitor::metrics(const detail::LimiterState& state, const std::vector<Rule>& rules) {
   // A series that starts at zero lets rate() see its first event.
   for (const Rule& rule : rules) counters_of(rule.name());
+  limits_in_force_.drop_stale();
   waiters_.Set(static_cast<double>(state.waiters));
   breaker_open_.Set(state.ready ? 0 : 1);
   instances_.Set(static_cast<double>(state.instances));

@@ -13,6 +13,7 @@
 #include "limiter/server_api.h"
 #include "server/log/log.h"
 #include "server/monitor/denied_keys.h"
+#include "server/monitor/limits_in_force.h"
 
 namespace sluice::server {
 
@@ -33,6 +34,8 @@ class Monitor final : public detail::Observer {
   void on_decision(const detail::Checks& checks, const Decision& decision,
                    detail::Micros latency) override;
   void on_batch(std::size_t calls) override { batch_size_.Observe(static_cast<double>(calls)); }
+  /// 0 stands for a call that got no reply.
+  void on_upstream_reply(int status);
   /// `error` is empty if the reload worked.
   void on_reload(const std::string& flag, const std::string& error);
 
@@ -61,6 +64,8 @@ class Monitor final : public detail::Observer {
   Counters& shadow_denials_;
   Counters& near_limit_;
   Counters& reloads_;
+  Counters& upstream_replies_;
+  LimitsInForce limits_in_force_{registry_};
   /// By Reason.
   std::vector<prometheus::Counter*> requests_;
   prometheus::Counter& unmatched_;

@@ -8,6 +8,7 @@
 #include "server/common/readings.h"
 #include "server/identity/identify.h"
 #include "server/identity/targets.h"
+#include "server/log/log.h"
 #include "server/proxy/headers.h"
 #include "server/proxy/provider_errors.h"
 #include "server/proxy/relay.h"
@@ -52,6 +53,17 @@ void prepare_model_call(ProxiedCall& call, const ModelRequest& request, detail::
   if (call.added_usage) ask_for_usage(call.request.body.bytes, request);
 }
 
+void warn_of_mixed_models(const Config& config) {
+  if (!config.proxy.models || !config.compiled) return;
+  for (const detail::CompiledRule& rule : config.compiled->rules()) {
+    if (!rule.spec().adapt || attributes_of(rule.spec()).contains("model")) continue;
+    log(LogLevel::warning,
+        "this rule adapts for all models at once, so throttled calls to one model slow the others; "
+        "if the provider has a limit for each model, add model to the key",
+        {{"rule", rule.spec().name}});
+  }
+}
+
 /// A slot, or tokens that a running call may not use, can come back long before their time is up.
 void shorten_waits(Decision& decision, const OpenEstimates::Claims& claims,
                    const OpenEstimates& estimates) {
@@ -62,7 +74,7 @@ void shorten_waits(Decision& decision, const OpenEstimates::Claims& claims,
     const bool reserved = claims.size() == data.limits.size() &&
                           estimates.held_on(claims[i].first) > 0 &&
                           estimates.held_on(claims[i].first) >= claims[i].second - limit.remaining;
-    if (limit.window.count() == 0 || reserved)
+    if ((limit.window.count() == 0 || reserved) && !limit.paused)
       limit.retry_after =
           std::min<std::chrono::microseconds>(limit.retry_after, std::chrono::seconds(1));
     if (!limit.shadow) longest = std::max(longest, limit.retry_after);
@@ -72,9 +84,10 @@ void shorten_waits(Decision& decision, const OpenEstimates::Claims& claims,
 
 }  // namespace
 
-Proxy::Proxy(const Service& service, const UpstreamSettings& upstream, const GuardSettings& access,
-             const ListenAddress& address)
+Proxy::Proxy(const Service& service, Monitor& monitor, const UpstreamSettings& upstream,
+             const GuardSettings& access, const ListenAddress& address)
     : service_(service),
+      monitor_(monitor),
       upstream_(upstream),
       guard_({.no_auth = true, .allowed_hosts = access.allowed_hosts}, address),
       may_be_open_(address.loopback || access.no_auth) {
@@ -82,6 +95,7 @@ Proxy::Proxy(const Service& service, const UpstreamSettings& upstream, const Gua
 }
 
 void Proxy::check_exposure(const Config& config) const {
+  warn_of_mixed_models(config);
   if (upstream_.key.empty() || config.requires_credential || may_be_open_) return;
   throw ConfigError("--upstream-key",
                     "anyone who reaches --proxy-listen could use --upstream-key: add api_keys or "
@@ -182,6 +196,7 @@ void Proxy::handle(const ExchangePtr& exchange) const {
         checks, [](const detail::Check& check) { return check.label.unit != detail::kRequests; });
     checks.erase(others.begin(), others.end());
   }
+  call.adapts = prepare_adapting(checks, head, *config);
   call.request.head = upstream_head(*exchange, upstream_, *config, model.has_value(),
                                     call.request.body.bytes.size());
 
@@ -196,6 +211,25 @@ void Proxy::handle(const ExchangePtr& exchange) const {
       });
 }
 
+// A client that brings its own key for the upstream is throttled on its own account, and that must
+// not lower the limit for those who use another.
+bool Proxy::prepare_adapting(detail::Checks& checks, const Head& head, const Config& config) const {
+  const auto adapts = [](const detail::Check& check) { return check.claim.adapts(); };
+  if (std::ranges::none_of(checks, adapts)) return false;
+  if (!upstream_.key.empty() || config.requires_credential) return true;
+  const auto keys = presented_keys(head);
+  if (keys.empty()) return true;
+  const std::string account = detail::member_name("api_key", fmt::to_string(fmt::join(keys, "\n")));
+  for (detail::Check& check : checks) {
+    if (!adapts(check) ||
+        std::ranges::count(config.compiled->find(check.label.name)->spec().key, "api_key") > 0)
+      continue;
+    check.claim.change(&detail::Sharing::adapt,
+                       [&](detail::Adapting& adapt) { adapt.account = account; });
+  }
+  return true;
+}
+
 void Proxy::act_on(Decision decision, ProxiedCall call) const {
   if (!decision.allowed()) {
     if (decision.reason() != Reason::blocked) shorten_waits(decision, call.claims, estimates_);
@@ -207,7 +241,7 @@ void Proxy::act_on(Decision decision, ProxiedCall call) const {
   call.limit_headers = std::move(response.headers);
   call.ticket = std::move(decision.ticket());
   call.open_estimate = estimates_.hold(std::move(call.claims));
-  relay(upstream_, std::move(call));
+  relay(upstream_, monitor_, std::move(call));
 }
 
 }  // namespace sluice::server

@@ -12,10 +12,11 @@ namespace sluice::server {
 class Proxy {
  public:
   /// Throws ConfigError.
-  Proxy(const Service& service, const UpstreamSettings& upstream, const GuardSettings& access,
-        const ListenAddress& address);
+  Proxy(const Service& service, Monitor& monitor, const UpstreamSettings& upstream,
+        const GuardSettings& access, const ListenAddress& address);
 
-  /// Throws ConfigError if these rules would let strangers use the upstream's key.
+  /// Throws ConfigError if these rules would let strangers use the upstream's key. Logs what else
+  /// they leave open.
   void check_exposure(const Config& config) const;
   /// A Screen. It keeps strangers and banned callers from taking up memory.
   [[nodiscard]] std::optional<Response> screen(const Exchange& exchange) const;
@@ -31,9 +32,12 @@ class Proxy {
   [[nodiscard]] std::optional<Response> denial_if_banned(const Attributes& attributes,
                                                          const Head& head,
                                                          const Config& config) const;
+  /// Returns whether any of the checks adapts.
+  bool prepare_adapting(detail::Checks& checks, const Head& head, const Config& config) const;
   void act_on(Decision decision, ProxiedCall call) const;
 
   const Service& service_;
+  Monitor& monitor_;
   Upstream upstream_;
   Guard guard_;
   bool may_be_open_;

@@ -1,5 +1,7 @@
 #include "server/proxy/relay.h"
 
+#include <absl/time/clock.h>
+
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 #include <functional>
@@ -9,6 +11,7 @@
 #include "server/proxy/headers.h"
 #include "server/proxy/meter.h"
 #include "server/proxy/provider_errors.h"
+#include "server/proxy/pushback.h"
 
 namespace sluice::server {
 namespace {
@@ -21,8 +24,9 @@ Refusal refusal_for(const UpstreamCall::Failure& failure) {
 
 class Relay : public std::enable_shared_from_this<Relay> {
  public:
-  Relay(const Upstream& upstream, ProxiedCall call)
-      : call_(std::move(call)),
+  Relay(const Upstream& upstream, Monitor& monitor, ProxiedCall call)
+      : monitor_(monitor),
+        call_(std::move(call)),
         client_(*call_.exchange),
         upstream_(make_upstream_call(upstream, client_.context(), std::move(call_.request))) {}
 
@@ -70,6 +74,8 @@ class Relay : public std::enable_shared_from_this<Relay> {
     }
     MessageParser& reply = upstream_->reply();
     if (status_ == 0) begin_reply(reply);
+    if (call_.adapts && may_be_throttled(status_))
+      refusal_.append(reply.body, 0, kRefusalBytesRead - refusal_.size());
     std::optional<std::string> piece =
         meter_ ? meter_->pass(reply.body, reply.done()) : std::exchange(reply.body, {});
     const bool last = reply.done() && !has_unmetered_bytes();
@@ -88,6 +94,8 @@ class Relay : public std::enable_shared_from_this<Relay> {
 
   void begin_reply(const MessageParser& reply) {
     status_ = reply.head.status;
+    answered_at_ = absl::Now();
+    monitor_.on_upstream_reply(status_);
     if (call_.api != ModelApi::none && status_ < 300)
       meter_.emplace(call_.api, call_.config->proxy, reply.head, call_.added_usage);
     const bool rewritten = meter_ && meter_->rewrites();
@@ -104,6 +112,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
       cut();
       return;
     }
+    monitor_.on_upstream_reply(0);
     const Refusal refusal = refusal_for(failure);
     // A silent upstream may be at work, so that is no refusal.
     if (failure.kind != UpstreamCall::Failure::Kind::timed_out) status_ = refusal.status;
@@ -132,6 +141,16 @@ class Relay : public std::enable_shared_from_this<Relay> {
     return has_whole_reply_ ? detail::Ending::success : detail::Ending::unseen;
   }
 
+  [[nodiscard]] detail::Pushback pushback() const {
+    // Only a refusal's body tells whether its own caller is to blame.
+    if (!call_.adapts || !answered_at_ || (status_ >= 300 && !upstream_->reply().done())) return {};
+    detail::Pushback found = pushback_in(upstream_->reply().head, refusal_, *answered_at_);
+    // A stream's headers are as old as the stream.
+    const detail::Micros age = absl::ToInt64Microseconds(absl::Now() - *answered_at_);
+    found.pause -= std::clamp<detail::Micros>(age, 0, found.pause);
+    return found;
+  }
+
   void end(std::function<void()> tell_client) {
     if (std::exchange(ended_, true)) return;
     // First, so that the slot is not free while the upstream still has the call.
@@ -141,7 +160,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
       return;
     }
     detail::ServerApi::settle(
-        call_.ticket, charge().as_cost(), ending(),
+        call_.ticket, {.actual = charge().as_cost(), .ending = ending(), .pushback = pushback()},
         [self = shared_from_this(),
          tell_client = std::move(tell_client)](TicketStatus /*status*/) mutable {
           // Handed over whole, so that the relay ends on its connection's thread.
@@ -151,11 +170,15 @@ class Relay : public std::enable_shared_from_this<Relay> {
         });
   }
 
+  Monitor& monitor_;
   ProxiedCall call_;
   Exchange& client_;
   std::shared_ptr<UpstreamCall> upstream_;
   std::optional<Meter> meter_;
   std::optional<std::stop_callback<std::function<void()>>> on_hang_up_;
+  std::optional<absl::Time> answered_at_;
+  /// The start of the body, if the call may have been throttled.
+  std::string refusal_;
   /// 0 until the upstream answers.
   int status_ = 0;
   bool ended_ = false;
@@ -166,8 +189,8 @@ class Relay : public std::enable_shared_from_this<Relay> {
 
 }  // namespace
 
-void relay(const Upstream& upstream, ProxiedCall call) {
-  std::make_shared<Relay>(upstream, std::move(call))->start();
+void relay(const Upstream& upstream, Monitor& monitor, ProxiedCall call) {
+  std::make_shared<Relay>(upstream, monitor, std::move(call))->start();
 }
 
 }  // namespace sluice::server

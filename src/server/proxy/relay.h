@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "server/monitor/monitor.h"
 #include "server/proxy/model_request.h"
 #include "server/proxy/open_estimates.h"
 #include "server/proxy/upstream_call.h"
@@ -19,6 +20,8 @@ struct ProxiedCall {
   detail::Amount unseen_input = 0;
   OpenEstimates::Claims claims;
   bool added_usage = false;
+  /// Whether any of its rules has `adapt`.
+  bool adapts = false;
 
   // Once it is admitted.
   Ticket ticket;
@@ -27,6 +30,6 @@ struct ProxiedCall {
 };
 
 /// Sends the call, streams the reply back, and settles the ticket once, however it ends.
-void relay(const Upstream& upstream, ProxiedCall call);
+void relay(const Upstream& upstream, Monitor& monitor, ProxiedCall call);
 
 }  // namespace sluice::server

@@ -99,8 +99,7 @@ void add_api_routes(Router& router, const Service& service) {
   });
   router.add("POST", "/v1/settle", Audience::clients, [&](const ExchangePtr& exchange) {
     const wire::SettleRequest request = wire::read_settle(exchange->body());
-    service.limiter.settle_async(request.ticket, request.cost, request.success,
-                                 answering_ticket(exchange, false));
+    service.api.settle(request.ticket, request.settlement, answering_ticket(exchange, false));
   });
   router.add("POST", "/v1/renew", Audience::clients, [&](const ExchangePtr& exchange) {
     service.limiter.renew_async(wire::read_renew(exchange->body()),

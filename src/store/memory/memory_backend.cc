@@ -10,6 +10,7 @@ namespace {
 
 // Keys outlive their expiry by this much, so that a small backward step of the clock finds them.
 constexpr Micros kGrace = kSecond;
+constexpr std::size_t kMostKeysOfACheck = 3;
 constexpr std::size_t kKeysInOneScan = 500;
 constexpr Micros kBetweenWarnings = 60 * kSecond;
 
@@ -35,7 +36,7 @@ Result MemoryBackend::execute(const Operation& operation) {
   const Micros now = scheduler_->unix_time();
   Result result;
   result.now = now;
-  free_some_expired(2 * (checks_of(operation).size() + 2), now);
+  free_some_expired(4 * (checks_of(operation).size() + 1), now);
   for_verb(
       operation, [&](const Acquire& verb) { acquire(verb, result); },
       [&](const Peek& peek) {
@@ -45,6 +46,7 @@ Result MemoryBackend::execute(const Operation& operation) {
         for (const Check& check : reset.checks) {
           clear(check.key);
           records_.erase(check.key);
+          if (check.claim.sharing) shared_.forget(check);
         }
       },
       [&](const Settle& verb) { result.status = settle(verb, now); },
@@ -78,7 +80,7 @@ AsideAnswer MemoryBackend::answer(const Aside& aside, Micros now) {
 
 SomeKeys MemoryBackend::scan(const ScanKeys& scan) const {
   SomeKeys some;
-  const std::size_t places = std::max(counters_.places(), blocks_.places());
+  const std::size_t places = std::max({counters_.places(), blocks_.places(), shared_.places()});
   const std::size_t first = std::min<std::size_t>(scan.place.cursor, places);
   const std::size_t end = std::min(first + kKeysInOneScan, places);
   const auto add_keys = [&](const auto& map, std::string_view suffix) {
@@ -90,6 +92,7 @@ SomeKeys MemoryBackend::scan(const ScanKeys& scan) const {
   };
   add_keys(counters_, "");
   add_keys(blocks_, kBlockSuffix);
+  add_keys(shared_, "");
   if (end < places) some.next = {.cursor = end};
   return some;
 }
@@ -113,7 +116,8 @@ bool MemoryBackend::edit(const Check& check, absl::FunctionRef<void(Counter&, Mi
     counters_.put(check.key, unused_counter(check.claim.quota.algorithm), now);
   CounterEntry& entry = *open(check, now);
   change(entry.value, now);
-  counters_.set_expiry(entry, expires_at(entry.value, check.claim.quota));
+  const Quota quota = check.claim.sharing ? shared_.read(check, now).quota() : check.claim.quota;
+  counters_.set_expiry(entry, expires_at(entry.value, quota));
   return true;
 }
 
@@ -132,6 +136,12 @@ void MemoryBackend::lift_block(const std::string& key) {
   blocks_.erase(key);
 }
 
+void MemoryBackend::impose_adaptation(const Check& check, const Adaptation& adaptation) {
+  const std::scoped_lock lock(mutex_);
+  shared_.put(shared_keys(check)[SharedState::kAdaptation], SharedState::value_of(adaptation),
+              static_cast<Micros>(adaptation.expires_at()));
+}
+
 // Each call may free more than it can add, so no call pays for a long sweep.
 void MemoryBackend::free_some_expired(std::size_t count, Micros now) {
   for (; count > 0; --count) {
@@ -141,16 +151,17 @@ void MemoryBackend::free_some_expired(std::size_t count, Micros now) {
 }
 
 // A new block takes its counter's place, so it needs no room of its own.
-bool MemoryBackend::needs_new_key(const Check& check, Micros now) {
-  return check.claim.cost > 0 && counters_.find(check.key) == nullptr &&
-         !(check.claim.block && block_of(check).holds(now));
+std::size_t MemoryBackend::new_keys_for(const Check& check, Micros now) {
+  const bool needs_counter = check.claim.cost > 0 && counters_.find(check.key) == nullptr &&
+                             !(check.claim.block && block_of(check).holds(now));
+  return (needs_counter ? 1 : 0) + shared_.missing_for(check);
 }
 
 bool MemoryBackend::make_room(const Checks& checks, Micros now) {
   const auto fits = [&] {
-    if (used_keys() + checks.size() <= max_keys_) return true;
-    const auto missing = static_cast<std::size_t>(std::ranges::count_if(
-        checks, [&](const Check& check) { return needs_new_key(check, now); }));
+    if (used_keys() + (kMostKeysOfACheck * checks.size()) <= max_keys_) return true;
+    std::size_t missing = 0;
+    for (const Check& check : checks) missing += new_keys_for(check, now);
     return missing == 0 || used_keys() + missing <= max_keys_;
   };
   while (!fits()) {
@@ -206,6 +217,7 @@ void MemoryBackend::decide_checks(const Checks& checks, Intent intent, Result& r
   absl::InlinedVector<CounterEntry*, 4> entries;
   absl::InlinedVector<Counter, 4> unused;
   absl::InlinedVector<Block, 4> blocks;
+  std::vector<SharedState> states;
   absl::InlinedVector<Question, 4> questions;
   unused.reserve(checks.size());
   result.outcomes.reserve(checks.size());
@@ -217,15 +229,28 @@ void MemoryBackend::decide_checks(const Checks& checks, Intent intent, Result& r
       blocks.reserve(checks.size());
       questions.back().block = &blocks.emplace_back(block_of(check));
     }
+    if (check.claim.sharing) {
+      states.reserve(checks.size());
+      questions.back().terms = &states.emplace_back(shared_.read(check, now)).work_out_terms();
+    }
     result.outcomes.emplace_back();
   }
   result.admitted = decide(questions, intent, now, result.outcomes);
 
+  if (intent == Intent::peek) return;
+  auto next_state = states.begin();
   for (std::size_t i = 0; i < checks.size(); ++i) {
+    Counter& counter = *questions[i].counter;
+    const Quota* quota = &checks[i].claim.quota;
+    if (checks[i].claim.sharing) {
+      SharedState& state = *next_state++;
+      state.note_decision(result.outcomes[i], counter);
+      shared_.write(checks[i], state);
+      quota = &state.quota();
+    }
     if (result.outcomes[i].began_block) put_block(checks[i].key, *questions[i].block);
     if (result.outcomes[i].mark.at < 0) continue;
-    Counter& counter = *questions[i].counter;
-    const Micros expires = expires_at(counter, checks[i].claim.quota);
+    const Micros expires = expires_at(counter, *quota);
     if (entries[i] != nullptr) {
       counters_.set_expiry(*entries[i], expires);
     } else {
@@ -291,9 +316,34 @@ Status MemoryBackend::use_ticket(const Record& ticket, const Checks& checks, boo
   return status;
 }
 
+Micros MemoryBackend::end_of_lease(const Check& check, Mark mark, Micros now) {
+  const CounterEntry* entry = open(check, now);
+  const auto* leases = entry != nullptr ? std::get_if<Concurrency>(&entry->value) : nullptr;
+  return leases != nullptr ? leases->end_of(mark) : 0;
+}
+
 bool MemoryBackend::correct_charge(const Check& check, Mark mark, Amount delta, Micros now) {
-  if (mark.at == Mark::kUncounted || delta == 0) return true;
-  const Quota& quota = check.claim.quota;
+  if (mark.at == Mark::kUncounted) return true;
+  if (!check.claim.sharing) return correct_counter(check, check.claim.quota, mark, delta, now);
+
+  SharedState state = shared_.read(check, now);
+  const Quota before = state.quota();
+  state.note_correction(mark, delta, end_of_lease(check, mark, now));
+  const bool held = correct_counter(check, before, mark, delta, now);
+  CounterEntry* entry = counters_.find(check.key);
+  auto* bucket = entry != nullptr ? std::get_if<TokenBucket>(&entry->value) : nullptr;
+  if (state.note_pushback(mark) && bucket != nullptr) {
+    // It has drained at the old rate until now.
+    bucket->add(before, now, 0);
+    counters_.set_expiry(*entry, bucket->expires_at(state.quota()));
+  }
+  shared_.write(check, state);
+  return held;
+}
+
+bool MemoryBackend::correct_counter(const Check& check, const Quota& quota, Mark mark, Amount delta,
+                                    Micros now) {
+  if (delta == 0) return true;
   CounterEntry* entry = open(check, now);
   if (entry == nullptr) {
     if (delta < 0) return !check.is_lease();
@@ -313,6 +363,11 @@ bool MemoryBackend::renew_lease(const Check& check, Mark mark, Micros now) {
   CounterEntry* entry = open(check, now);
   auto* leases = entry != nullptr ? std::get_if<Concurrency>(&entry->value) : nullptr;
   if (leases == nullptr || !leases->holds(mark)) return false;
+  if (check.claim.sharing) {
+    SharedState state = shared_.read(check, now);
+    state.note_renewal(leases->end_of(mark));
+    shared_.write(check, state);
+  }
   leases->renew(check.claim.quota, now, mark);
   counters_.set_expiry(*entry, leases->expires_at(check.claim.quota));
   return true;

@@ -9,11 +9,13 @@
 #include "store/memory/amendment_tables.h"
 #include "store/memory/expiring_map.h"
 #include "store/memory/news_list.h"
+#include "store/memory/shared_values.h"
 
 namespace sluice::detail {
 
 struct Occupancy {
-  /// Counters and blocks, with some that have expired and are not yet freed.
+  /// Counters, blocks and what is kept for `fair` and `adapt`, with some that have expired and are
+  /// not yet freed.
   std::size_t keys = 0;
   std::size_t max_keys = 0;
   /// Operations that found no room.
@@ -39,6 +41,8 @@ class MemoryBackend final : public Backend {
   /// Puts the block in place of the key's counter. False if there is no room for it.
   bool impose_block(const std::string& key, Block block);
   void lift_block(const std::string& key);
+  /// Replaces the limit in force of a check that adapts.
+  void impose_adaptation(const Check& check, const Adaptation& adaptation);
   [[nodiscard]] Occupancy occupancy() const;
   [[nodiscard]] std::size_t key_count() const;
 
@@ -51,12 +55,14 @@ class MemoryBackend final : public Backend {
   void warn_of_refusal(std::unique_lock<std::mutex>& lock, const Result& refusal);
   void free_some_expired(std::size_t count, Micros now);
   /// What counts towards `max_keys_`.
-  [[nodiscard]] std::size_t used_keys() const { return counters_.size() + blocks_.size(); }
-  /// False if no counter or block may have expired by then.
-  bool review_one_key(Micros time) {
-    return counters_.review_one(time) || blocks_.review_one(time);
+  [[nodiscard]] std::size_t used_keys() const {
+    return counters_.size() + blocks_.size() + shared_.size();
   }
-  [[nodiscard]] bool needs_new_key(const Check& check, Micros now);
+  /// False if none of those may have expired by then.
+  bool review_one_key(Micros time) {
+    return counters_.review_one(time) || blocks_.review_one(time) || shared_.review_one(time);
+  }
+  [[nodiscard]] std::size_t new_keys_for(const Check& check, Micros now);
   [[nodiscard]] bool make_room(const Checks& checks, Micros now);
   CounterEntry* open(const Check& check, Micros now);
   Block block_of(const Check& check);
@@ -75,8 +81,11 @@ class MemoryBackend final : public Backend {
   /// Calls `revisit` with the place and mark of each charge. It returns false for a lost lease.
   Status use_ticket(const Record& ticket, const Checks& checks, bool closing, Micros now,
                     absl::FunctionRef<bool(std::size_t, Mark)> revisit);
-  /// These two return false if a lease was lost.
+  /// 0 unless the mark is that of a lease that is held.
+  Micros end_of_lease(const Check& check, Mark mark, Micros now);
+  /// These three return false if a lease was lost.
   bool correct_charge(const Check& check, Mark mark, Amount delta, Micros now);
+  bool correct_counter(const Check& check, const Quota& quota, Mark mark, Amount delta, Micros now);
   bool renew_lease(const Check& check, Mark mark, Micros now);
 
   std::size_t max_keys_;
@@ -86,6 +95,7 @@ class MemoryBackend final : public Backend {
   ExpiringMap<Counter> counters_;
   /// By the keys of their counters.
   ExpiringMap<Block> blocks_;
+  SharedValues shared_;
   ExpiringMap<RecordValue> records_;
   NewsList news_;
   AmendmentTables tables_;

@@ -9,9 +9,11 @@ namespace {
 
 constexpr Micros kMadeUpIdLifetime = 900 * kSecond;
 
-/// Makes a claim that is charged with or without room, and neither meets a block nor starts one.
+/// Makes a claim that is charged with or without room, neither meets a block nor starts one, and is
+/// no member's.
 void force(Claim& claim) {
   claim.block = nullptr;
+  claim.sharing = nullptr;
   if (claim.quota.algorithm == Algorithm::concurrency) {
     claim.quota.limit = kMaxAmount;
   } else {
@@ -54,13 +56,14 @@ void Debt::doubt(Micros now) {
 }
 
 void Debt::settle(const OperationPtr& settlement, std::span<const Micros> spans, Micros now) {
-  settlement_ = closing_ = settlement;
+  settlement_ = closing_ = without_pushback(settlement);
   if (may_be_recorded()) return;
   // The final cost is recorded in place of the estimate, so the store need only close the ticket.
   Settle closing = std::get<Settle>(*settlement);
   // By the time that it arrives, clearing would also wipe out failures that came after it.
   closing.clears = false;
   for (std::size_t i = 0; i < charges_.size(); ++i) {
+    closing.checks[i].claim.sharing = nullptr;
     const Amount estimate = closing.checks[i].claim.cost;
     const Amount delta = std::exchange(closing.actual[i], estimate) - estimate;
     TimedAmount& charge = charges_[i];

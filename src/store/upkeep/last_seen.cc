@@ -1,5 +1,7 @@
 #include "store/upkeep/last_seen.h"
 
+#include "algorithms/shared_state.h"
+#include "rules/sharing.h"
 #include "store/key_hash.h"
 
 namespace sluice::detail {
@@ -58,7 +60,29 @@ void LastSeen::note(const Operation& operation, const Result& result, Micros now
       [](const Attend&) {}, [](const Aside&) {});
 }
 
+void LastSeen::see_limit(const Check& check, const Outcome& outcome, Micros now) {
+  const std::string key = shared_keys(check)[SharedState::kAdaptation];
+  const Standing& standing = outcome.standing;
+  lowered_.erase(key);
+  if (standing.withheld == 0 && !standing.paused) return;
+  while (lowered_.size() >= kMostLowered) lowered_.review_one(INT64_MAX);
+  // A paused request's retry time may also wait for room, but the pause itself has a cap.
+  const Micros pause = std::clamp<Micros>(outcome.retry_after, 0, Pushback::kLongestPause);
+  lowered_.put(key,
+               {.at = now,
+                .limit = check.claim.quota.limit - standing.withheld,
+                .paused_until = standing.paused ? now + pause : 0},
+               now);
+}
+
+std::optional<LoweredLimit> LastSeen::find_lowered(const Check& check) {
+  const std::scoped_lock lock(mutex_);
+  const auto* entry = lowered_.find(shared_keys(check)[SharedState::kAdaptation]);
+  return entry != nullptr ? std::optional(entry->value) : std::nullopt;
+}
+
 void LastSeen::forget(const Check& check) {
+  if (check.claim.adapts()) lowered_.erase(shared_keys(check)[SharedState::kAdaptation]);
   if (Entry* entry = entry_with(key_hash(check.key))) *entry = {};
 }
 
@@ -108,7 +132,10 @@ void LastSeen::see(const Check& check, const Outcome& outcome, Micros now, bool 
   const Quota& quota = check.claim.quota;
   // A limit of 0 leaves 0, which says nothing about what was used.
   if (quota.limit == 0 || check.label.is_bookkeeping) return;
-  const Amount used = quota.unused_room() - outcome.remaining;
+  if (check.claim.adapts()) see_limit(check, outcome, now);
+  // What remains of a shared counter is only what one member may take.
+  const Amount used = check.claim.sharing ? std::min(outcome.used(quota), quota.unused_room())
+                                          : quota.unused_room() - outcome.remaining;
   Entry seen{.sighting = {.at = now,
                           .used = used,
                           .idle_at = now + outcome.reset_after,

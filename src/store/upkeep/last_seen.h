@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "store/memory/expiring_map.h"
 #include "store/operation.h"
 #include "store/upkeep/open_charges.h"
 
@@ -29,6 +30,13 @@ struct Sighting {
   std::uint8_t blocks = 0;
 };
 
+/// What a remote store last said of a limit that it has lowered or paused.
+struct LoweredLimit {
+  Micros at = 0;
+  Amount limit = 0;
+  Micros paused_until = 0;
+};
+
 /// The sightings of the counters that matter most, for an outage to start from. When the table is
 /// full it keeps those that are nearest their limits, so a spray of new keys cannot push a spent
 /// one out. Thread-safe.
@@ -42,8 +50,11 @@ class LastSeen {
   [[nodiscard]] bool is_open(const Record& ticket, const Check& check, Micros now);
   /// Nothing if the counter was not seen, or is idle by now.
   [[nodiscard]] std::optional<Sighting> find(const std::string& key, Micros now);
+  /// For a check that adapts. Nothing if its whole limit was in force.
+  [[nodiscard]] std::optional<LoweredLimit> find_lowered(const Check& check);
 
  private:
+  static constexpr std::size_t kMostLowered = 10'000;
   static constexpr std::size_t kWays = 8;
   static constexpr std::size_t kMostSets = 32'768;
 
@@ -59,6 +70,7 @@ class LastSeen {
   };
 
   void see(const Check& check, const Outcome& outcome, Micros now, bool is_complete);
+  void see_limit(const Check& check, const Outcome& outcome, Micros now);
   void forget(const Check& check);
   void open(const Acquire& acquire, const Outcomes& outcomes, Micros now);
   void settle(const Settle& settle, Status status, Micros now);
@@ -69,6 +81,7 @@ class LastSeen {
 
   std::mutex mutex_;
   OpenCharges open_charges_;
+  ExpiringMap<LoweredLimit> lowered_;
   std::vector<Set> sets_ = std::vector<Set>(16);
 };
 

@@ -48,7 +48,7 @@ void Recovery::settle(const OperationPtr& settlement) {
 bool Recovery::enqueue(OperationPtr settlement, int tries_if_unknown) {
   if (backlog() >= kCapacity) return false;
   ++queued_[first_key(*settlement)];
-  keep({.settlement = std::move(settlement),
+  keep({.settlement = without_pushback(std::move(settlement)),
         .given_up_at = channel_.now() + kKeptFor,
         .tries_if_unknown = tries_if_unknown});
   return true;

@@ -1,6 +1,7 @@
 #include "store/redis/protocol/batch.h"
 
 #include "rules/keys.h"
+#include "rules/sharing.h"
 #include "store/redis/protocol/wire.h"
 
 namespace sluice::detail {
@@ -11,11 +12,11 @@ constexpr int kSortedSetWeight = 4;
 /// The checks of an Acquire that can share an entry with like ones; otherwise null.
 const Checks* countable_checks(const Operation& operation) {
   const auto* acquire = std::get_if<Acquire>(&operation);
-  const bool countable = acquire != nullptr && !acquire->ticket && !acquire->id &&
-                         !acquire->provisional &&
-                         std::ranges::none_of(acquire->checks, [](const Check& check) {
-                           return check.claim.counts_attempts || check.claim.block;
-                         });
+  const bool countable =
+      acquire != nullptr && !acquire->ticket && !acquire->id && !acquire->provisional &&
+      std::ranges::none_of(acquire->checks, [](const Check& check) {
+        return check.claim.counts_attempts || check.claim.block || check.claim.sharing;
+      });
   return countable ? &acquire->checks : nullptr;
 }
 
@@ -40,6 +41,14 @@ bool touches_block(const Operation& operation, const Check& check) {
 
 int Batch::block_number(const Check& check) const { return key_number(block_key_of(check)); }
 
+std::array<int, 3> Batch::shared_numbers(const Check& check) const {
+  std::array<int, 3> numbers{};
+  std::ranges::transform(shared_keys(check), numbers.begin(), [this](const std::string& key) {
+    return key.empty() ? 0 : key_number(key);
+  });
+  return numbers;
+}
+
 const Check* Batch::Entry::simple_check() const {
   const Checks* checks = countable_checks(operation());
   if (checks == nullptr || checks->size() != 1 || calls.size() != 1) return nullptr;
@@ -58,10 +67,11 @@ const Batch::Key* Batch::key_of_like_entry(const Operation& operation) const {
   const auto* earlier = std::get_if<Acquire>(&entries_[index].operation());
   const auto alike = [&](const Check& old_check, const Check& new_check) {
     const Claim& claim = new_check.claim;
-    return old_check.key == new_check.key && old_check.claim.quota == claim.quota &&
-           old_check.claim.shadow == claim.shadow && old_check.claim.block == claim.block &&
-           !old_check.claim.counts_attempts && !claim.counts_attempts &&
-           keys_.at(old_check.key).last_entry == index;
+    // A shared counter remembers whom it denies, so each request has to reach it.
+    return old_check.key == new_check.key && !old_check.claim.sharing && !claim.sharing &&
+           old_check.claim.quota == claim.quota && old_check.claim.shadow == claim.shadow &&
+           old_check.claim.block == claim.block && !old_check.claim.counts_attempts &&
+           !claim.counts_attempts && keys_.at(old_check.key).last_entry == index;
   };
   const bool is_like =
       earlier != nullptr && std::ranges::equal(earlier->checks, acquire->checks, alike);
@@ -80,6 +90,12 @@ void Batch::use_key(const std::string& key, bool sorted_set) {
   place->second.last_entry = entries_.size();
   ++place->second.entries;
   weight_ += sorted_set ? kSortedSetWeight : 1;
+}
+
+void Batch::use_side_key(std::string key) {
+  if (key.empty()) return;
+  side_keys_.push_back(std::make_unique<const std::string>(std::move(key)));
+  use_key(*side_keys_.back(), false);
 }
 
 bool Batch::add(CallPtr call, ShouldFollow should_follow) {
@@ -126,9 +142,9 @@ void Batch::add_entry(CallPtr call) {
   const Checks& checks = checks_of(operation);
   for (const Check& check : checks) {
     use_key(check.key, is_sorted_set(check.claim.quota.algorithm));
-    if (!touches_block(operation, check)) continue;
-    block_keys_.push_back(std::make_unique<const std::string>(block_key_of(check)));
-    use_key(*block_keys_.back(), false);
+    if (touches_block(operation, check)) use_side_key(block_key_of(check));
+    if (!check.claim.sharing) continue;
+    for (std::string& key : shared_keys(check)) use_side_key(std::move(key));
   }
   const auto use_record = [this](const std::optional<Record>& record) {
     if (record) use_key(record->key, false);

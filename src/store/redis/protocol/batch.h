@@ -4,6 +4,7 @@
 #include <absl/container/inlined_vector.h>
 #include <absl/functional/function_ref.h>
 
+#include <array>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -66,6 +67,8 @@ class Batch {
   /// Its place among the strings, counted from 1, or minus its place among the sorted sets.
   [[nodiscard]] int key_number(std::string_view key) const { return keys_.at(key).number; }
   [[nodiscard]] int block_number(const Check& check) const;
+  /// For a shared check, in the order of SharedState::Part. 0 for a key that it does not have.
+  [[nodiscard]] std::array<int, 3> shared_numbers(const Check& check) const;
 
  private:
   /// The module takes no more like requests in one entry.
@@ -83,11 +86,12 @@ class Batch {
   void follow(std::size_t leader, CallPtr call);
   void add_entry(CallPtr call);
   void use_key(const std::string& key, bool sorted_set);
+  void use_side_key(std::string key);
 
   std::vector<Entry> entries_;
   absl::flat_hash_map<std::string_view, Key> keys_;
-  /// The other keys belong to the operations.
-  std::vector<std::unique_ptr<const std::string>> block_keys_;
+  /// Of blocks and of shared counters' state. The other keys belong to the operations.
+  std::vector<std::unique_ptr<const std::string>> side_keys_;
   Keys string_keys_;
   Keys sorted_set_keys_;
   int weight_ = 0;

@@ -110,7 +110,7 @@ class ProgramWriter {
     }
     const std::size_t head = numbers_.size();
     put({0, 0, deadline + clock_.offset});
-    const WireVerb verb = run.size() > 1 ? write_run(run) : write_entry(run.front());
+    const WireVerb verb = run.size() > 1 ? write_run(run) : write_whole_entry(run.front());
     shape_.add(verb);
     numbers_[head] = static_cast<int>(verb);
     numbers_[head + 1] = static_cast<double>(numbers_.size() - head - 3);
@@ -144,6 +144,44 @@ class ProgramWriter {
     return outer;
   }
 
+  void put_sharing(const Check& check) {
+    const auto [adaptation, crowd, member] = batch_.shared_numbers(check);
+    const Adapting adapt = check.claim.sharing->adapt.value_or(Adapting());
+    const Membership fair = check.claim.sharing->fair.value_or(Membership());
+    put({adaptation, adapt.floor, static_cast<int>(adapt.pushback.kind), adapt.pushback.pause});
+    put({crowd, member, fair.id, fair.weight, fair.headroom, fair.yields ? 1 : 0});
+  }
+
+  /// Puts the list of its shared checks, if it has any, in front of the entry.
+  WireVerb write_whole_entry(const Entry& entry) {
+    const Operation& operation = entry.operation();
+    const Checks& checks = checks_of(operation);
+    const auto count = std::ranges::count_if(
+        checks, [](const Check& check) { return check.claim.sharing != nullptr; });
+    if (count == 0 || std::holds_alternative<Reset>(operation)) return write_entry(entry);
+
+    const bool charges = std::holds_alternative<Acquire>(operation);
+    const std::size_t head = numbers_.size();
+    put({0, charges ? 1 : 0, charges || std::holds_alternative<Peek>(operation) ? 3 : 6, count});
+    for (const Check& check : checks) {
+      if (!check.claim.sharing) continue;
+      put({checks.end() - &check});
+      put_sharing(check);
+    }
+    const WireVerb inner = write_entry(entry);
+    numbers_[head] = static_cast<int>(inner);
+    return wrapped(inner, WireVerb::shared);
+  }
+
+  void put_reset(const Check& check) {
+    put({key_number(check.key)});
+    if (check.claim.block) put({batch_.block_number(check)});
+    if (!check.claim.sharing) return;
+    for (const int number : batch_.shared_numbers(check)) {
+      if (number != 0) put({number});
+    }
+  }
+
   WireVerb write_entry(const Entry& entry) {
     const Operation& operation = entry.operation();
     return for_verb(
@@ -154,10 +192,7 @@ class ProgramWriter {
         },
         [&](const Peek& peek) { return write_peek(peek, put_blocks(operation)); },
         [&](const Reset& reset) {
-          for (const Check& check : reset.checks) {
-            put({key_number(check.key)});
-            if (check.claim.block) put({batch_.block_number(check)});
-          }
+          for (const Check& check : reset.checks) put_reset(check);
           return WireVerb::reset;
         },
         [&](const Settle& settle) {
@@ -266,8 +301,9 @@ void append_usual(std::string& out, Invocation invocation, const Batch& batch,
 
 /// The oldest that has the batch's verbs.
 std::string_view module_version(const Batch& batch, ScriptShape shape) {
-  if (shape.has(WireVerb::decide_with_blocks) || shape.has(WireVerb::settle_and_clear))
-    return batch.crosses_slots() ? kLockoutCrossSlotVersion : kLockoutVersion;
+  if (shape.has(WireVerb::decide_with_blocks) || shape.has(WireVerb::settle_and_clear) ||
+      shape.has(WireVerb::shared))
+    return batch.crosses_slots() ? kSecondCrossSlotVersion : kSecondVersion;
   return batch.crosses_slots() ? kCrossSlotVersion : kProtocolVersion;
 }
 

@@ -46,6 +46,8 @@ FileNames files_for(ScriptShape shape) {
   add_if(shape.has(WireVerb::decide_with_blocks) || shape.has(WireVerb::settle_and_clear), "erase");
   add_if(shape.has(WireVerb::decide_with_blocks), "block");
   add_if(shape.has(WireVerb::settle_and_clear), "clear");
+  if (shape.has(WireVerb::shared))
+    names.insert(names.end(), {"adaptation", "fair_shares", "shared"});
   add_if(shape.has(WireVerb::attend), "attend");
   names.emplace_back("batch");
   return names;
@@ -86,6 +88,7 @@ std::string whole_script(std::string text, const FileNames& names, ScriptShape s
   const auto boolean = [](bool value) { return value ? "true" : "false"; };
   return (shape.cross_slot ? "#!lua flags=allow-cross-slot-keys\n" : "#!lua\n") +
          with_constants_in_place(text, {{"CORRECTS", boolean(corrects(shape))},
+                                        {"SHARES", boolean(shape.has(WireVerb::shared))},
                                         {"CROSS_SLOT", boolean(shape.cross_slot)},
                                         {"MAY_GET", boolean(shape.may_get)}});
 }

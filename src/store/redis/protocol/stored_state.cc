@@ -24,7 +24,7 @@ constexpr int kTimeBytes = 7;
 
 bool needs_addendum(const Admission& admission) {
   return admission.has_marks || std::ranges::any_of(admission.outcomes, [](const Outcome& one) {
-           return one.excess != 0;
+           return one.excess != 0 || one.standing.withheld != 0;
          });
 }
 
@@ -34,6 +34,7 @@ void write_addendum(ByteWriter& out, const Admission& admission, Micros likely_n
   for (const Outcome& outcome : admission.outcomes) {
     view.varint(outcome.excess < 0 ? 1 : 0).varint(std::abs(outcome.excess));
     view.varint(outcome.mark.at - Mark::kUncounted).varint(outcome.mark.serial);
+    view.varint(outcome.standing.withheld);
   }
   const std::string bytes = view.take();
   out.integer(likely_now, kTimeBytes).integer(std::ssize(bytes) + kTimeBytes, 3).raw(bytes);
@@ -48,6 +49,7 @@ bool read_addendum(std::string_view view, Admission& admission) {
     const Amount sign = in.varint(1) == 1 ? -1 : 1;
     outcome.excess = sign * in.varint(INT64_MAX / 2);
     outcome.mark = {.at = in.varint() + Mark::kUncounted, .serial = in.varint()};
+    outcome.standing.withheld = in.varint(kMaxAmount);
   }
   admission.time = in.integer(kTimeBytes, kLatestTime);
   return in.finished();
@@ -58,7 +60,15 @@ bool read_addendum(std::string_view view, Admission& admission) {
 std::optional<Replica> Replica::of(const Checks& checks, std::span<const std::string_view> views) {
   Replica replica;
   for (std::size_t i = 0; i < checks.size(); ++i) {
-    std::optional<Counter> counter = read_view(checks[i].claim.quota, views[i]);
+    const Claim& claim = checks[i].claim;
+    std::string_view view = views[i];
+    if (claim.sharing) {
+      const std::optional<ShareTerms> terms = take_terms(view);
+      if (!terms || terms->standing.withheld >= std::max<Amount>(1, claim.quota.limit))
+        return std::nullopt;
+      replica.terms_.push_back(*terms);
+    }
+    std::optional<Counter> counter = read_view(claim.quota, view);
     if (!counter) return std::nullopt;
     replica.counters_.push_back(std::move(*counter));
   }
@@ -73,9 +83,11 @@ std::optional<Replica> Replica::of(const Checks& checks, std::span<const std::st
 bool Replica::decide(const Checks& checks, Intent intent, Micros now, Outcomes& outcomes) {
   absl::InlinedVector<Question, 4> questions;
   std::size_t next_block = 0;
+  std::size_t next_terms = 0;
   for (std::size_t i = 0; i < checks.size(); ++i) {
     questions.push_back({.claim = &checks[i].claim, .counter = &counters_[i]});
     if (checks[i].claim.block) questions.back().block = &blocks_.at(next_block++);
+    if (checks[i].claim.sharing) questions.back().terms = &terms_.at(next_terms++);
   }
   outcomes.resize(checks.size());
   return detail::decide(questions, intent, now, outcomes);

@@ -23,6 +23,8 @@ class Replica {
   absl::InlinedVector<Counter, 2> counters_;
   /// For the checks that can block.
   std::vector<Block> blocks_;
+  /// For the checks that are shared.
+  std::vector<ShareTerms> terms_;
 };
 
 /// The client's part of an id's record. The script adds the time and the views.

@@ -112,6 +112,41 @@ std::string write_view(const Counter& counter) {
   return out.take();
 }
 
+std::optional<ShareTerms> take_terms(std::string_view& view) {
+  ByteReader in(view);
+  // A summary starts with an amount, whose first byte is always lower than this tag.
+  if (in.integer(1) != kShareTermsTag) return std::nullopt;
+  const auto number = [&in] {
+    const std::int64_t value = read_double(in.take(sizeof(double))).value_or(-1);
+    return in.require(value >= 0) ? value : 0;
+  };
+  ShareTerms terms{.need = number(),
+                   .closed_until = number(),
+                   .standing = {.withheld = number(), .member_used = number()}};
+  Standing& standing = terms.standing;
+  in.take(sizeof standing.share)
+      .copy(reinterpret_cast<char*>(&standing.share), sizeof standing.share);
+  standing.place = static_cast<std::uint8_t>(in.integer(1));
+  standing.paused = in.integer(1) == 1;
+  if (!in.require(standing.share >= 0 && standing.share <= 1)) return std::nullopt;
+  view = in.rest();
+  return terms;
+}
+
+std::string write_terms(const ShareTerms& terms) {
+  const Standing& standing = terms.standing;
+  ByteWriter out;
+  const auto put = [&out](auto number) {
+    out.raw({reinterpret_cast<const char*>(&number), sizeof number});
+  };
+  out.integer(kShareTermsTag, 1);
+  for (const std::int64_t number :
+       {terms.need, terms.closed_until, standing.withheld, standing.member_used})
+    put(static_cast<double>(number));
+  put(standing.share);
+  return out.integer(standing.place, 1).integer(standing.paused ? 1 : 0, 1).take();
+}
+
 std::optional<Block> read_block(std::string_view view) {
   if (view.empty()) return Block();
   ByteReader in(view);

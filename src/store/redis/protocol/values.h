@@ -7,6 +7,7 @@
 
 #include "algorithms/block.h"
 #include "algorithms/counter.h"
+#include "algorithms/sharing.h"
 
 // Counters as Redis holds and sends them. docs/format.md has the layouts.
 
@@ -18,6 +19,7 @@ inline constexpr char kOpenTicket = 0x18;
 inline constexpr char kSettledTicket = 0x19;
 inline constexpr char kAdmittedId = 0x1A;
 inline constexpr char kBlockTag = 0x1B;
+inline constexpr char kShareTermsTag = 0x1F;
 
 inline constexpr Micros kLatestTime = Micros{1} << 53;
 
@@ -40,7 +42,12 @@ std::optional<Counter> read_view(const Quota& quota, std::string_view view);
 /// For a counter in use, of a kind that `read_view` gives.
 std::string write_view(const Counter& counter);
 
-/// The same for a block.
+/// Takes a shared counter's terms off the front of its view. Nothing, and no change, if it has
+/// none.
+std::optional<ShareTerms> take_terms(std::string_view& view);
+std::string write_terms(const ShareTerms& terms);
+
+/// As read_view and write_view, for a block.
 std::optional<Block> read_block(std::string_view view);
 std::string write_block(const Block& block);
 

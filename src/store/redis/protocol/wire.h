@@ -18,10 +18,10 @@ inline constexpr std::string_view kModuleCommand = "sluice.batch";
 inline constexpr std::string_view kProtocolVersion = "1";
 /// The same program, with keys in any slots of one cluster node. Redis does not route it by them.
 inline constexpr std::string_view kCrossSlotVersion = "1x";
-/// For a program with one of the last two verbs. The module of release 0.1 refuses these, and the
+/// For a program with a verb after `acquire_each`. The module of release 0.1 refuses these, and the
 /// client then uses its script.
-inline constexpr std::string_view kLockoutVersion = "2";
-inline constexpr std::string_view kLockoutCrossSlotVersion = "2x";
+inline constexpr std::string_view kSecondVersion = "2";
+inline constexpr std::string_view kSecondCrossSlotVersion = "2x";
 
 enum class WireVerb : std::uint8_t {
   acquire = 1,
@@ -37,6 +37,8 @@ enum class WireVerb : std::uint8_t {
   /// These two list some checks' blocks, and go on as `decide_and_record` and `settle`.
   decide_with_blocks,
   settle_and_clear,
+  /// Lists the checks with `fair` or `adapt`, and goes on as any verb that has checks.
+  shared,
 };
 
 /// What starts an entry's answer, unless that is a count.

@@ -36,6 +36,9 @@ for slot = 1, strings do
     if expiry ~= last_expiry then
       last_expiry, text = expiry, expiry_text(expiry)
     end
+    if SHARES and type(values[slot]) == 'table' then
+      values[slot] = pack_crowd(values[slot])
+    end
     call('SET', keys[slot], values[slot], 'PXAT', text)
   end
 end

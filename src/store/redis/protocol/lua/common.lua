@@ -2,8 +2,8 @@
 -- into one script, where each sees the locals of those before it.
 --
 -- A local in capitals must be set to a literal, on one line: its uses are replaced by its value,
--- since Redis would otherwise allocate it anew in every call. CORRECTS, CROSS_SLOT and MAY_GET are
--- replaced in the same way, by the fields of ScriptShape.
+-- since Redis would otherwise allocate it anew in every call. CORRECTS, SHARES, CROSS_SLOT and
+-- MAY_GET are replaced in the same way, from ScriptShape.
 
 local call, pack, unpack_bytes = redis.call, struct.pack, struct.unpack
 local byte, min, max = string.byte, math.min, math.max

@@ -49,6 +49,10 @@ local function decide(at, last, out, count, admitted, charging, marks)
     local may_be_denied = (fitting < count or quota.counts_attempts) and cost <= quota.capacity
     reply[out] = quota.summarize(a, may_be_denied and cost)
   end
+  if SHARES and quota.conclude then
+    reply[out], mark_serial =
+      quota.conclude(reply[out], fitting > 0, mark_at ~= UNCOUNTED, mark_serial)
+  end
   return admitted, marks and pack('<ddc0', mark_at, mark_serial, marks)
 end
 
