@@ -8,8 +8,9 @@
 namespace sluice::bench {
 
 void write_chart(const std::string& file, const std::string& title,
-                 std::vector<std::pair<std::string, double>> bars) {
-  std::ranges::sort(bars, {}, &std::pair<std::string, double>::second);
+                 const std::vector<std::pair<std::string, double>>& bars,
+                 const std::string& marked) {
+  const double longest = std::ranges::max(bars, {}, &std::pair<std::string, double>::second).second;
   std::ofstream out(file);
   out << fmt::format(R"(<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{}" )"
                      R"(font-family="sans-serif" font-size="13" role="img"><title>{}</title>)"
@@ -18,13 +19,14 @@ void write_chart(const std::string& file, const std::string& title,
                      44 + (20 * bars.size()), title, title);
   int y = 36;
   for (const auto& [name, value] : bars) {
-    const double width = 400 * value / bars.back().second;
+    const double width = 400 * value / longest;
     out << '\n'
         << fmt::format(R"(<text x="292" y="{0}" text-anchor="end">{1}</text>)"
                        R"(<rect x="300" y="{2}" width="{3:.1f}" height="14" fill="{4}"/>)"
                        R"(<text x="{5:.1f}" y="{0}">{6:.1f}</text>)",
-                       y + 12, name, y, width, name.starts_with("Sluice") ? "#0b6bcb" : "#98a2ae",
-                       306 + width, value);
+                       y + 12, name, y, width,
+                       name.find(marked) != std::string::npos ? "#0b6bcb" : "#98a2ae", 306 + width,
+                       value);
     y += 20;
   }
   out << "\n</svg>\n";

@@ -6,8 +6,9 @@
 
 namespace sluice::bench {
 
-/// Writes a bar chart as SVG. Bars whose names start with "Sluice" stand out.
+/// Writes a bar chart as SVG. Bars whose names contain `marked` stand out.
 void write_chart(const std::string& file, const std::string& title,
-                 std::vector<std::pair<std::string, double>> bars);
+                 const std::vector<std::pair<std::string, double>>& bars,
+                 const std::string& marked);
 
 }  // namespace sluice::bench

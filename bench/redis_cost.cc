@@ -1,4 +1,6 @@
 // What one decision costs Redis, and how many a client gets through, beside other ways to count.
+#include <algorithm>
+
 #include "bench/chart.h"
 #include "bench/contenders.h"
 #include "bench/section.h"
@@ -56,9 +58,10 @@ void many_keys() {
   contenders.push_back(incr(kKeys));
   contenders.push_back(increx(kKeys));
   contenders.push_back(on_redis_8([&] { return sluice_on(Engine::module, rules.front(), kKeys); }));
+  auto costs = compare(contenders, kKeys);
+  std::ranges::sort(costs, {}, &std::pair<std::string, double>::second);
   write_chart(SLUICE_SOURCE "/build/redis-cpu.svg",
-              "Redis CPU per decision in µs, 100,000 keys (less is better)",
-              compare(contenders, kKeys));
+              "Redis CPU per decision in µs, 100,000 keys (less is better)", costs, "Sluice");
 }
 
 void token_bucket_on(std::size_t keys) {

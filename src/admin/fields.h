@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <boost/json/array.hpp>
 #include <boost/json/object.hpp>
 #include <boost/json/serialize.hpp>
@@ -22,6 +24,8 @@ inline const json::value& field_in(const json::object& item, std::string_view na
 /// A string as it is, and any other value as JSON.
 inline std::string text_of(const json::value& value) {
   if (value.is_string()) return std::string(value.get_string().subview());
+  // Boost would write 0.25 as 2.5E-1.
+  if (value.is_double()) return fmt::to_string(value.get_double());
   return value.is_null() ? "" : json::serialize(value);
 }
 

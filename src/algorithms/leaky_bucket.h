@@ -25,7 +25,8 @@ struct LeakyBucket : Bucket {
 
   void correct(const Quota& quota, Micros now, Mark mark, Amount delta) {
     // Only the last turn can be shortened: those after it were already told when to start.
-    if (delta > 0 || mark.is(expires_at(quota))) add(quota, now, delta);
+    const Micros last_end = expires_at(quota);
+    if (delta > 0 || (now < last_end && mark.is(last_end))) add(quota, now, delta);
   }
 };
 

@@ -217,8 +217,8 @@ std::optional<KeyCheck> resolve_for_key(const CompiledRule& rule, const Amendmen
 
 void resolve_again(const CompiledRule& rule, const PastOverrides& past,
                    const Amendments& amendments, Check& check) {
-  // A lease keeps the length that its holder renews by.
-  if (check.is_lease() || is_still_at_its_place(rule, check)) return;
+  // The limit matters to the end of a lease only if push-back cuts it.
+  if ((check.is_lease() && !check.claim.adapts()) || is_still_at_its_place(rule, check)) return;
   const Variant* variant = rule.find_variant(check.label.variant);
   if (variant == nullptr) variant = safest_variant(rule, past, check);
   if (variant == nullptr || !has_stem_of(*variant, check.key)) return;
@@ -234,6 +234,8 @@ void resolve_again(const CompiledRule& rule, const PastOverrides& past,
   }
   const std::int32_t shards = rule.spec().shadow ? 1 : usable_shards(quota, rule.spec().shards);
   if (quota.limit == 0 || !has_shard_of(check, shards)) return;
+  // A lease keeps the length that its holder renews by.
+  if (check.is_lease()) quota.window = check.claim.quota.window;
   if (check.shard.count > 0) {
     set_shard_quota(check, quota, shards);
   } else {

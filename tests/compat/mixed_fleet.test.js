@@ -38,6 +38,24 @@ const NEWER_RULES = `rules:
 
 const post = (sluice, route, body) => ask(sluice.url, `/v1/${route}`, { body });
 
+const SCARCE = (more) => `rules:
+  - {name: scarce, algorithm: token_bucket, unit: tokens, limit: 100, window: 30d${more}}
+  - {name: scarce-slots, algorithm: concurrency, limit: 10, lease: 1h${more}}`;
+
+async function shareAFairCounter(t, flags) {
+  const old = await startSluice(t, SCARCE(""), flags, {}, lastRelease("sluice"));
+  const fair = await startSluice(t, SCARCE(", fair: team, adapt: true"), flags);
+  for (const [from, to, left] of [
+    [old, fair, 90],
+    [fair, old, 80],
+  ]) {
+    const { ticket } = (await post(from, "acquire", { cost: { tokens: 50 } })).json;
+    assert.equal((await post(to, "settle", { ticket, cost: { tokens: 10 } })).status, 200);
+    for (const sluice of [old, fair])
+      assert.deepEqual(await remaining(sluice), { scarce: left, "scarce-slots": 10 });
+  }
+}
+
 async function shareLimits(fleet) {
   for (const key of "abcdefgh") {
     const body = { attributes: { [key]: "x" }, hold: false };
@@ -182,6 +200,7 @@ for (const [name, options] of Object.entries({
     await waitForEachOther(fleet, "from-old");
     await waitForEachOther([...fleet].reverse(), "from-new");
     await ignoreRunTimeLimits(fleet, t, flags);
+    await shareAFairCounter(t, flags);
     await readWhatAnOutageAdmitted(fleet, redis);
   });
 }

@@ -78,6 +78,29 @@ void add_amendments(Dice& dice, History& history, std::int64_t limit, bool with_
   }
 }
 
+void add_sharing(Dice& dice, History& history, Flavour flavour) {
+  const bool accounting = flavour != Flavour::backward_clock;
+  for (ModelRule& rule : history.rules) {
+    if (&rule != history.rules.data() && dice.one_in(2)) continue;
+    rule = {.algorithm = accounting && dice.one_in(3) ? "concurrency" : "token_bucket",
+            .limit = rule.limit,
+            .window = rule.window,
+            .burst = rule.burst,
+            .shadow = rule.shadow,
+            .unit = rule.unit,
+            .fair = !accounting || !dice.one_in(3)};
+    rule.adapts = accounting && (!rule.fair || dice.one_in(2));
+    if (rule.adapts && dice.one_in(3)) rule.floor = rule.limit / 2;
+  }
+  const int members = flavour == Flavour::everything ? dice.pick({2, 3, 40}) : 1;
+  const std::int64_t window_ms = history.rules.front().window / 1000;
+  for (Step& step : history.steps) {
+    step.member = step.id > 0 ? 0 : static_cast<int>(dice.between(1, members)) - 1;
+    if (step.kind == Kind::settle && dice.one_in(4))
+      step.pause_ms = dice.pick<std::int64_t>({0, 0, dice.between(0, window_ms / 10)});
+  }
+}
+
 std::int64_t random_cost(Dice& dice, std::int64_t limit) {
   return dice.pick<std::int64_t>(
       {0, 1, 1, dice.between(0, 1 + (limit / 16)), dice.between(0, 1 + (limit / 16)),
@@ -137,6 +160,7 @@ History History::random(std::uint64_t seed, Flavour flavour) {
     for (Step& step : history.steps) step.id = 0;
   }
   if (dice.one_in(3)) add_amendments(dice, history, limit, flavour != Flavour::backward_clock);
+  if (dice.one_in(flavour == Flavour::backward_clock ? 8 : 3)) add_sharing(dice, history, flavour);
   return history;
 }
 
@@ -146,9 +170,9 @@ std::string History::to_string() const {
                                  "store_limit", "credit",  "ban"};
   std::string text = to_yaml(rules);
   for (const Step& step : steps) {
-    text += fmt::format("{} amount={} number={} id={} success={}\n",
+    text += fmt::format("{} amount={} number={} id={} success={} member={} pause={}\n",
                         kNames.at(static_cast<std::size_t>(step.kind)), step.amount, step.number,
-                        step.id, step.success);
+                        step.id, step.success, step.member, step.pause_ms.value_or(-1));
   }
   return text;
 }
@@ -167,6 +191,9 @@ std::string to_yaml(const std::vector<ModelRule>& rules) {
     std::string steps;
     for (const std::int64_t step : rule.block) steps += fmt::format("{}ms, ", step / 1000);
     if (!steps.empty()) yaml += ", block: [" + steps + "]";
+    if (rule.fair) yaml += ", fair: {by: member, weights: {m1: 3, m2: 0.5}}";
+    if (rule.floor > 0) yaml += fmt::format(", adapt: {{floor: {}}}", rule.floor);
+    if (rule.adapts && rule.floor == 0) yaml += ", adapt: true";
     if (rule.first_request) yaml += ", align: first_request";
     if (algorithm == "token_bucket") yaml += fmt::format(", burst: {}", rule.burst);
     if (algorithm == "sliding_window") {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,10 +32,15 @@ struct Step {
   /// For acquire, an id; 0 is none.
   int id = 0;
   bool success = true;
+  /// Who asks, where a rule is fair.
+  int member = 0;
+  /// Set for a settlement as throttled.
+  std::optional<std::int64_t> pause_ms;
 };
 
 struct History {
   /// The model defines tickets, and a clock that runs backwards, but not both at once.
+  /// Only `everything` has several members.
   enum class Flavour : std::uint8_t { backward_clock, accounting, everything };
 
   static History random(std::uint64_t seed, Flavour flavour);

@@ -65,19 +65,23 @@ Big Model::longest_backlog() const {
 }
 
 bool Model::can_ever_pass(std::int64_t cost) const {
-  return rule.limit > 0 && cost <= (is("token_bucket") ? rule.burst : rule.limit);
+  return rule.limit > 0 && cost <= capacity() + withheld_;
 }
 
 bool Model::passes(std::int64_t time, std::int64_t cost) const {
-  if (!can_ever_pass(cost)) return false;
+  return can_ever_pass(cost) && has_room(time, std::min(cost, capacity()));
+}
+
+bool Model::has_room(std::int64_t time, std::int64_t cost) const {
+  if (rule.limit == 0 || time < paused_until_) return false;
   if (is("leaky_bucket")) {
     return used(time) <= longest_backlog() + (cost == 0 ? Big{rule.limit} * rule.window : 0);
   }
-  return used(time) <= Big{(is("token_bucket") ? rule.burst : rule.limit) - cost} * rule.window;
+  return used(time) <= Big{capacity() - cost} * rule.window;
 }
 
 std::int64_t Model::remaining(std::int64_t time) const {
-  if (!is("leaky_bucket")) return least(kMostUsed, [&](auto n) { return !passes(time, n + 1); });
+  if (!is("leaky_bucket")) return least(kMostUsed, [&](auto n) { return !has_room(time, n + 1); });
   if (rule.limit == 0) return 0;
   return least(kMostUsed,
                [&](auto n) { return used(time) + (Big{n} * rule.window) > longest_backlog(); });
@@ -141,7 +145,7 @@ bool Model::settle(std::int64_t time, std::size_t number, std::int64_t actual) {
     charge(time, change);
   } else if (is("token_bucket") || is("leaky_bucket")) {
     const Big mark = is("token_bucket") ? fillings_ : time + reset_after(time);
-    if (used(time) > 0 && mark == own.mark) pour(time, change);
+    if (change != 0 && used(time) > 0 && mark == own.mark) pour(time, change);
   } else {
     own.cost += change;
   }
@@ -154,6 +158,40 @@ bool Model::renew(std::int64_t time, std::size_t number) {
   if (own.end <= time) return false;
   own.end = time + rule.window;
   return true;
+}
+
+void Model::put_in_force(const ModelRule& given, std::int64_t time) {
+  rule = given_ = given;
+  withheld_ = 0;
+  if (last_cut_ && time >= std::max(last_cut_->rises_from + 180'000'000, paused_until_))
+    last_cut_.reset();
+  if (!last_cut_ || given.limit == 0) return;
+  // From 0.7 of the limit before the cut, back to it in 15 s, and twice as steeply beyond that.
+  double x =
+      (static_cast<double>(std::max<std::int64_t>(0, time - last_cut_->rises_from)) / 15e6) - 1;
+  x = x > 0 ? 2 * x : x;
+  const double curve = static_cast<double>(last_cut_->from_limit) * (10 + (3 * x * x * x)) / 10;
+  const std::int64_t floor =
+      given.floor > 0 ? given.floor : std::max<std::int64_t>(1, given.limit / 100);
+  const std::int64_t whole = capacity();
+  rule.limit =
+      std::min(given.limit, std::max(floor, static_cast<std::int64_t>(std::min(curve, 2e15))));
+  if (given.burst > 0)
+    rule.burst =
+        static_cast<std::int64_t>(std::max<Big>(1, Big{given.burst} * rule.limit / given.limit));
+  withheld_ = whole - capacity();
+}
+
+void Model::push_back(std::int64_t time, std::size_t number, std::int64_t pause) {
+  paused_until_ = std::max(paused_until_, time + std::min<std::int64_t>(pause, 300'000'000));
+  if (last_cut_ && (charges_[number].time <= last_cut_->time || time < last_cut_->time + 500'000))
+    return;
+  last_cut_ = {.time = time, .from_limit = rule.limit, .rises_from = paused_until_};
+  Model lowered = *this;
+  lowered.put_in_force(given_, time);
+  if (lowered.rule.limit == rule.limit) return;
+  level_ = used(time);
+  latest_ = time;
 }
 
 void Model::reset() { *this = Model(rule); }

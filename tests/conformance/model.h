@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,11 @@ struct ModelRule {
   bool clear_on_success = false;
   /// The steps, in microseconds.
   std::vector<std::int64_t> block;
+  /// The model knows one member only, which must not notice that the rule is fair.
+  bool fair = false;
+  bool adapts = false;
+  /// 0 for the default.
+  std::int64_t floor = 0;
 };
 
 /// One rule, straight from its definition. It keeps every charge and has a single formula,
@@ -59,6 +65,11 @@ class Model {
   /// Forgets the charges and the blocks. Tickets stay open.
   void clear();
 
+  /// Makes `given` the rule, with the limit that is in force at that time.
+  void put_in_force(const ModelRule& given, std::int64_t time);
+  /// For a call that the upstream throttled. The rule must be put in force again afterwards.
+  void push_back(std::int64_t time, std::size_t number, std::int64_t pause);
+
   ModelRule rule;
 
  private:
@@ -73,6 +84,16 @@ class Model {
     bool forgotten = false;
   };
 
+  struct Cut {
+    std::int64_t time = 0;
+    std::int64_t from_limit = 0;
+    std::int64_t rises_from = 0;
+  };
+
+  [[nodiscard]] std::int64_t capacity() const {
+    return is("token_bucket") ? rule.burst : rule.limit;
+  }
+  [[nodiscard]] bool has_room(std::int64_t time, std::int64_t cost) const;
   [[nodiscard]] bool is(const char* algorithm) const { return rule.algorithm == algorithm; }
   [[nodiscard]] std::int64_t effective(std::int64_t time) const;
   [[nodiscard]] Big weight(const Charge& charge, std::int64_t time) const;
@@ -89,6 +110,11 @@ class Model {
   /// The ends of the blocks that have followed each other within a day.
   std::vector<std::int64_t> block_ends_;
   bool undefined_ = false;
+  ModelRule given_;
+  std::optional<Cut> last_cut_;
+  std::int64_t paused_until_ = 0;
+  /// What `adapt` has taken off the capacity.
+  std::int64_t withheld_ = 0;
 };
 
 }  // namespace sluice::test

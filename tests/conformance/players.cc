@@ -20,9 +20,10 @@ std::string head(std::string_view reason, std::int64_t retry, std::int64_t wait)
   return fmt::format("{} retry={} wait={}", reason, retry, wait);
 }
 
-std::string limit_text(bool allowed, std::int64_t used, std::int64_t remaining,
+std::string limit_text(bool allowed, std::int64_t limit, std::int64_t used, std::int64_t remaining,
                        std::int64_t reset) {
-  return fmt::format(" [{} used={} left={} reset={}]", allowed, used, remaining, reset);
+  return fmt::format(" [{} limit={} used={} left={} reset={}]", allowed, limit, used, remaining,
+                     reset);
 }
 
 std::string ticket_text(TicketStatus status) {
@@ -63,10 +64,12 @@ class Player {
   std::vector<std::int64_t> stated = std::vector<std::int64_t>(rules.size());
   std::vector<std::int64_t> stored = stated;
   std::int64_t now = kStart;
+  int member = 0;
   Transcript transcript;
 
  private:
   void take(const Step& step) {
+    member = step.member;
     if (step.kind == Kind::wait) wait(step.amount);
     if (step.kind == Kind::acquire)
       acquire(step, step.id == 0 ? "" : fmt::format("{}/{}", era_, step.id));
@@ -91,7 +94,8 @@ class Player {
     // A bucket's key expires by the rate it was written under, so a slower rate is not comparable.
     const bool is_comparable =
         !rule.algorithm.ends_with("bucket") || step.amount > std::max(rule.limit, stored[place]);
-    if (step.kind == Kind::change_limit && is_comparable) rule.limit = step.amount;
+    if (step.kind == Kind::change_limit && is_comparable && step.amount > rule.floor)
+      rule.limit = step.amount;
     if (step.kind == Kind::state_limit && rule.takes_limit) stated[place] = step.amount;
     if (step.kind == Kind::store_limit && is_comparable) {
       stored[place] = step.amount;
@@ -139,7 +143,7 @@ class StorePlayer final : public Player {
   }
 
   [[nodiscard]] Attributes caller() const {
-    Attributes attributes = {{"caller", "one"}};
+    Attributes attributes = {{"caller", "one"}, {"member", fmt::format("m{}", member)}};
     for (std::size_t i = 0; i < rules.size(); ++i) {
       if (stated[i] > 0) attributes.set(fmt::format("r{}", i), fmt::to_string(stated[i]));
     }
@@ -165,8 +169,8 @@ class StorePlayer final : public Player {
     std::string line = head(to_string(decision.reason()), decision.retry_after().count(),
                             decision.repeated() ? 0 : decision.wait().count());
     for (const LimitStatus& limit : decision.limits()) {
-      line +=
-          limit_text(limit.allowed(), limit.used(), limit.remaining(), limit.reset_after().count());
+      line += limit_text(limit.allowed(), limit.limit(), limit.used(), limit.remaining(),
+                         limit.reset_after().count());
     }
     transcript.push_back(line + decision.message());
     const std::string ticket = decision.ticket().detach();
@@ -193,6 +197,8 @@ class StorePlayer final : public Player {
   void peek(std::int64_t cost) override { note(limiter_.peek(caller(), cost_of(cost))); }
   TicketStatus use_ticket(std::size_t ticket, const Step& step) override {
     if (step.kind == Kind::renew) return limiter_.renew(tickets_[ticket]);
+    if (step.pause_ms)
+      return limiter_.settle_throttled(tickets_[ticket], std::chrono::milliseconds(*step.pause_ms));
     return limiter_.settle(tickets_[ticket], {{"tokens", step.amount}}, step.success);
   }
   void reset() override { std::ignore = limiter_.reset({}); }
@@ -240,15 +246,16 @@ class ModelPlayer final : public Player {
                         OpenTicket& ticket) {
     if (const std::int64_t left = model.blocked_for(now); left > 0) {
       ticket.charges.emplace_back();
-      answer.limits += limit_text(false, Model(model.rule).remaining(now), 0, left);
+      answer.limits +=
+          limit_text(false, model.rule.limit, Model(model.rule).remaining(now), 0, left);
       return left;
     }
     const std::int64_t cost = ticket.estimate;
     const bool counts = charging && model.rule.limit > 0 &&
                         (model.rule.count == "attempts" || (answer.admitted && fits));
     ticket.charges.push_back(counts ? std::optional(model.charge(now, cost)) : std::nullopt);
-    answer.limits +=
-        limit_text(fits, model.in_use(now), model.remaining(now), model.reset_after(now));
+    answer.limits += limit_text(fits, model.rule.limit, model.in_use(now), model.remaining(now),
+                                model.reset_after(now));
     return answer.admitted ? 0 : model.retry_after(now, cost);
   }
 
@@ -283,9 +290,16 @@ class ModelPlayer final : public Player {
     return answer;
   }
 
+  static std::int64_t final_cost(const ModelRule& rule, std::int64_t estimate, const Step& step) {
+    if (step.pause_ms && rule.adapts) return estimate;
+    if (rule.count == (step.success && !step.pause_ms ? "failures" : "successes")) return 0;
+    if (rule.unit != "tokens") return estimate;
+    return step.pause_ms ? 0 : step.amount;
+  }
+
   static bool wants_ticket(const ModelRule& rule) {
     return rule.algorithm == "concurrency" || rule.unit != "requests" ||
-           rule.count == "successes" || rule.count == "failures";
+           rule.count == "successes" || rule.count == "failures" || rule.adapts;
   }
 
   void acquire(const Step& step, const std::string& id) override {
@@ -319,27 +333,31 @@ class ModelPlayer final : public Player {
       Model& model = models_[i];
       const std::optional<std::size_t> charge = ticket.charges[i];
       if (!charge) continue;
-      std::int64_t actual = model.rule.unit == "tokens" ? step.amount : ticket.estimate;
-      if (model.rule.count == "successes" && !step.success) actual = 0;
-      if (model.rule.count == "failures" && step.success) actual = 0;
-      if (model.rule.clear_on_success && step.success && ticket.settled) {
+      const std::int64_t actual = final_cost(model.rule, ticket.estimate, step);
+      if (model.rule.clear_on_success && step.success && !step.pause_ms && ticket.settled) {
         model.clear();
         continue;
       }
       const bool held =
           ticket.settled ? model.settle(now, *charge, actual) : model.renew(now, *charge);
       if (!held && !model.rule.shadow) status = TicketStatus::lease_lost;
+      if (step.pause_ms && model.rule.adapts) model.push_back(now, *charge, 1000 * *step.pause_ms);
     }
+    sync_rules();
     return status;
   }
 
-  void reset() override { std::ranges::for_each(models_, &Model::reset); }
+  void reset() override {
+    std::ranges::for_each(models_, &Model::reset);
+    sync_rules();
+  }
   void sync_rules() override {
     for (std::size_t i = 0; i < rules.size(); ++i) {
-      ModelRule& rule = models_[i].rule = rules[i];
+      ModelRule rule = rules[i];
       if (stated[i] > 0) rule.limit = stated[i];
       if (stored[i] > 0) rule.limit = stored[i];
       if (now < credits_[i].end) rule.limit = std::min(kMostLimit, rule.limit + credits_[i].amount);
+      models_[i].put_in_force(rule, now);
     }
   }
   void sync_time() override { sync_rules(); }

@@ -66,7 +66,7 @@ test("usage lists the fullest first", async (t) => {
   );
   assert.match(
     says("usage plan --above 0.95 --format csv"),
-    /^attributes.customer,limit,used,remaining,reset_after_ms,blocked,limit_assumed\nfull,10,10,0,\d+,,\n$/,
+    /^attributes.customer,limit,used,remaining,reset_after_ms,blocked,limit_assumed,share\nfull,10,10,0,\d+,,,\n$/,
   );
   assert.match(says("usage everyone"), /^\(shared\) +124 /m);
   fails(2, "usage plan --above 80", /like 80% or 0\.8/);

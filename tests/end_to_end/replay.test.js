@@ -31,6 +31,25 @@ test("blocks grow as they would have, and every request is taken for a failure",
   assert.match(notes.join(), /counts failures, and every request is taken to be one/);
 });
 
+test("a fair rule is shared by weight, and each member is reported", () => {
+  const rules =
+    "rules: [{name: r, algorithm: token_bucket, limit: 20, window: 1s, fair: {by: team, weights: {'<b>': 3}}}]";
+  // Every 10 ms, for a minute, three requests of one team and then one of the other.
+  const rows = Array.from(
+    { length: 24000 },
+    (_, i) => `${1769850000 + (i >> 2) / 100},${i % 4 < 3 ? "a" : "<b>"}\n`,
+  );
+  const trace = `time,team\n${rows.join("")}`;
+  const [a, b] = report(rules, trace).rules[0].members;
+  assert.deepEqual([a.member, a.admitted + a.denied, b.member], ["a", 18000, "<b>"]);
+  assert.ok(
+    Math.abs(a.admitted - 305) < 15 && Math.abs(b.admitted - 915) < 15,
+    `${a.admitted} ${b.admitted}`,
+  );
+  assert.match(replay(rules, trace).stdout, new RegExp(`${b.admitted} +${b.denied} .*<b>`));
+  assert.match(replay(rules, trace, "--format", "html").stdout, /<td>&lt;b&gt;</);
+});
+
 test("one piece of traffic gives one result in every format", () => {
   const access = (ip, time, start = "") =>
     `${start}${ip} - a [b [31/Jan/2026:${time}] "GET /\\" HTTP/1.1" 200 1 "-" "x"\n`;

@@ -112,7 +112,7 @@ void check_limit(const History& history, const Beliefs& beliefs, const Call& cal
            [&](const Change& change) { return concerns(change, Change::Kind::override); })) {
     for (const Amount own : rule.unamended_limits(caller)) {
       const Amount credit = shown->limit() - stored.value_or(own);
-      if (credit >= least_credit && credit <= most_credit) return;
+      if ((credit >= least_credit || rule.adapts) && credit <= most_credit) return;
     }
   }
   throw Broken(rule.name + " has the limit that its overrides and credits give it", {&call});

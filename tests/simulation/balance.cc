@@ -129,7 +129,8 @@ Copies all_calls(const std::vector<Copies>& requests) {
 
 /// A denial must be explained by requests that had charged the counter by then, or might have.
 void check_denials(const History& history, const RulePlan& rule, const Copies& calls) {
-  const bool approximate = rule.guard_limit > 0 || rule.denials > 0 || rule.prefetch > 0;
+  const bool approximate =
+      rule.guard_limit > 0 || rule.denials > 0 || rule.prefetch > 0 || rule.is_shared();
   if (history.failures > 0 || approximate || rule.algorithm == Algorithm::leaky_bucket) return;
   for (const Call* denial : calls) {
     const LimitStatus* limit = denial->limit_of(rule);

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <initializer_list>
 #include <random>
+#include <string>
 
 namespace sluice::simulation {
 
@@ -26,5 +28,10 @@ class Dice {
  private:
   std::mt19937_64 random_;
 };
+
+inline std::uint32_t number_from_environment(const char* name, std::uint32_t otherwise) {
+  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no other thread yet
+  return text != nullptr ? static_cast<std::uint32_t>(std::stoul(text)) : otherwise;
+}
 
 }  // namespace sluice::simulation

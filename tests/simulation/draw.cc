@@ -3,6 +3,7 @@
 #include "tests/simulation/dice.h"
 #include "tests/simulation/lockouts.h"
 #include "tests/simulation/scenario.h"
+#include "tests/simulation/sharing.h"
 
 namespace sluice::simulation {
 namespace {
@@ -170,6 +171,7 @@ Scenario draw_scenario(std::uint32_t seed, Micros duration) {
   }
   if (dice.percent(25)) draw_lockouts(dice, scenario);
   draw_amendments(dice, scenario);
+  draw_sharing(dice, scenario);
   return scenario;
 }
 

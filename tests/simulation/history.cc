@@ -18,6 +18,7 @@ Amount Call::estimate(const RulePlan& rule) const {
 Amount Call::final_cost(const RulePlan& rule) const {
   if (rule.algorithm == Algorithm::concurrency) return 0;
   if (plan.ending == CallPlan::Ending::drop) return estimate(rule);
+  if (plan.pause && rule.adapts) return estimate(rule);
   if (rule.count == Count::successes && !plan.success) return 0;
   if (rule.count == Count::failures && plan.success) return 0;
   return rule.counts_tokens ? plan.actual_tokens : plan.requests;
@@ -76,6 +77,7 @@ std::string History::describe(const Call& call) const {
                         limit.allowed() ? "" : " denies");
   }
   if (!call.has_ticket) return line;
+  if (plan.pause) line += fmt::format("; throttled for {}", ms(*plan.pause));
   return line + fmt::format("; at {:.3f} {}", ms(call.ended - start),
                             plan.ending == CallPlan::Ending::drop
                                 ? "dropped"

@@ -161,12 +161,17 @@ class Player {
     for (int times = plan.ending == CallPlan::Ending::settle_twice ? 2 : 1; times > 0; --times) {
       Call::Settlement& settlement =
           call.settlements.emplace_back(Call::Settlement{.began = call.ended});
-      limiter.settle_async(text, {{"tokens", plan.actual_tokens}}, plan.success,
-                           answer_to<TicketStatus>([&settlement](TicketStatus status, Micros time) {
-                             ++settlement.answers;
-                             settlement.answered = time;
-                             settlement.status = status;
-                           }));
+      const auto done = answer_to<TicketStatus>([&settlement](TicketStatus status, Micros time) {
+        ++settlement.answers;
+        settlement.answered = time;
+        settlement.status = status;
+      });
+      if (plan.pause) {
+        limiter.settle_throttled_async(text, std::chrono::milliseconds(*plan.pause / kMillisecond),
+                                       done);
+      } else {
+        limiter.settle_async(text, {{"tokens", plan.actual_tokens}}, plan.success, done);
+      }
     }
   }
 
@@ -198,7 +203,8 @@ class Player {
       rule.limit = queues || rule.algorithm == Algorithm::token_bucket ? rule.shards : kRoomy;
       rule.depth = queues ? kRoomy - 1 : kRoomy;
       rule.override_on.clear();
-      rule.takes_limit = false;
+      rule.takes_limit = rule.adapts = false;
+      rule.fair_by.clear();
       rule.block.clear();
       rule.guard_limit = rule.denials = rule.prefetch = 0;
       readers.emplace_back(store, parse_rules("rules: [" + rule.yaml(0) + "]"));

@@ -6,6 +6,7 @@
 
 #include "tests/simulation/amendments.h"
 #include "tests/simulation/lockouts.h"
+#include "tests/simulation/sharing.h"
 
 namespace sluice::simulation {
 namespace {
@@ -63,6 +64,7 @@ std::optional<std::string> find_broken_promise(const History& history) {
       for (int counter = 0; counter < 3; ++counter) {
         if (!rule.shadow) check_bounds(history, rule, counter);
         if (!rule.shadow && !rule.block.empty()) check_blocks(history, rule, counter);
+        if (rule.adapts) check_adaptation(history, rule, counter);
         if (rule.lasting) check_balance(history, rule, counter);
       }
     }

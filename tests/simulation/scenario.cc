@@ -6,6 +6,7 @@
 
 #include "rules/names.h"
 #include "tests/simulation/lockouts.h"
+#include "tests/simulation/sharing.h"
 
 namespace sluice::simulation {
 namespace {
@@ -15,8 +16,9 @@ constexpr Amount kOwnLimit = 7;
 std::string overrides_yaml(const RulePlan& rule, int edition) {
   std::string list;
   // Numbers so far from the rule's own that using them for another caller shows at once.
-  if (edition > 0) list += "{when: {tenant: vip}, limit: 1000000000000}, ";
-  if (edition > 1) list += "{when: {plan: vip}, limit: 2000000000000}, ";
+  const bool may_override = !rule.is_shared() || rule.key == RulePlan::Key::tenant;
+  if (edition > 0 && may_override) list += "{when: {tenant: vip}, limit: 1000000000000}, ";
+  if (edition > 1 && !rule.is_shared()) list += "{when: {plan: vip}, limit: 2000000000000}, ";
   if (!rule.override_on.empty()) {
     list += fmt::format("{{when: {{{}: {}}}, limit: {}}}", rule.override_on,
                         rule.override_on == "plan" ? "pro" : "t0", rule.override_limit);
@@ -81,7 +83,7 @@ Amount RulePlan::most_limit(Caller caller) const {
 
 bool RulePlan::needs_ticket() const {
   return algorithm == Algorithm::concurrency || counts_tokens || count == Count::successes ||
-         count == Count::failures;
+         count == Count::failures || adapts;
 }
 
 std::string RulePlan::yaml(int edition) const {
@@ -100,7 +102,8 @@ std::string RulePlan::yaml(int edition) const {
   if (anchored && monthly) text += ", anchor_from: since";
   if (shadow) text += ", shadow: true";
   if (shards > 1) text += fmt::format(", shards: {}", shards);
-  return text + lockout_yaml(*this) + local_yaml(*this) + overrides_yaml(*this, edition) + "}";
+  return text + lockout_yaml(*this) + sharing_yaml(*this) + local_yaml(*this) +
+         overrides_yaml(*this, edition) + "}";
 }
 
 std::string Scenario::yaml(int edition) const {

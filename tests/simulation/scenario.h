@@ -64,6 +64,9 @@ struct RulePlan {
   /// Whether it has `limit_from`, which only tenant 1 sends; and `anchor_from`, if it is monthly.
   bool takes_limit = false;
   bool anchored = false;
+  /// Empty unless the rule is fair.
+  std::string fair_by;
+  bool adapts = false;
   /// Of all the scenario's changes to this rule.
   std::vector<Amount> stored_limits;
   Amount credits = 0;
@@ -77,6 +80,7 @@ struct RulePlan {
   }
   [[nodiscard]] Amount least_limit(Caller caller) const;
   [[nodiscard]] Amount most_limit(Caller caller) const;
+  [[nodiscard]] bool is_shared() const { return adapts || !fair_by.empty(); }
   [[nodiscard]] bool needs_ticket() const;
   [[nodiscard]] std::string yaml(int edition) const;
 };
@@ -105,6 +109,8 @@ struct CallPlan {
   std::size_t settler = 0;
   Amount actual_tokens = 0;
   bool success = true;
+  /// Set if it is settled as throttled.
+  std::optional<Micros> pause;
 };
 
 struct CancelPlan {

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "rules/keys.h"
+#include "rules/sharing.h"
 #include "store/memory/memory_backend.h"
 #include "store/redis/topology/slots.h"
 #include "store/upkeep/upkeep.h"
@@ -96,7 +97,13 @@ class Link final : public detail::Backend, private detail::Channel {
 
   static std::vector<std::string> keys_of(const detail::Operation& operation) {
     std::vector<std::string> keys;
-    for (const auto& check : checks_of(operation)) keys.push_back(check.key);
+    for (const auto& check : checks_of(operation)) {
+      keys.push_back(check.key);
+      if (!check.claim.sharing) continue;
+      for (const std::string& key : shared_keys(check)) {
+        if (!key.empty()) keys.push_back(key);
+      }
+    }
     const auto add = [&](const std::optional<detail::Record>& record) {
       if (record) keys.push_back(record->key);
     };

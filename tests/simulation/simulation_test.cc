@@ -4,17 +4,12 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdlib>
 
+#include "tests/simulation/dice.h"
 #include "tests/simulation/promises.h"
 
 namespace sluice::simulation {
 namespace {
-
-std::uint32_t number_from_environment(const char* name, std::uint32_t otherwise) {
-  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no other thread yet
-  return text != nullptr ? static_cast<std::uint32_t>(std::stoul(text)) : otherwise;
-}
 
 /// While one lives, a crash prints the seed before it takes its usual course.
 class CrashNote {

@@ -3,6 +3,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "sluice/limiter.h"
+
 namespace sluice::test {
 
 /// The items of every page that `read` gives for a cursor. Throws if a page fails.
@@ -16,6 +18,10 @@ auto all_pages(Read read) {
   }
   if (!page.status().ok()) throw std::runtime_error(page.status().message());
   return items;
+}
+
+inline std::vector<KeyUsage> all_usage(const Limiter& limiter, const std::string& rule) {
+  return all_pages([&](const std::string& cursor) { return limiter.usage(rule, 0, cursor); });
 }
 
 }  // namespace sluice::test
