@@ -309,7 +309,14 @@ class Runner {
              check.mark.at != Mark::kUncounted;
     };
     for (std::size_t i = 0; i < checks.size(); ++i) {
-      if (wanted(checks[i])) open(checks[i], opened_[i]);
+      Check& check = checks[i];
+      if (!wanted(check)) continue;
+      if (is_sorted_set(check.claim.quota.algorithm) && !renewing && check.actual == check.claim.cost) {
+        // It has only push-back, which leaves the leases alone.
+        opened_[i] = {.shared = open_shared(check)};
+      } else {
+        open(check, opened_[i]);
+      }
     }
     detail::WireVerdict verdict = detail::kDone;
     for (std::size_t i = 0; i < checks.size(); ++i) {

@@ -143,8 +143,10 @@ class StoredLeases final : public StoredSet {
     place_.key.remove_members(removed);
   }
 
+  /// The key already lasts as long as its last lease.
   void extend_key() {
-    ends_ = std::max(ends_, new_expiry());
+    if (new_expiry() <= ends_) return;
+    ends_ = new_expiry();
     place_.key.expire(place_.time.expiry(ends_));
   }
 
