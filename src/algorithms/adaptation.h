@@ -13,8 +13,8 @@ namespace sluice::detail {
 /// All doubles, so that lua/adaptation.lua gets the same results.
 struct Adaptation {
   /// How long it takes to be back at `peak`.
-  static constexpr double kRecovery = 15e6;
-  static constexpr double kForgottenAfter = 180e6;
+  static constexpr double kRecovery = 20e6;
+  static constexpr double kForgottenAfter = 90e6;
   static constexpr double kShortestEpisode = 0.5e6;
   /// A provider's bucket stays low for a while after the rate has fallen enough.
   static constexpr double kShortestEpisodeIfLow = 5e6;
@@ -24,6 +24,8 @@ struct Adaptation {
   double cut_at = 0;
   double rises_from = 0;
   double paused_until = 0;
+  /// For a bucket, the burst in force. 0 stands for the rule's.
+  double burst = 0;
 
   [[nodiscard]] double expires_at() const {
     return peak == 0 ? 0 : std::max(rises_from + kForgottenAfter, paused_until);
@@ -39,15 +41,17 @@ struct Adaptation {
   }
 
   /// A call that was admitted before the last cut says nothing of the limit since then.
-  void push_back(Pushback pushback, Amount in_force, double admitted_at, double now) {
+  /// Returns whether this is a cut.
+  bool push_back(Pushback pushback, Amount in_force, double admitted_at, double now) {
     if (pushback.pause > 0)
       paused_until = std::max(paused_until, now + static_cast<double>(pushback.pause));
     const bool is_low = pushback.kind == Pushback::Kind::running_low;
     if (admitted_at <= cut_at || now < cut_at + (is_low ? kShortestEpisodeIfLow : kShortestEpisode))
-      return;
+      return false;
     peak = static_cast<double>(in_force);
     cut_at = now;
     rises_from = std::max(now, paused_until);
+    return true;
   }
 };
 

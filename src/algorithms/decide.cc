@@ -66,8 +66,7 @@ void conclude(State& state, const Claim& claim, Micros now, Intent intent, bool 
 }
 
 Quota in_force(const Question& question) {
-  const Quota& ceiling = question.claim->quota;
-  return ceiling.lowered_to(ceiling.limit - question.terms->standing.withheld);
+  return question.terms->standing.in_force(question.claim->quota);
 }
 
 Outcome examine_shared(const Question& question, Micros now) {
@@ -97,7 +96,8 @@ void conclude_shared(State& state, const Question& question, Micros now, bool co
   if (claim.cost > claim.quota.capacity()) {
     outcome.retry_after = Outcome::kNever;
   } else if (!outcome.fits) {
-    const Micros room_at = room < terms.need ? state.room_at(quota, now, terms.need) : now;
+    Micros room_at = room < terms.need ? state.room_at(quota, now, terms.need) : now;
+    if (terms.longest_retry > 0) room_at = std::min(room_at, now + terms.longest_retry);
     outcome.retry_after = std::max(room_at, terms.closed_until) - now;
   }
 }
@@ -107,6 +107,7 @@ void conclude_shared(State& state, const Question& question, Micros now, bool co
 bool decide(std::span<const Question> questions, Intent intent, Micros now,
             std::span<Outcome> outcomes) {
   bool admitted = intent != Intent::refuse;
+  bool is_hopeless = !admitted;
   for (std::size_t i = 0; i < questions.size(); ++i) {
     const Claim& claim = *questions[i].claim;
     if (questions[i].terms != nullptr) [[unlikely]] {
@@ -116,12 +117,15 @@ bool decide(std::span<const Question> questions, Intent intent, Micros now,
                                *questions[i].counter);
     }
     if (claim.block) apply_block(questions[i], intent, now, outcomes[i]);
-    if (!outcomes[i].fits && !claim.shadow) admitted = false;
+    if (outcomes[i].fits || claim.shadow) continue;
+    admitted = false;
+    if (!claim.is_fair()) is_hopeless = true;
   }
   for (std::size_t i = 0; i < questions.size(); ++i) {
     if (outcomes[i].blocked) continue;
     if (questions[i].terms != nullptr) [[unlikely]] {
       const bool counted = intent != Intent::peek && admitted && outcomes[i].fits;
+      outcomes[i].keeps_place = !outcomes[i].fits && !is_hopeless;
       std::visit(
           [&](auto& state) { conclude_shared(state, questions[i], now, counted, outcomes[i]); },
           *questions[i].counter);

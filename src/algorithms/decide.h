@@ -50,6 +50,8 @@ struct Outcome {
   bool began_block = false;
   /// If blocked: Block::count.
   std::uint8_t blocks = 0;
+  /// A fair counter denies the request, and no other kind of rule does, so room is saved for it.
+  bool keeps_place = false;
   Amount remaining = 0;
   Micros reset_after = 0;
   Micros retry_after = 0;

@@ -42,7 +42,14 @@ FairShares::FairShares(Crowd crowd, Member member, const Membership& membership,
 }
 
 // Headroom leaves slots idle, but costs a bucket nothing, and a slow bucket has slow callers.
-double FairShares::epoch_length() const { return is_slots_ ? 3e6 : std::max(5e6, window_ / 4); }
+double FairShares::epoch_length() const {
+  return is_slots_ ? 3e6 : std::max({5e6, std::min(window_, 60e6), window_ / 4});
+}
+
+// Room is saved for a denied member until it is due back, so that must be soon.
+double FairShares::longest_retry() const {
+  return is_slots_ ? 1e6 : std::clamp(std::floor(window_ / 6), 5e6, 60e6);
+}
 
 void FairShares::start_epoch() {
   Crowd::Totals& totals = crowd_.totals;
@@ -163,6 +170,7 @@ void FairShares::set_terms(Amount cost, ShareTerms& terms) const {
   terms.need = static_cast<Amount>(std::max(0.0, need));
   terms.closed_until = std::max(terms.closed_until,
                                 static_cast<Micros>(std::min(closed_until, now_ + kLongestMemory)));
+  if (has_others) terms.longest_retry = static_cast<Micros>(longest_retry());
   terms.standing.member_used = static_cast<Amount>(std::clamp<double>(used, 0, kMaxUsed));
   terms.standing.share = static_cast<float>(member_.weight / active_weight());
 }
@@ -196,7 +204,7 @@ void FairShares::admit(Amount cost) {
 }
 
 void FairShares::deny(Amount cost, double wait) {
-  member_.wants_until = now_ + kGrace + (is_slots_ ? 0 : std::min(wait, kLongestMemory));
+  member_.wants_until = now_ + kGrace + (is_slots_ ? 0 : std::min(wait, longest_retry()));
   Crowd::Waiter* entry = own_entry();
   if (entry == nullptr && std::ssize(crowd_.waiters) < Standing::kRemembered) {
     entry = &crowd_.waiters.emplace_back();

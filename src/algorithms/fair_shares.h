@@ -93,6 +93,7 @@ class FairShares {
 
   [[nodiscard]] Crowd::Waiter* own_entry();
   [[nodiscard]] double epoch_length() const;
+  [[nodiscard]] double longest_retry() const;
   [[nodiscard]] double active_weight() const;
   [[nodiscard]] double held() const { return member_.charged + member_.earlier_charged; }
   [[nodiscard]] double slope() const { return is_slots_ ? held() / member_.weight : 0; }

@@ -58,13 +58,9 @@ struct Quota {
     return (limit == 0 ? 0 : std::max<Amount>(0, unused_room() - remaining)) + excess;
   }
 
-  /// With a lower limit, and a burst that is lower in proportion.
   [[nodiscard]] Quota lowered_to(Amount in_force) const {
     Quota lowered = *this;
-    if (in_force >= limit) return lowered;
-    lowered.limit = in_force;
-    if (depth > 0)
-      lowered.depth = std::max<Amount>(1, static_cast<Amount>(Wide{depth} * in_force / limit));
+    lowered.limit = std::min(limit, in_force);
     return lowered;
   }
 

@@ -80,15 +80,18 @@ void SharedState::set_quota() {
   const Amount ceiling = claim_->quota.limit;
   quota_ = claim_->quota.lowered_to(
       adapt ? adaptation_.limit(ceiling, adapt->floor, static_cast<double>(now_)) : ceiling);
+  if (adaptation_.burst >= 1 && adaptation_.burst < static_cast<double>(quota_.depth))
+    quota_.depth = static_cast<Amount>(adaptation_.burst);
 }
 
 const ShareTerms& SharedState::work_out_terms() {
   const Micros paused_until = as_time(adaptation_.paused_until);
   // A request that is larger than a lowered limit passes once nothing is in use.
-  terms_ = {
-      .need = std::max<Amount>(0, std::min(claim_->cost, quota_.capacity())),
-      .closed_until = paused_until,
-      .standing = {.withheld = claim_->quota.limit - quota_.limit, .paused = now_ < paused_until}};
+  terms_ = {.need = std::max<Amount>(0, std::min(claim_->cost, quota_.capacity())),
+            .closed_until = paused_until,
+            .standing = {.withheld = claim_->quota.limit - quota_.limit,
+                         .burst_withheld = claim_->quota.depth - quota_.depth,
+                         .paused = now_ < paused_until}};
   if (shares_) shares_->set_terms(claim_->cost, terms_);
   return terms_;
 }
@@ -99,7 +102,8 @@ void SharedState::note_decision(const Outcome& outcome, const Counter& counter) 
   if (outcome.mark.at != Mark::kUncounted) {
     shares_->admit(claim_->cost);
     have_shares_changed_ = true;
-  } else if (!outcome.fits && fair && !fair->yields && claim_->cost <= claim_->quota.capacity()) {
+  } else if (outcome.keeps_place && fair && !fair->yields &&
+             claim_->cost <= claim_->quota.capacity()) {
     const auto missing = static_cast<double>(terms_.need - room_in(counter, quota_, now_));
     const double refill =
         missing * static_cast<double>(quota_.window) / static_cast<double>(quota_.limit);
@@ -127,13 +131,25 @@ void SharedState::note_renewal(Micros lease_end) {
   have_shares_changed_ = true;
 }
 
-bool SharedState::note_pushback(Mark mark) {
+// The upstream has no room left, so the burst that is saved up here must go too. Taking more than
+// that would be a debt, which stops even the members that ask for little.
+double SharedState::burst_after_cut(const TokenBucket* bucket) const {
+  const Amount used = bucket != nullptr ? bucket->at(quota_, now_).used : 0;
+  const std::optional<Membership>& fair = claim_->sharing->fair;
+  const auto usable = static_cast<double>(Membership::kWholeCapacity - (fair ? fair->headroom : 0));
+  const double with_headroom = static_cast<double>(used) / (usable / Membership::kWholeCapacity);
+  const double least = static_cast<double>(claim_->quota.depth) / 10;
+  return std::min(static_cast<double>(quota_.depth), std::ceil(std::max(least, with_headroom)));
+}
+
+bool SharedState::note_pushback(Mark mark, const TokenBucket* bucket) {
   if (!claim_->has_pushback() || mark.at == Mark::kUncounted || quota_.limit == 0) return false;
   const bool is_lease = quota_.algorithm == Algorithm::concurrency && mark.at >= 0;
   const Amount before = quota_.limit;
-  adaptation_.push_back(claim_->sharing->adapt.value_or(Adapting()).pushback, before,
-                        static_cast<double>(is_lease ? mark.at : mark.serial),
-                        static_cast<double>(now_));
+  const bool is_cut = adaptation_.push_back(
+      claim_->sharing->adapt.value_or(Adapting()).pushback, before,
+      static_cast<double>(is_lease ? mark.at : mark.serial), static_cast<double>(now_));
+  if (is_cut) adaptation_.burst = burst_after_cut(bucket);
   has_adapted_ = adaptation_.peak > 0;
   set_quota();
   return quota_.limit != before;

@@ -35,8 +35,9 @@ class SharedState {
   /// `lease_end` is that of the lease at the mark, before the change. It is not used for a bucket.
   void note_correction(Mark mark, Amount delta, Micros lease_end);
   void note_renewal(Micros lease_end);
-  /// Applies the claim's push-back, if it has any. Returns whether `quota` has changed.
-  bool note_pushback(Mark mark);
+  /// Applies the claim's push-back, if it has any. Returns whether the limit in force has changed.
+  /// `bucket` is the counter, if that is a bucket in use.
+  bool note_pushback(Mark mark, const TokenBucket* bucket);
 
   /// Hands out the values that have changed.
   void save(Save save) const;
@@ -45,6 +46,7 @@ class SharedState {
 
  private:
   void set_quota();
+  [[nodiscard]] double burst_after_cut(const TokenBucket* bucket) const;
 
   const Claim* claim_;
   Micros now_;

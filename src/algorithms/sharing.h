@@ -60,8 +60,9 @@ struct Standing {
   /// The most waiting members that a counter remembers.
   static constexpr int kRemembered = 16;
 
-  /// The rule's limit less the one in force.
+  /// The rule's limit less the one in force, and the same for a bucket's burst.
   Amount withheld = 0;
+  Amount burst_withheld = 0;
   /// The member's slots, or its cost in the last window.
   Amount member_used = 0;
   /// The member's part of all the active members' weight.
@@ -70,6 +71,12 @@ struct Standing {
   std::uint8_t place = 0;
   /// The upstream asked for a pause, and that has not ended.
   bool paused = false;
+
+  [[nodiscard]] Quota in_force(Quota ceiling) const {
+    ceiling.limit -= withheld;
+    ceiling.depth -= burst_withheld;
+    return ceiling;
+  }
 };
 
 /// What one request must meet to pass a shared counter.
@@ -78,6 +85,8 @@ struct ShareTerms {
   Amount need = 0;
   /// It does not pass before this, whatever the room.
   Micros closed_until = 0;
+  /// If it is denied, it must ask again within this time to keep its place. 0 if it need not.
+  Micros longest_retry = 0;
   Standing standing;
 };
 

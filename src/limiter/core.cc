@@ -9,6 +9,7 @@
 #include "store/upkeep/upkeep.h"
 #include "support/access.h"
 #include "support/blocking.h"
+#include "support/text.h"
 
 namespace sluice::detail {
 namespace {
@@ -49,9 +50,25 @@ std::optional<Fault> Core::match(const Attributes& attributes, const Cost& cost,
   auto fault = rules_.read([&](const RuleSetPtr& rules) {
     return match_rules(*rules, context_.amendments, attributes, cost, request.checks);
   });
+  for (const Check& check : request.checks) {
+    if (check.claim.sharing) [[unlikely]]
+      warn_if_nothing_is_shared(check);
+  }
   if (const auto& id = Access::data(options).id; id && !fault)
     request.id = make_request_id(context_.settings, *id, attributes, cost, request.checks);
   return fault;
+}
+
+void Core::warn_if_nothing_is_shared(const Check& check) const {
+  const std::optional<Membership>& member = check.claim.sharing->fair;
+  if (!member || !member->name.empty()) return;
+  const std::optional<std::string> warning = rules_.read([&](const RuleSetPtr& rules) {
+    const CompiledRule* rule = rules->find(check.label.name);
+    return rule != nullptr && rule->spec().fair ? rule->sharing().note_missing_member()
+                                                : std::nullopt;
+  });
+  if (warning)
+    context_.store->log(LogLevel::warning, "rule " + in_quotes(check.label.name) + ": " + *warning);
 }
 
 std::optional<Decision> Core::look_for_ban(const Attributes& attributes, Intent intent) const {

@@ -60,6 +60,7 @@ class Core {
   void shut_down();
 
  private:
+  void warn_if_nothing_is_shared(const Check& check) const;
   /// What is kept of a request until its verdict.
   struct Start {
     Intent intent = Intent::acquire;

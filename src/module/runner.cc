@@ -292,7 +292,7 @@ class Runner {
     }
     const detail::Quota before = shared.quota();
     auto* const bucket = std::get_if<detail::TokenBucket>(&opened.counter);
-    if (shared.note_pushback(check.mark) && bucket != nullptr) {
+    if (shared.note_pushback(check.mark, bucket) && bucket != nullptr) {
       // It has drained at the old rate until now.
       bucket->add(before, now(), 0);
       save(check, opened);
@@ -311,7 +311,8 @@ class Runner {
     for (std::size_t i = 0; i < checks.size(); ++i) {
       Check& check = checks[i];
       if (!wanted(check)) continue;
-      if (is_sorted_set(check.claim.quota.algorithm) && !renewing && check.actual == check.claim.cost) {
+      if (is_sorted_set(check.claim.quota.algorithm) && !renewing &&
+          check.actual == check.claim.cost) {
         // It has only push-back, which leaves the leases alone.
         opened_[i] = {.shared = open_shared(check)};
       } else {

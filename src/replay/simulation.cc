@@ -83,6 +83,9 @@ void Simulation::add_notes(const detail::CompiledRule& rule, const RuleReport& r
       note("counts successes, and every request is taken to be one");
     if (spec.count == Count::failures)
       note("counts failures, and every request is taken to be one");
+    const auto& members = result.figures.members;
+    if (spec.fair && members.size() == 1 && !members.front().name)
+      note("is fair by " + detail::in_quotes(spec.fair->by) + ", which no request has");
     if (spec.adapt) note("adapts, but a trace has no push-back, so its whole limit is in force");
     if (spec.fair && (result.suggestion || !result.comparison.empty()))
       note("is fair, which its suggestion and the other algorithms leave out");

@@ -33,6 +33,9 @@ void check_companions(const RuleSpec& rule, const char* option) {
   refuse_if(rule.block.has_value(), "would be blocked for everyone at once; remove it, or block");
   refuse_if(rule.clear_on_success,
             "would be cleared for everyone at once; remove it, or clear_on_success");
+  refuse_if(rule.limit_from && rule.key.empty(),
+            "needs one limit for each counter, but with limit_from and no key each request could "
+            "state another; add a key, or remove limit_from");
   if (const std::string* attribute = override_attribute_outside_key(rule)) {
     refuse_if(true, fmt::format("needs one limit for each counter, but an override depends on {}, "
                                 "which is not in the key; add it to the key, or use another rule",
@@ -85,7 +88,17 @@ RuleSharing::RuleSharing(const RuleSpec& rule) {
 
 SharingPtr RuleSharing::of_request(const Attributes& attributes) const {
   const std::optional<std::string_view> value = key_value(attributes, by_);
-  return value ? of_member(member_name(by_, *value)) : common_;
+  if (!value) return common_;
+  if (*missing_ < kMissingBeforeWarning) *missing_ = kMissingBeforeWarning;
+  return of_member(member_name(by_, *value));
+}
+
+std::optional<std::string> RuleSharing::note_missing_member() const {
+  if (*missing_ >= kMissingBeforeWarning || ++*missing_ != kMissingBeforeWarning)
+    return std::nullopt;
+  return fmt::format(
+      "fair: none of its first {} requests had the attribute {}, so nothing is shared yet",
+      kMissingBeforeWarning, in_quotes(by_));
 }
 
 SharingPtr RuleSharing::of_member(std::string name) const {

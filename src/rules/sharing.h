@@ -3,6 +3,8 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <array>
+#include <atomic>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,13 +23,20 @@ class RuleSharing {
 
   /// For a request of the common member. Null if the rule has neither option.
   [[nodiscard]] const SharingPtr& common() const { return common_; }
-  /// These three need a rule with `fair`.
+  /// The rest need a rule with `fair`.
   [[nodiscard]] const std::string& by() const { return by_; }
   [[nodiscard]] SharingPtr of_request(const Attributes& attributes) const;
   [[nodiscard]] SharingPtr of_member(std::string name) const;
+  /// Counts a request without the attribute. Returns a warning once, if many have come and none had
+  /// it, as when its name is mistyped.
+  [[nodiscard]] std::optional<std::string> note_missing_member() const;
 
  private:
+  static constexpr int kMissingBeforeWarning = 100;
+
   std::string by_;
+  /// kMissingBeforeWarning once a request has had the attribute.
+  std::shared_ptr<std::atomic<int>> missing_ = std::make_shared<std::atomic<int>>(0);
   SharingPtr common_;
   absl::flat_hash_map<std::string, std::int64_t> weights_;
 };

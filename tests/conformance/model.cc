@@ -1,6 +1,7 @@
 #include "tests/conformance/model.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace sluice::test {
 namespace {
@@ -163,12 +164,12 @@ bool Model::renew(std::int64_t time, std::size_t number) {
 void Model::put_in_force(const ModelRule& given, std::int64_t time) {
   rule = given_ = given;
   withheld_ = 0;
-  if (last_cut_ && time >= std::max(last_cut_->rises_from + 180'000'000, paused_until_))
+  if (last_cut_ && time >= std::max(last_cut_->rises_from + 90'000'000, paused_until_))
     last_cut_.reset();
   if (!last_cut_ || given.limit == 0) return;
-  // From 0.7 of the limit before the cut, back to it in 15 s, and twice as steeply beyond that.
+  // From 0.7 of the limit before the cut, back to it in 20 s, and twice as steeply beyond that.
   double x =
-      (static_cast<double>(std::max<std::int64_t>(0, time - last_cut_->rises_from)) / 15e6) - 1;
+      (static_cast<double>(std::max<std::int64_t>(0, time - last_cut_->rises_from)) / 20e6) - 1;
   x = x > 0 ? 2 * x : x;
   const double curve = static_cast<double>(last_cut_->from_limit) * (10 + (3 * x * x * x)) / 10;
   const std::int64_t floor =
@@ -176,9 +177,7 @@ void Model::put_in_force(const ModelRule& given, std::int64_t time) {
   const std::int64_t whole = capacity();
   rule.limit =
       std::min(given.limit, std::max(floor, static_cast<std::int64_t>(std::min(curve, 2e15))));
-  if (given.burst > 0)
-    rule.burst =
-        static_cast<std::int64_t>(std::max<Big>(1, Big{given.burst} * rule.limit / given.limit));
+  rule.burst = std::min(given.burst, last_cut_->burst);
   withheld_ = whole - capacity();
 }
 
@@ -186,7 +185,13 @@ void Model::push_back(std::int64_t time, std::size_t number, std::int64_t pause)
   paused_until_ = std::max(paused_until_, time + std::min<std::int64_t>(pause, 300'000'000));
   if (last_cut_ && (charges_[number].time <= last_cut_->time || time < last_cut_->time + 500'000))
     return;
-  last_cut_ = {.time = time, .from_limit = rule.limit, .rises_from = paused_until_};
+  // What is in use and a fair rule's headroom stay, and at least a tenth of the burst.
+  const double kept = std::max(static_cast<double>(in_use(time)) / (rule.fair ? 0.9 : 1),
+                               static_cast<double>(given_.burst) / 10);
+  last_cut_ = {.time = time,
+               .from_limit = rule.limit,
+               .rises_from = paused_until_,
+               .burst = std::min(rule.burst, static_cast<std::int64_t>(std::ceil(kept)))};
   Model lowered = *this;
   lowered.put_in_force(given_, time);
   if (lowered.rule.limit == rule.limit) return;

@@ -88,6 +88,7 @@ class Model {
     std::int64_t time = 0;
     std::int64_t from_limit = 0;
     std::int64_t rises_from = 0;
+    std::int64_t burst = 0;
   };
 
   [[nodiscard]] std::int64_t capacity() const {

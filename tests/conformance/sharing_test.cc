@@ -68,6 +68,70 @@ TEST_P(Conformance, RoomIsSavedUpForALargeRequestUntilItsCallerIsGone) {
   EXPECT_EQ(passed_of(101, team("small")), 100);
 }
 
+TEST_P(Conformance, MemberMustAskAgainSoonToKeepItsPlace) {
+  use({Rule::token_bucket("r", 1000, 24h).fair("team")});
+  ASSERT_TRUE(passes(800, team("small")));
+  EXPECT_EQ(ask(500, team("large")).retry_after(), 1min);
+  at(1min);
+  EXPECT_FALSE(passes({}, team("small")));
+  at(62s);
+  EXPECT_TRUE(passes({}, team("small")));
+
+  use({Rule::concurrency("slots", 1).fair("team")});
+  const Decision held = ask({}, team("a"));
+  EXPECT_EQ(ask({}, team("b")).retry_after(), 1s);
+}
+
+TEST_P(Conformance, NoRoomIsSavedForARequestThatAnotherRuleDenies) {
+  const Rule budget = Rule::fixed_window("budget", 70, 1h).key({"team"});
+  for (const auto& rules :
+       {std::vector{fair_bucket(), budget}, std::vector{budget, fair_bucket()}}) {
+    timed.clear();
+    use(rules);
+    ASSERT_TRUE(passes(20, team("broke")));
+    ASSERT_TRUE(passes(50, team("other")));
+    ASSERT_FALSE(passes(60, team("broke")));
+    EXPECT_EQ(passed_of(20, team("other")), 20);
+  }
+}
+
+TEST_P(Conformance, HeadroomIsKeptForAMemberThatAsksOnceAMinute) {
+  use({Rule::token_bucket("r", 600, 1min).fair("team")});
+  for (int second = 0; second < 200; ++second) {
+    at(second * 1s);
+    if (second % 59 == 0) {
+      EXPECT_TRUE(passes(50, team("light"))) << second;
+    }
+    while (passes(10, team("flood"))) {
+    }
+  }
+}
+
+TEST_P(Conformance, CutTakesTheSavedBurstButLeavesNoDebt) {
+  use({Rule::token_bucket("r", 1000, 1min).fair("team").adapt()});
+  ASSERT_TRUE(passes({}, team("light")));
+  ASSERT_EQ(ask(449, team("flood")).ticket().settle_throttled(), TicketStatus::ok);
+  EXPECT_FALSE(passes({}, team("flood")));
+  EXPECT_TRUE(passes(50, team("light")));
+  at(89s);
+  EXPECT_EQ(limiter.peek(team("light"), 0).limits().at(0).used(), 0);
+  EXPECT_LE(left(0, team("light")), 500);
+  at(200s);
+  EXPECT_EQ(left(), 1000);
+}
+
+TEST_P(Conformance, UsageShowsAPausedCounterThatHasNothingInUse) {
+  use({Rule::concurrency("r", 10).adapt()});
+  const std::array tickets = {start(), start()};
+  for (const std::string& ticket : tickets) {
+    ASSERT_EQ(limiter.settle_throttled(ticket, 1min), TicketStatus::ok);
+    const std::vector<KeyUsage> usage = all_usage(limiter, "r");
+    ASSERT_EQ(usage.size(), 1);
+    EXPECT_EQ(std::tuple(usage[0].limit(), usage[0].remaining(), usage[0].reset_after()),
+              std::tuple(7, 0, 1min));
+  }
+}
+
 TEST_P(Conformance, MemberIsNotChargedWhenAnotherRuleDenies) {
   use({fair_bucket(), Rule::fixed_window("own", 1, 1h).key({"team"})});
   ASSERT_EQ(passed_of(50, team("a")), 1);
@@ -159,12 +223,12 @@ TEST_P(Conformance, LimitRisesToTheRulesOwnAndNoFurther) {
   use({adapting_bucket()});
   ASSERT_EQ(limiter.settle_throttled(start()), TicketStatus::ok);
   std::int64_t last = 0;
-  for (int second = 0; second < 15; ++second) {
+  for (int second = 0; second < 20; ++second) {
     at(second * 1s);
     EXPECT_THAT(limit_in_force(limiter), testing::AllOf(testing::Ge(last), testing::Lt(1000)));
     last = limit_in_force(limiter);
   }
-  for (const auto later : {15s, 60s, 3600s}) {
+  for (const auto later : {20s, 60s, 3600s}) {
     at(later);
     EXPECT_EQ(limit_in_force(limiter), 1000);
   }

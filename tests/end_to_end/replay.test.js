@@ -48,6 +48,10 @@ test("a fair rule is shared by weight, and each member is reported", () => {
   );
   assert.match(replay(rules, trace).stdout, new RegExp(`${b.admitted} +${b.denied} .*<b>`));
   assert.match(replay(rules, trace, "--format", "html").stdout, /<td>&lt;b&gt;</);
+  assert.match(
+    report(rules.replace("team", "taem"), trace).notes.join(),
+    /"taem", which no request/,
+  );
 });
 
 test("one piece of traffic gives one result in every format", () => {

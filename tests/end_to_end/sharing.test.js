@@ -1,5 +1,6 @@
 // `fair` and `adapt` through the proxy, the API and the commands.
 import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { test } from "node:test";
 
@@ -81,6 +82,8 @@ test("which replies are push-back, and how long they pause", async (t) => {
     [200, openAi("50"), undefined, 0],
     [200, openAi("0"), undefined, 20],
     [200, anthropic("0"), undefined, 40],
+    [200, { ...openAi("40"), "x-ratelimit-reset-tokens": "23h" }, undefined, NONE],
+    [429, {}, { code: "resource_unavailable" }, NONE],
     [200, openAi("51"), undefined, NONE],
     [200, openAi("-1"), undefined, NONE],
     [200, anthropic("900"), undefined, NONE],
@@ -112,6 +115,30 @@ test("a client that brings its own key lowers the limit only for that key", asyn
   assert.equal((await chat(sluice, "good")).status, 200);
   assert.equal((await peek(sluice, { model: "m" })).limits[0].limit, 100000);
   assert.doesNotMatch(await metrics(sluice), /spent/);
+});
+
+test("a client that is refused while the others succeed stops counting as push-back", async (t) => {
+  const handler = (request, response) =>
+    (request.body.includes("odd") ? answering(429, { "retry-after-ms": pause }) : answerAsModel)(
+      request,
+      response,
+    );
+  let pause = "0";
+  const keys = ["odd", "usual"].map(
+    (key) => `{sha256: ${createHash("sha256").update(key).digest("hex")}}`,
+  );
+  const sluice = await startProxy(t, { rules: `api_keys: [${keys}]\n${ADAPTING}`, handler });
+  const call = (key, prompt = key) =>
+    ask(sluice.proxy, "/v1/chat/completions", {
+      body: { model: "m", prompt, max_tokens: 10 },
+      headers: { authorization: `Bearer ${key}` },
+    });
+  for (let round = 0; round < 5; round++) {
+    if (round === 2) pause = "60000";
+    assert.deepEqual([(await call("odd")).status, (await call("usual")).status], [429, 200]);
+  }
+  await call("usual", "odd");
+  assert.equal((await peek(sluice, { model: "m" })).allowed, false);
 });
 
 test("a paused limit on calls in flight gives the whole retry time", async (t) => {

@@ -40,7 +40,7 @@ TEST(RedisSharing, KeysExpireAndForeignValuesAreLeftAlone) {
     ASSERT_THAT(keys, testing::ElementsAre(counter, counter + "#adapt", counter + "#fair",
                                            counter + "#member:a%23b"));
 
-    const std::array lifetimes = {180s, 10s, 10s};
+    const std::array lifetimes = {90s, 10s, 10s};
     for (std::size_t part = 0; part < lifetimes.size(); ++part) {
       const std::string& key = keys.at(part + 1);
       EXPECT_EQ(std::stoll(redis.call({"PEXPIRETIME", key})) - TimedStore::kExpiryShiftMs,
@@ -52,6 +52,17 @@ TEST(RedisSharing, KeysExpireAndForeignValuesAreLeftAlone) {
       redis.call({"SET", key, value});
     }
   }
+}
+
+TEST(RedisSharing, WarnsOnceIfNoRequestHasTheAttribute) {
+  const RedisServer redis;
+  Log log;
+  const Limiter limiter(Store::redis(redis.url(), log.options(10s)),
+                        {shared_bucket(), Rule::token_bucket("typo", 100, 24h).fair("uesr")});
+  std::ignore = limiter.acquire(user("a"));
+  std::ignore = all_at_once(limiter, std::vector<Attributes>(300));
+  EXPECT_EQ(log.count("nothing is shared"), 1);
+  EXPECT_EQ(log.count("uesr"), 1);
 }
 
 TEST(RedisSharing, ScriptAndModuleShareOneCounter) {
@@ -117,8 +128,10 @@ TEST_F(SharingInAnOutage, KeepsTheLimitThatWasSeen) {
   ASSERT_EQ(limiter.acquire(user("a")).ticket().settle_throttled(), TicketStatus::ok);
   const std::int64_t seen = limiter.peek({}).limits().at(0).limit();
   set_down(true);
-  const int passed = passed_of(200, "a");
-  EXPECT_THAT(passed, testing::AllOf(testing::Ge(seen - 1), testing::Lt(95)));
+  EXPECT_THAT(limiter.peek({}).limits().at(0).limit(),
+              testing::AllOf(testing::Ge(seen), testing::Lt(100)));
+  // A tenth of the burst is in force.
+  EXPECT_EQ(passed_of(200, "a"), 9);
 }
 
 TEST_F(SharingInAnOutage, KeepsThePauseThatWasSeen) {

@@ -89,6 +89,8 @@ TEST(RulesFile, ErrorsNameFileLineFieldAndFix) {
        "f.yaml:7: rules[0].fair", "not in the key"},
       {with("token_bucket", "sliding_log\n    fair: a"), "f.yaml:5: rules[0].fair",
        "token_bucket and concurrency"},
+      {with("key: [tenant]", "adapt: true\n    limit_from: a"), "f.yaml:3: rules[0].adapt",
+       "add a key"},
       {with("90s", "90"), "f.yaml:6: rules[0].window", "a unit"},
       {with("90s", "1M"), "f.yaml:6: rules[0].window", "minutes or months"},
       {with("90s", "367d"), "f.yaml:6: rules[0].window", "366d"},

@@ -101,11 +101,18 @@ void check_limit(const History& history, const Beliefs& beliefs, const Call& cal
            rule.counter_of(change.caller) == rule.counter_of(caller);
   };
   Amount least_credit = 0;
+  Amount carried_credit = 0;
   Amount most_credit = 0;
+  Micros credits_end = 0;
   for (const Change& change : history.scenario.changes) {
     if (!concerns(change, Change::Kind::credit) || beliefs.made(change) > call.began) continue;
-    // It is over when a window has passed.
-    if (call.began < beliefs.made(change) + rule.window) most_credit += change.amount;
+    // It is over when a window has passed. Until a first request starts the period, a further
+    // credit takes the earlier ones along.
+    const bool carries = rule.from_first_request && beliefs.made(change) < credits_end;
+    carried_credit = change.amount + (carries ? carried_credit : 0);
+    credits_end = beliefs.made(change) + rule.window;
+    if (call.began < credits_end)
+      most_credit = std::max(most_credit + change.amount, carried_credit);
     if (rule.lasting && beliefs.is_surely_known(change)) least_credit += change.amount;
   }
   for (const std::optional<Amount> stored : beliefs.last_of(

@@ -164,6 +164,35 @@ void add_light_teams(Targets& targets) {
   });
 }
 
+/// As providers really count: 400,000 tokens a minute are there, and so only 200 calls.
+void add_quota_by_the_minute(Targets& targets) {
+  static constexpr Micros kFrom = 60 * kSecond;
+  static constexpr Micros kUntil = 360 * kSecond;
+  const MockProvider provider({{0, 400'000.0 / 60 / 0.75}}, 60 * kSecond, true);
+  const Team batch{
+      .name = "batch", .cost = 2000, .callers = 40, .max_wait = kPatient, .work = 2 * kSecond};
+  const Team light{.name = "light",
+                   .cost = 2000,
+                   .every = 2 * kSecond,
+                   .max_wait = kPatient,
+                   .work = 2 * kSecond};
+  const auto measure = [](const TeamsAtWork& run) -> std::vector<Measured> {
+    const TeamFigures calls = run.figures("", kFrom, kUntil);
+    return {{.what = "throttled, %", .value = 100 * calls.throttled / calls.admitted, .most = 2},
+            {.what = "used, %", .value = 100 * calls.cost / 2'000'000, .least = 85},
+            {.what = "the light team's p95 wait, ms",
+             .value = run.figures("light", kFrom, kUntil).p95_wait_ms,
+             .most = 1000}};
+  };
+  targets.all.push_back({"provider and rule by the minute, fair",
+                         {.rule = "{name: minute, algorithm: token_bucket, unit: tokens, limit: "
+                                  "2000000, window: 1m, fair: team, adapt: true}",
+                          .teams = {batch, light},
+                          .length = kUntil,
+                          .provider = provider},
+                         measure});
+}
+
 }  // namespace
 
 std::vector<SharingTarget> sharing_targets() {
@@ -173,6 +202,7 @@ std::vector<SharingTarget> sharing_targets() {
   targets.add_provider("provider with 0.25 s of burst", kSecond / 4, false, "adapt: true");
   targets.add_provider("provider with 10 s of burst and Retry-After, fair", 10 * kSecond, true,
                        "adapt: true, fair: team");
+  add_quota_by_the_minute(targets);
   return targets.all;
 }
 

@@ -49,9 +49,10 @@ Attributes shown_attributes(const RuleSpec& rule, std::string_view key) {
 
 /// A key that a scan found.
 struct FoundKey {
-  /// Of the counter, also if it was its block or a member's record that was found.
+  /// Of the counter, also if it was one of the keys beside it that was found.
   std::string key;
   bool is_block = false;
+  bool is_adaptation = false;
   std::optional<std::string> member;
   std::optional<Amount> last_limit;
   KeyCheck whole;
@@ -76,6 +77,9 @@ class UsageReader {
       if (const std::optional<SharedKey> shared = read_shared_key(key)) {
         if (shared->member && rule_.spec().fair)
           found.push_back({.key = shared->counter, .member = shared->member});
+        // A lowered limit outlasts a counter that has nothing in use.
+        if (key.ends_with("#adapt") && rule_.spec().adapt)
+          found.push_back({.key = shared->counter, .is_adaptation = true});
         continue;
       }
       const bool is_block = has_suffix(kBlockSuffix);
@@ -144,7 +148,7 @@ class UsageReader {
   void add_item(const FoundKey& found, std::span<const Outcome> outcomes) {
     KeyUsage item;
     auto& data = Access::data(item);
-    Amount withheld = 0;
+    Standing standing;
     for (std::size_t i = 0; i < outcomes.size(); ++i) {
       const Outcome& outcome = outcomes[i];
       const Amount used = found.parts[i].claim.quota.used_with(outcome.remaining, outcome.excess);
@@ -154,16 +158,21 @@ class UsageReader {
         return;
       data.used += used;
       data.remaining += outcome.remaining;
-      withheld = outcome.standing.withheld;
+      standing = outcome.standing;
+      if (standing.paused) data.reset_after = std::chrono::microseconds(outcome.retry_after);
       data.reset_after = std::max(data.reset_after, std::chrono::microseconds(outcome.reset_after));
       data.blocked = outcome.blocked;
     }
-    const Quota& ceiling = found.whole.check.claim.quota;
-    const Quota quota = ceiling.lowered_to(ceiling.limit - withheld);
+    const Quota quota = standing.in_force(found.whole.check.claim.quota);
     // The peek was made as the common member, which may not be allowed all that is left.
-    if (rule_.spec().fair && quota.limit > 0)
+    if (rule_.spec().fair && quota.limit > 0 && !standing.paused)
       data.remaining = std::max<Amount>(0, quota.unused_room() - data.used);
-    if (!data.blocked && (data.used == 0 || fullness(data.used, quota) < above_)) return;
+    const bool is_listed_here = found.is_adaptation
+                                    ? data.used == 0 && (standing.withheld > 0 || standing.paused)
+                                    : data.used > 0;
+    if (!data.blocked &&
+        (!is_listed_here || (!standing.paused && fullness(data.used, quota) < above_)))
+      return;
     data.attributes = shown_attributes(rule_.spec(), found.key);
     data.limit = quota.limit;
     data.limit_assumed = found.whole.is_assumed;

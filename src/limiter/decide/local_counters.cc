@@ -85,7 +85,8 @@ Amount LocalCounters::follow_limit(const Check& real, const Check& local) {
   const Adaptation adaptation{
       .peak = static_cast<double>(limit),
       .rises_from = in_time_of_day(std::max(seen->at, seen->paused_until)) - Adaptation::kRecovery,
-      .paused_until = seen->paused_until > now ? in_time_of_day(seen->paused_until) : 0};
+      .paused_until = seen->paused_until > now ? in_time_of_day(seen->paused_until) : 0,
+      .burst = static_cast<double>(std::max<Amount>(1, share_of(seen->burst)))};
   memory_.impose_adaptation(local, adaptation);
   lowered_at_.review_one(now);
   lowered_at_.review_one(now);

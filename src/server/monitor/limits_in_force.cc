@@ -11,6 +11,8 @@ LimitsInForce::LimitsInForce(prometheus::Registry& registry)
                   .Register(registry)) {}
 
 void LimitsInForce::note(const detail::Check& check, detail::Amount limit) {
+  // A client with its own key for the upstream has a limit of its own.
+  if (!check.claim.sharing->adapt.value_or(detail::Adapting()).account.empty()) return;
   const std::pair name(check.label.name, std::string(detail::values_of(check.key)));
   const std::scoped_lock lock(mutex_);
   if (series_.size() >= kMostSeries && !series_.contains(name)) return;

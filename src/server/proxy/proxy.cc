@@ -64,6 +64,24 @@ void warn_of_mixed_models(const Config& config) {
   }
 }
 
+/// Nothing unless one of the checks adapts.
+std::optional<LoneRefusals::Caller> adapting_caller(const detail::Checks& checks, const Head& head,
+                                                    const Attributes& attributes) {
+  std::string counters;
+  std::string members;
+  for (const detail::Check& check : checks) {
+    if (!check.claim.adapts()) continue;
+    counters += check.key;
+    if (const auto& member = check.claim.sharing->fair) members += member->name;
+  }
+  if (counters.empty()) return std::nullopt;
+  const std::hash<std::string> hash;
+  const auto keys = presented_keys(head);
+  const std::string client = keys.empty() ? std::string(attributes.find("ip").value_or(""))
+                                          : fmt::to_string(fmt::join(keys, "\n"));
+  return {{.counters = hash(counters), .client = hash(members.empty() ? client : members)}};
+}
+
 /// A slot, or tokens that a running call may not use, can come back long before their time is up.
 void shorten_waits(Decision& decision, const OpenEstimates::Claims& claims,
                    const OpenEstimates& estimates) {
@@ -196,7 +214,8 @@ void Proxy::handle(const ExchangePtr& exchange) const {
         checks, [](const detail::Check& check) { return check.label.unit != detail::kRequests; });
     checks.erase(others.begin(), others.end());
   }
-  call.adapts = prepare_adapting(checks, head, *config);
+  call.adapts = adapting_caller(checks, head, attributes);
+  if (call.adapts) adapt_by_account(checks, head, *config);
   call.request.head = upstream_head(*exchange, upstream_, *config, model.has_value(),
                                     call.request.body.bytes.size());
 
@@ -213,21 +232,18 @@ void Proxy::handle(const ExchangePtr& exchange) const {
 
 // A client that brings its own key for the upstream is throttled on its own account, and that must
 // not lower the limit for those who use another.
-bool Proxy::prepare_adapting(detail::Checks& checks, const Head& head, const Config& config) const {
-  const auto adapts = [](const detail::Check& check) { return check.claim.adapts(); };
-  if (std::ranges::none_of(checks, adapts)) return false;
-  if (!upstream_.key.empty() || config.requires_credential) return true;
+void Proxy::adapt_by_account(detail::Checks& checks, const Head& head, const Config& config) const {
+  if (!upstream_.key.empty() || config.requires_credential) return;
   const auto keys = presented_keys(head);
-  if (keys.empty()) return true;
+  if (keys.empty()) return;
   const std::string account = detail::member_name("api_key", fmt::to_string(fmt::join(keys, "\n")));
   for (detail::Check& check : checks) {
-    if (!adapts(check) ||
+    if (!check.claim.adapts() ||
         std::ranges::count(config.compiled->find(check.label.name)->spec().key, "api_key") > 0)
       continue;
     check.claim.change(&detail::Sharing::adapt,
                        [&](detail::Adapting& adapt) { adapt.account = account; });
   }
-  return true;
 }
 
 void Proxy::act_on(Decision decision, ProxiedCall call) const {
@@ -241,7 +257,7 @@ void Proxy::act_on(Decision decision, ProxiedCall call) const {
   call.limit_headers = std::move(response.headers);
   call.ticket = std::move(decision.ticket());
   call.open_estimate = estimates_.hold(std::move(call.claims));
-  relay(upstream_, monitor_, std::move(call));
+  relay(upstream_, monitor_, refusals_, std::move(call));
 }
 
 }  // namespace sluice::server

@@ -32,8 +32,7 @@ class Proxy {
   [[nodiscard]] std::optional<Response> denial_if_banned(const Attributes& attributes,
                                                          const Head& head,
                                                          const Config& config) const;
-  /// Returns whether any of the checks adapts.
-  bool prepare_adapting(detail::Checks& checks, const Head& head, const Config& config) const;
+  void adapt_by_account(detail::Checks& checks, const Head& head, const Config& config) const;
   void act_on(Decision decision, ProxiedCall call) const;
 
   const Service& service_;
@@ -42,6 +41,7 @@ class Proxy {
   Guard guard_;
   bool may_be_open_;
   OpenEstimates estimates_;
+  mutable LoneRefusals refusals_;
 };
 
 }  // namespace sluice::server

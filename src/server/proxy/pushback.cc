@@ -37,11 +37,13 @@ detail::Micros as_pause(absl::Duration wait) {
   return std::clamp<detail::Micros>(absl::ToInt64Microseconds(wait), 0, Pushback::kLongestPause);
 }
 
-/// An empty account, or a request that is larger than the whole limit.
+/// An empty account, a request that is larger than the whole limit, or no spare capacity for a
+/// discounted call.
 bool is_beyond_waiting(const Head& reply, std::string_view body) {
   static const RE2 causes(
       "(?i)insufficient_quota|billing_(hard_limit_reached|not_active|error)|credit balance|"
-      "spend(ing)? (limit|cap)|usage limit|request too large|request_too_large",
+      "spend(ing)? (limit|cap)|usage limit|request too "
+      "large|request_too_large|resource_unavailable",
       RE2::Latin1);
   return reply.find("x-should-retry") == "false" || RE2::PartialMatch(body, causes);
 }
@@ -55,9 +57,11 @@ Pushback pushback_of_quota(const Head& reply, std::string_view headers, absl::Ti
   const std::optional<double> remaining = number_in(reply, header("remaining"));
   const std::optional<double> limit = number_in(reply, header("limit"));
   if (!remaining || limit == 0.0 || *remaining > kLow * limit.value_or(0)) return {};
-  if (*remaining > 0) return {.kind = Pushback::Kind::running_low};
   // The reset is when the quota is whole again, and it refills steadily until then.
   const absl::Duration reset = wait_in(reply, header("reset"), now);
+  // A daily quota that is nearly spent says nothing about the rate.
+  if (*remaining > 0)
+    return {.kind = reset > absl::Minutes(10) ? Pushback::Kind::none : Pushback::Kind::running_low};
   return {.kind = Pushback::Kind::running_low,
           .pause = as_pause(std::min(reset, std::max(absl::Seconds(1), reset * kLow)))};
 }

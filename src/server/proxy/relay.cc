@@ -24,8 +24,9 @@ Refusal refusal_for(const UpstreamCall::Failure& failure) {
 
 class Relay : public std::enable_shared_from_this<Relay> {
  public:
-  Relay(const Upstream& upstream, Monitor& monitor, ProxiedCall call)
+  Relay(const Upstream& upstream, Monitor& monitor, LoneRefusals& refusals, ProxiedCall call)
       : monitor_(monitor),
+        refusals_(refusals),
         call_(std::move(call)),
         client_(*call_.exchange),
         upstream_(make_upstream_call(upstream, client_.context(), std::move(call_.request))) {}
@@ -94,7 +95,8 @@ class Relay : public std::enable_shared_from_this<Relay> {
 
   void begin_reply(const MessageParser& reply) {
     status_ = reply.head.status;
-    answered_at_ = absl::Now();
+    const absl::Time now = answered_at_.emplace(absl::Now());
+    if (call_.adapts && status_ < 300) refusals_.note_success(*call_.adapts, now);
     monitor_.on_upstream_reply(status_);
     if (call_.api != ModelApi::none && status_ < 300)
       meter_.emplace(call_.api, call_.config->proxy, reply.head, call_.added_usage);
@@ -141,10 +143,13 @@ class Relay : public std::enable_shared_from_this<Relay> {
     return has_whole_reply_ ? detail::Ending::success : detail::Ending::unseen;
   }
 
-  [[nodiscard]] detail::Pushback pushback() const {
+  [[nodiscard]] detail::Pushback take_pushback() {
     // Only a refusal's body tells whether its own caller is to blame.
     if (!call_.adapts || !answered_at_ || (status_ >= 300 && !upstream_->reply().done())) return {};
     detail::Pushback found = pushback_in(upstream_->reply().head, refusal_, *answered_at_);
+    if (found.kind == detail::Pushback::Kind::throttled &&
+        refusals_.note_throttled(*call_.adapts, *answered_at_))
+      return {};
     // A stream's headers are as old as the stream.
     const detail::Micros age = absl::ToInt64Microseconds(absl::Now() - *answered_at_);
     found.pause -= std::clamp<detail::Micros>(age, 0, found.pause);
@@ -160,7 +165,8 @@ class Relay : public std::enable_shared_from_this<Relay> {
       return;
     }
     detail::ServerApi::settle(
-        call_.ticket, {.actual = charge().as_cost(), .ending = ending(), .pushback = pushback()},
+        call_.ticket,
+        {.actual = charge().as_cost(), .ending = ending(), .pushback = take_pushback()},
         [self = shared_from_this(),
          tell_client = std::move(tell_client)](TicketStatus /*status*/) mutable {
           // Handed over whole, so that the relay ends on its connection's thread.
@@ -171,6 +177,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
   }
 
   Monitor& monitor_;
+  LoneRefusals& refusals_;
   ProxiedCall call_;
   Exchange& client_;
   std::shared_ptr<UpstreamCall> upstream_;
@@ -189,8 +196,8 @@ class Relay : public std::enable_shared_from_this<Relay> {
 
 }  // namespace
 
-void relay(const Upstream& upstream, Monitor& monitor, ProxiedCall call) {
-  std::make_shared<Relay>(upstream, monitor, std::move(call))->start();
+void relay(const Upstream& upstream, Monitor& monitor, LoneRefusals& refusals, ProxiedCall call) {
+  std::make_shared<Relay>(upstream, monitor, refusals, std::move(call))->start();
 }
 
 }  // namespace sluice::server

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "server/monitor/monitor.h"
+#include "server/proxy/lone_refusals.h"
 #include "server/proxy/model_request.h"
 #include "server/proxy/open_estimates.h"
 #include "server/proxy/upstream_call.h"
@@ -20,8 +21,8 @@ struct ProxiedCall {
   detail::Amount unseen_input = 0;
   OpenEstimates::Claims claims;
   bool added_usage = false;
-  /// Whether any of its rules has `adapt`.
-  bool adapts = false;
+  /// Set if any of its rules has `adapt`.
+  std::optional<LoneRefusals::Caller> adapts;
 
   // Once it is admitted.
   Ticket ticket;
@@ -30,6 +31,6 @@ struct ProxiedCall {
 };
 
 /// Sends the call, streams the reply back, and settles the ticket once, however it ends.
-void relay(const Upstream& upstream, Monitor& monitor, ProxiedCall call);
+void relay(const Upstream& upstream, Monitor& monitor, LoneRefusals& refusals, ProxiedCall call);
 
 }  // namespace sluice::server

@@ -332,7 +332,7 @@ bool MemoryBackend::correct_charge(const Check& check, Mark mark, Amount delta, 
   const bool held = correct_counter(check, before, mark, delta, now);
   CounterEntry* entry = counters_.find(check.key);
   auto* bucket = entry != nullptr ? std::get_if<TokenBucket>(&entry->value) : nullptr;
-  if (state.note_pushback(mark) && bucket != nullptr) {
+  if (state.note_pushback(mark, bucket) && bucket != nullptr) {
     // It has drained at the old rate until now.
     bucket->add(before, now, 0);
     counters_.set_expiry(*entry, bucket->expires_at(state.quota()));

@@ -64,13 +64,14 @@ void LastSeen::see_limit(const Check& check, const Outcome& outcome, Micros now)
   const std::string key = shared_keys(check)[SharedState::kAdaptation];
   const Standing& standing = outcome.standing;
   lowered_.erase(key);
-  if (standing.withheld == 0 && !standing.paused) return;
+  if (standing.withheld == 0 && standing.burst_withheld == 0 && !standing.paused) return;
   while (lowered_.size() >= kMostLowered) lowered_.review_one(INT64_MAX);
   // A paused request's retry time may also wait for room, but the pause itself has a cap.
   const Micros pause = std::clamp<Micros>(outcome.retry_after, 0, Pushback::kLongestPause);
   lowered_.put(key,
                {.at = now,
                 .limit = check.claim.quota.limit - standing.withheld,
+                .burst = check.claim.quota.depth - standing.burst_withheld,
                 .paused_until = standing.paused ? now + pause : 0},
                now);
 }

@@ -34,6 +34,7 @@ struct Sighting {
 struct LoweredLimit {
   Micros at = 0;
   Amount limit = 0;
+  Amount burst = 0;
   Micros paused_until = 0;
 };
 

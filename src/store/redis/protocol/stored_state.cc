@@ -64,7 +64,8 @@ std::optional<Replica> Replica::of(const Checks& checks, std::span<const std::st
     std::string_view view = views[i];
     if (claim.sharing) {
       const std::optional<ShareTerms> terms = take_terms(view);
-      if (!terms || terms->standing.withheld >= std::max<Amount>(1, claim.quota.limit))
+      if (!terms || terms->standing.withheld >= std::max<Amount>(1, claim.quota.limit) ||
+          terms->standing.burst_withheld > claim.quota.depth)
         return std::nullopt;
       replica.terms_.push_back(*terms);
     }

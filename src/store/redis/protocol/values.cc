@@ -120,9 +120,11 @@ std::optional<ShareTerms> take_terms(std::string_view& view) {
     const std::int64_t value = read_double(in.take(sizeof(double))).value_or(-1);
     return in.require(value >= 0) ? value : 0;
   };
-  ShareTerms terms{.need = number(),
-                   .closed_until = number(),
-                   .standing = {.withheld = number(), .member_used = number()}};
+  ShareTerms terms{
+      .need = number(),
+      .closed_until = number(),
+      .longest_retry = number(),
+      .standing = {.withheld = number(), .burst_withheld = number(), .member_used = number()}};
   Standing& standing = terms.standing;
   in.take(sizeof standing.share)
       .copy(reinterpret_cast<char*>(&standing.share), sizeof standing.share);
@@ -141,7 +143,8 @@ std::string write_terms(const ShareTerms& terms) {
   };
   out.integer(kShareTermsTag, 1);
   for (const std::int64_t number :
-       {terms.need, terms.closed_until, standing.withheld, standing.member_used})
+       {terms.need, terms.closed_until, terms.longest_retry, standing.withheld,
+        standing.burst_withheld, standing.member_used})
     put(static_cast<double>(number));
   put(standing.share);
   return out.integer(standing.place, 1).integer(standing.paused ? 1 : 0, 1).take();

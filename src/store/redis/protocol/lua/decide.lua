@@ -28,6 +28,9 @@ local function decide(at, last, out, count, admitted, charging, marks)
     if fitting < admitted and not quota.shadow then
       admitted = fitting
     end
+    if SHARES and fitting == 0 and not (quota.shadow or quota.is_fair) then
+      program.is_hopeless = true
+    end
   end
   if at + 3 <= last then
     admitted, marks = decide(at + 3, last, out + 1, count, admitted, charging, marks)

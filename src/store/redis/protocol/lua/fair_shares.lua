@@ -49,7 +49,7 @@ local function open_shares(crowd_slot, slot, id, weight, headroom, is_slots, cap
     error(FOREIGN)
   end
 
-  local length = is_slots and 3e6 or max(5e6, window / 4)
+  local length = is_slots and 3e6 or max(5e6, min(window, 60e6), window / 4)
   local epoch, members, total, earlier_members, earlier_total = unpack(crowd, EPOCH, EARLIER_WEIGHT)
   local present = floor(now / length)
   if present > epoch then
@@ -124,7 +124,11 @@ local function is_within_share(view, cost)
   return view.service + (view.is_wanting and cost / view.weight or 0) < view.crowd[FRONT]
 end
 
--- Returns need, closed_until, and the standing's member_used, share and place.
+local function longest_retry(view)
+  return view.is_slots and 1e6 or min(60e6, max(5e6, floor(view.window / 6)))
+end
+
+-- Returns need, closed_until, longest_retry, and the standing's member_used, share and place.
 local function fair_terms(view, cost, yields)
   local crowd, capacity, weight, is_slots = view.crowd, view.capacity, view.weight, view.is_slots
   local rank, entry, horizon = view.is_counted and own_rank(view) or 1 / 0, view.entry, crowd[HORIZON]
@@ -156,7 +160,7 @@ local function fair_terms(view, cost, yields)
     need = min(capacity, need + wanted + spare)
   end
   local earlier_part = is_slots and 1 or view.period + 1 - view.at / view.window
-  return need, min(closed_until, now + LONGEST_MEMORY),
+  return need, min(closed_until, now + LONGEST_MEMORY), has_others and longest_retry(view) or 0,
     min(MAX_USED, floor(view.charged + view.earlier * earlier_part)), weight / view.active, place
 end
 
@@ -200,7 +204,7 @@ end
 
 local function deny_member(view, cost, wait)
   local crowd, entry = view.crowd, view.entry
-  view.wants_until = now + GRACE + (view.is_slots and 0 or min(wait, LONGEST_MEMORY))
+  view.wants_until = now + GRACE + (view.is_slots and 0 or min(wait, longest_retry(view)))
   if not entry and #crowd < FULL_CROWD then
     entry = #crowd + 1
   elseif not entry then

@@ -2,32 +2,36 @@
 local CONCURRENCY, TERMS_TAG, LISTED_SIZE = 7, 0x1F, 11
 local lowered_quotas = {}
 
--- Quota `number` with a lower limit.
-local function lowered(number, limit)
+-- Quota `number` with the limit and the burst in force.
+local function lowered(number, state, least)
   local quota = quotas[number]
-  if limit == quota.limit then
+  if not state or quota.limit == 0 then
     return quota
-  elseif not lowered_quotas[number] or lowered_quotas[number].limit ~= limit then
-    local algorithm, _, window, burst = unpack(program, 8 * number - 5, 8 * number - 2)
-    burst = burst > 0 and max(1, (multiply_divide(burst, limit, quota.limit))) or 0
+  end
+  local algorithm, _, window, burst = unpack(program, 8 * number - 5, 8 * number - 2)
+  local limit, known = limit_in_force(state, quota.limit, least), lowered_quotas[number]
+  burst = state[5] >= 1 and min(burst, state[5]) or burst
+  local capacity = algorithm == CONCURRENCY and limit or burst
+  if not known or known.limit ~= limit or known.capacity ~= capacity then
     local open, charge, correct, summarize, renew = algorithms[algorithm](limit, window, burst, 0)
     lowered_quotas[number] = { open = open, charge = charge, correct = correct, renew = renew,
-      summarize = summarize, limit = limit, capacity = algorithm == CONCURRENCY and limit or burst }
+      summarize = summarize, limit = limit, capacity = capacity }
   end
   return lowered_quotas[number]
 end
 
 -- A quota for one decision. It has room for exactly the request, or none, and puts its terms in
 -- front of the counter's view.
-local function deciding(ceiling, quota, view, paused_until, cost, yields, charging)
-  local need, closed_until, used, share, place = max(0, min(cost, quota.capacity)), 0, 0, 0, 0
+local function deciding(ceiling, quota, view, is_fair, paused_until, cost, yields, charging)
+  local need, closed_until = max(0, min(cost, quota.capacity)), 0
+  local retry_within, used, share, place = 0, 0, 0, 0
   if view then
-    need, closed_until, used, share, place = fair_terms(view, cost, yields)
+    need, closed_until, retry_within, used, share, place = fair_terms(view, cost, yields)
   end
   closed_until = max(closed_until, paused_until)
   local room
   return {
-    capacity = ceiling.capacity, shadow = ceiling.shadow, charge = quota.charge,
+    capacity = ceiling.capacity, shadow = ceiling.shadow, charge = quota.charge, is_fair = is_fair,
     open = function(stored)
       local a, b, c, d
       room, a, b, c, d = quota.open(stored)
@@ -40,13 +44,14 @@ local function deciding(ceiling, quota, view, paused_until, cost, yields, chargi
       if view and view.is_counted and charging then
         if counted then
           admit_member(view, cost)
-        elseif not fits and not yields and cost <= ceiling.capacity then
+        elseif not (fits or yields or program.is_hopeless) and cost <= ceiling.capacity then
           local refill = ceil((need - room) * view.window / view.limit)
           deny_member(view, cost, max(0, refill, closed_until - now))
         end
       end
-      return pack('<BddddfBBc0', TERMS_TAG, need, closed_until, ceiling.limit - quota.limit, used,
-        share, place, now < paused_until and 1 or 0, counter or ''),
+      return pack('<BddddddfBBc0', TERMS_TAG, need, closed_until, retry_within,
+        ceiling.limit - quota.limit, quota.summarize and 0 or ceiling.capacity - quota.capacity,
+        used, share, place, now < paused_until and 1 or 0, counter or ''),
         counted and mark_serial == 0 and now or mark_serial
     end,
   }
@@ -87,7 +92,7 @@ end
 -- Returns what applies a check's push-back once its ticket has been settled.
 local function pushing_back(listed, check, quota, state)
   local number, slot, least = program[check], program[listed + 1], program[listed + 2]
-  local counter = program[check + 1]
+  local counter, headroom = program[check + 1], program[listed + 9]
   if counter > 0 then
     -- Fails now if it cannot be read.
     quota.open(values[counter])
@@ -97,13 +102,18 @@ local function pushing_back(listed, check, quota, state)
     if mark_at == UNCOUNTED then
       return
     end
+    local burst = 0
+    if counter > 0 then
+      local with_headroom = select(2, quota.open(values[counter])) / ((10000 - headroom) / 10000)
+      burst = min(quota.capacity, ceil(max(quotas[number].capacity / 10, with_headroom)))
+    end
     state = push_back(slot, state, program[listed + 3] == 1, program[listed + 4], quota.limit,
-      counter < 0 and mark_at >= 0 and mark_at or serial)
-    local limit = limit_in_force(state, quotas[number].limit, least)
-    if limit ~= quota.limit and values[counter] then
+      counter < 0 and mark_at >= 0 and mark_at or serial, burst)
+    local after = lowered(number, state, least)
+    if after.limit ~= quota.limit and values[counter] then
       -- The bucket has drained at the old rate until now.
       values[counter], expiries[counter] =
-        lowered(number, limit).charge(false, 0, 1, select(2, quota.open(values[counter])))
+        after.charge(false, 0, 1, select(2, quota.open(values[counter])))
     end
   end
 end
@@ -122,7 +132,7 @@ verbs[12] = function(at, last, out)
     local check = last + 1 - size * left
     local number = program[check]
     local ceiling, state = quotas[number], read_adaptation(values[slot])
-    local quota = lowered(number, limit_in_force(state, ceiling.limit, least))
+    local quota = lowered(number, state, least)
     local view = crowd_slot > 0 and quota.limit > 0 and open_shares(crowd_slot, member_slot, id,
       weight, headroom, program[check + 1] < 0, quota.capacity, quota.limit, program[8 * number - 3])
     if kind > 0 and quota.limit > 0 then
@@ -131,8 +141,9 @@ verbs[12] = function(at, last, out)
     end
     program[check] = #quotas + 1
     quotas[#quotas + 1] = size > 3 and revisiting(ceiling, quota, view) or deciding(ceiling, quota,
-      view, state and state[4] or 0, program[check + 2], yields == 1, charging == 1)
+      view, crowd_slot > 0, state and state[4] or 0, program[check + 2], yields == 1, charging == 1)
   end
+  program.is_hopeless = false
   local written = verbs[verb](body, last, out, verb)
   if pushbacks and (reply[out] == DONE or reply[out] == LEASE_LOST) then
     for i = 1, #pushbacks do
