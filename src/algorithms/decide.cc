@@ -110,12 +110,9 @@ bool decide(std::span<const Question> questions, Intent intent, Micros now,
   bool is_hopeless = !admitted;
   for (std::size_t i = 0; i < questions.size(); ++i) {
     const Claim& claim = *questions[i].claim;
-    if (questions[i].terms != nullptr) [[unlikely]] {
-      outcomes[i] = examine_shared(questions[i], now);
-    } else {
-      outcomes[i] = std::visit([&](const auto& state) { return examine(state, claim, now); },
-                               *questions[i].counter);
-    }
+    const auto examine_plain = [&](const auto& state) { return examine(state, claim, now); };
+    outcomes[i] = questions[i].terms == nullptr ? std::visit(examine_plain, *questions[i].counter)
+                                                : examine_shared(questions[i], now);
     if (claim.block) apply_block(questions[i], intent, now, outcomes[i]);
     if (outcomes[i].fits || claim.shadow) continue;
     admitted = false;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <cstring>
 
 namespace sluice::detail {
 namespace {
@@ -29,7 +28,7 @@ template <typename Record>
 bool take_record(std::string_view& bytes, Record& record) {
   std::array<double, sizeof(Record) / sizeof(double)> numbers{};
   if (bytes.size() < sizeof numbers) return false;
-  std::memcpy(numbers.data(), bytes.data(), sizeof numbers);
+  bytes.copy(reinterpret_cast<char*>(numbers.data()), sizeof numbers);
   bytes.remove_prefix(sizeof numbers);
   if (!std::ranges::all_of(numbers, [](double one) { return std::abs(one) < kLargestNumber; }))
     return false;

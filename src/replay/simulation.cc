@@ -59,41 +59,42 @@ void Simulation::add(const Arrival& arrival) {
   }
 }
 
-void Simulation::add_notes(const detail::CompiledRule& rule, const RuleReport& result) {
+std::vector<std::string> Simulation::notes_on(const detail::CompiledRule& rule,
+                                              const RuleReport& result) const {
   const detail::RuleSpec& spec = rule.spec();
-  const auto note = [&](const std::string& text) {
-    report_.notes.push_back(fmt::format("rule {} {}", detail::in_quotes(spec.name), text));
-  };
-  if (spec.algorithm == detail::Algorithm::concurrency) {
-    note("is left out, since a trace does not say when calls end");
-  } else if (result.figures.matched == 0) {
-    note(fmt::format("matched no request; it looks at the attributes {}",
-                     fmt::join(attributes_of(spec), ", ")));
-  } else if (result.figures.tally.denied == 0 && result.figures.worst_burst.cost == 0 &&
-             spec.unit != detail::kRequests) {
-    note(fmt::format("counts {}, and the trace gives no cost in that unit", spec.unit));
-  } else {
-    if (std::ranges::any_of(rule.variants(), [this](const auto& variant) {
-          return is_too_coarse(variant.quota, resolution_);
-        })) {
-      note(fmt::format("is too fine for this trace's whole-{} timestamps, so its figures are rough",
-                       resolution_ == detail::kSecond ? "second" : "minute"));
-    }
-    if (spec.count == Count::successes)
-      note("counts successes, and every request is taken to be one");
-    if (spec.count == Count::failures)
-      note("counts failures, and every request is taken to be one");
-    const auto& members = result.figures.members;
-    if (spec.fair && members.size() == 1 && !members.front().name)
-      note("is fair by " + detail::in_quotes(spec.fair->by) + ", which no request has");
-    if (spec.adapt) note("adapts, but a trace has no push-back, so its whole limit is in force");
-    if (spec.fair && (result.suggestion || !result.comparison.empty()))
-      note("is fair, which its suggestion and the other algorithms leave out");
-    if (spec.block && result.suggestion) note("blocks keys, which its suggestion leaves out");
-    if (goal_ && !result.suggestion)
-      note(fmt::format("has no suggestion, since its overrides{} decide the outcome",
-                       spec.limit_from ? " and limit_from" : ""));
+  if (spec.algorithm == detail::Algorithm::concurrency)
+    return {"is left out, since a trace does not say when calls end"};
+  if (result.figures.matched == 0) {
+    return {fmt::format("matched no request; it looks at the attributes {}",
+                        fmt::join(attributes_of(spec), ", "))};
   }
+  if (result.figures.tally.denied == 0 && result.figures.worst_burst.cost == 0 &&
+      spec.unit != detail::kRequests)
+    return {fmt::format("counts {}, and the trace gives no cost in that unit", spec.unit)};
+
+  std::vector<std::string> notes;
+  const auto note = [&](std::string text) { notes.push_back(std::move(text)); };
+  if (std::ranges::any_of(rule.variants(), [this](const auto& variant) {
+        return is_too_coarse(variant.quota, resolution_);
+      })) {
+    note(fmt::format("is too fine for this trace's whole-{} timestamps, so its figures are rough",
+                     resolution_ == detail::kSecond ? "second" : "minute"));
+  }
+  if (spec.count == Count::successes)
+    note("counts successes, and every request is taken to be one");
+  if (spec.count == Count::failures) note("counts failures, and every request is taken to be one");
+  const auto& members = result.figures.members;
+  if (spec.fair && members.size() == 1 && !members.front().name)
+    note("is fair by " + detail::in_quotes(spec.fair->by) + ", which no request has");
+  if (spec.adapt) note("adapts, but a trace has no push-back, so its whole limit is in force");
+  if (spec.fair && (result.suggestion || !result.comparison.empty()))
+    note("is fair, which its suggestion and the other algorithms leave out");
+  if (spec.block && result.suggestion) note("blocks keys, which its suggestion leaves out");
+  if (goal_ && !result.suggestion) {
+    note(fmt::format("has no suggestion, since its overrides{} decide the outcome",
+                     spec.limit_from ? " and limit_from" : ""));
+  }
+  return notes;
 }
 
 Report Simulation::finish() {
@@ -107,7 +108,8 @@ Report Simulation::finish() {
     if (runs_[i].shares) result.figures.members = runs_[i].shares->busiest(kMembersShown);
     for (RuleRun& rival : rivals_[i]) result.comparison.push_back(std::move(rival.figures));
     if (goal_) result.suggestion = suggesters_[i].suggest(*goal_);
-    add_notes(rule, result);
+    for (const std::string& note : notes_on(rule, result))
+      report_.notes.push_back(fmt::format("rule {} {}", detail::in_quotes(spec.name), note));
     if (spec.algorithm != detail::Algorithm::concurrency)
       report_.rules.push_back(std::move(result));
     ++i;

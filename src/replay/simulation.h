@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "replay/report.h"
@@ -16,7 +17,9 @@ class Simulation {
   Report finish();
 
  private:
-  void add_notes(const detail::CompiledRule& rule, const RuleReport& result);
+  /// What a reader should know about the rule's figures. Each follows the rule's name.
+  [[nodiscard]] std::vector<std::string> notes_on(const detail::CompiledRule& rule,
+                                                  const RuleReport& result) const;
 
   const detail::RuleSet& rules_;
   std::optional<Goal> goal_;

@@ -94,8 +94,8 @@ SharingPtr RuleSharing::of_request(const Attributes& attributes) const {
 }
 
 std::optional<std::string> RuleSharing::note_missing_member() const {
-  if (*missing_ >= kMissingBeforeWarning || ++*missing_ != kMissingBeforeWarning)
-    return std::nullopt;
+  if (*missing_ >= kMissingBeforeWarning) return std::nullopt;
+  if (++*missing_ != kMissingBeforeWarning) return std::nullopt;
   return fmt::format(
       "fair: none of its first {} requests had the attribute {}, so nothing is shared yet",
       kMissingBeforeWarning, in_quotes(by_));

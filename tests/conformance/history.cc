@@ -177,35 +177,41 @@ std::string History::to_string() const {
   return text;
 }
 
+namespace {
+
+std::string rule_as_yaml(const ModelRule& rule, const std::string& name) {
+  const std::string& algorithm = rule.algorithm;
+  std::string yaml =
+      fmt::format("name: {}, algorithm: {}, limit: {}, {}: {}ms, shadow: {}, count: {}, unit: {}",
+                  name, algorithm, rule.limit, algorithm == "concurrency" ? "lease" : "window",
+                  rule.window / 1000, rule.shadow, rule.count, rule.unit);
+  if (rule.takes_limit) yaml += ", limit_from: " + name;
+  if (rule.clear_on_success) yaml += ", clear_on_success: true";
+  std::string steps;
+  for (const std::int64_t step : rule.block) steps += fmt::format("{}ms, ", step / 1000);
+  if (!steps.empty()) yaml += ", block: [" + steps + "]";
+  if (rule.fair) yaml += ", fair: {by: member, weights: {m1: 3, m2: 0.5}}";
+  if (rule.floor > 0) yaml += fmt::format(", adapt: {{floor: {}}}", rule.floor);
+  if (rule.adapts && rule.floor == 0) yaml += ", adapt: true";
+  if (rule.first_request) yaml += ", align: first_request";
+  if (algorithm == "token_bucket") yaml += fmt::format(", burst: {}", rule.burst);
+  if (algorithm == "sliding_window") {
+    yaml += fmt::format(", buckets: {}, strict: {}", rule.buckets, rule.strict);
+  }
+  if (algorithm == "leaky_bucket" && rule.queue >= 0)
+    yaml += fmt::format(", queue: {}", rule.queue);
+  if (algorithm == "leaky_bucket" && rule.max_wait >= 0) {
+    yaml += fmt::format(", max_wait: {}ms", rule.max_wait / 1000);
+  }
+  return "{" + yaml + "}";
+}
+
+}  // namespace
+
 std::string to_yaml(const std::vector<ModelRule>& rules) {
   std::string yaml = "rules:\n";
-  int number = 0;
-  for (const ModelRule& rule : rules) {
-    const std::string& algorithm = rule.algorithm;
-    yaml += fmt::format(
-        "- {{name: r{}, algorithm: {}, limit: {}, {}: {}ms, shadow: {}, count: {}, unit: {}",
-        number++, algorithm, rule.limit, algorithm == "concurrency" ? "lease" : "window",
-        rule.window / 1000, rule.shadow, rule.count, rule.unit);
-    if (rule.takes_limit) yaml += fmt::format(", limit_from: r{}", number - 1);
-    if (rule.clear_on_success) yaml += ", clear_on_success: true";
-    std::string steps;
-    for (const std::int64_t step : rule.block) steps += fmt::format("{}ms, ", step / 1000);
-    if (!steps.empty()) yaml += ", block: [" + steps + "]";
-    if (rule.fair) yaml += ", fair: {by: member, weights: {m1: 3, m2: 0.5}}";
-    if (rule.floor > 0) yaml += fmt::format(", adapt: {{floor: {}}}", rule.floor);
-    if (rule.adapts && rule.floor == 0) yaml += ", adapt: true";
-    if (rule.first_request) yaml += ", align: first_request";
-    if (algorithm == "token_bucket") yaml += fmt::format(", burst: {}", rule.burst);
-    if (algorithm == "sliding_window") {
-      yaml += fmt::format(", buckets: {}, strict: {}", rule.buckets, rule.strict);
-    }
-    if (algorithm == "leaky_bucket" && rule.queue >= 0)
-      yaml += fmt::format(", queue: {}", rule.queue);
-    if (algorithm == "leaky_bucket" && rule.max_wait >= 0) {
-      yaml += fmt::format(", max_wait: {}ms", rule.max_wait / 1000);
-    }
-    yaml += "}\n";
-  }
+  for (int number = 0; const ModelRule& rule : rules)
+    yaml += fmt::format("- {}\n", rule_as_yaml(rule, fmt::format("r{}", number++)));
   return yaml;
 }
 
