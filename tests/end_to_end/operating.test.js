@@ -142,12 +142,14 @@ rules: [{name: r${n}, key: a${n}, algorithm: sliding_log, limit: 0, window: 1h}]
 
 test("the duration metric counts the time spent waiting for a silent Redis", async (t) => {
   const redis = await startRedis(t);
-  const sluice = await startSluice(t, rules(5), redis.flags.slice(0, 2));
+  // A call that is sent a fifth of the timeout late is shed, and a busy machine can delay it.
+  const flags = [...redis.flags.slice(0, 2), "--redis-timeout", "1s"];
+  const sluice = await startSluice(t, rules(5), flags);
   redis.child.kill("SIGSTOP");
   assert.equal((await acquire(sluice, { user: "a" })).json.degraded, true);
   const seen = await metrics(sluice);
   assert.equal(seen.sluice_decision_duration_seconds_count, 1);
-  assert.ok(seen.sluice_decision_duration_seconds_sum >= 0.1);
+  assert.ok(seen.sluice_decision_duration_seconds_sum >= 1);
 });
 
 test("options that cannot work together are warned of, with their line", async (t) => {

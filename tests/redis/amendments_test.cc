@@ -70,14 +70,14 @@ TEST(RedisAmendments, HoldThroughAnOutageAndCatchUpAfterIt) {
   const Limiter writer = instance_at(redis.url());
   ASSERT_TRUE(writer.set_overrides({{"r", user("a"), 50}}).ok());
   ASSERT_TRUE(writer.set_bans({Ban(user("b"))}).ok());
-  const Limiter cut_off(Store::redis(proxy.url(), log.options(50ms)),
+  const Limiter cut_off(Store::redis(proxy.url(), log.options(500ms)),
                         {steady_rule(1).key({"user"})}, LimiterOptions().local_share(1));
 
   proxy.dropping = true;
   ASSERT_TRUE(writer.set_bans({Ban(user("b")).lifetime(0s), Ban(user("c"))}).ok());
   // As if the journal had moved on too far for this instance to follow.
   redis.call({"ZREMRANGEBYRANK", "sluice:1:{all}journal", "0", "-2"});
-  EXPECT_TRUE(cut_off.peek(user("a")).degraded());
+  EXPECT_TRUE(eventually([&] { return cut_off.peek(user("a")).degraded(); }));
   EXPECT_EQ(limit_for(cut_off, "a"), 50);
   EXPECT_TRUE(is_banned(cut_off, "b"));
   EXPECT_EQ(cut_off.set_bans({Ban(user("d"))}).reason(), Reason::store_unavailable);

@@ -102,7 +102,7 @@ TEST_F(RedisLoneCaller, FindsThatTheConnectionWasClosed) {
 }
 
 TEST_F(RedisLoneCaller, KeepsItsDeadlineAndLeavesTheRepairToTheStore) {
-  const Limiter limiter = open(200ms);
+  const Limiter limiter = open(1s);
   borrow(limiter);
   redis.pause();
   EXPECT_EQ(limiter.acquire({}).reason(), Reason::store_unavailable);

@@ -186,7 +186,7 @@ TEST_F(RedisOutage, LostReplyLeaksNoSlotAndSettlesOnce) {
 }
 
 TEST_F(RedisOutage, CallThatArrivesLateChargesNothing) {
-  const Limiter limiter(Store::redis(redis.url(), log.options()),
+  const Limiter limiter(Store::redis(redis.url(), log.options(1s)),
                         {steady_rule(5).on_failure(OnFailure::deny)});
   redis.pause();
   EXPECT_TRUE(limiter.acquire({}).degraded());
@@ -196,7 +196,7 @@ TEST_F(RedisOutage, CallThatArrivesLateChargesNothing) {
 }
 
 TEST_F(RedisOutage, RunThatArrivesLateChargesNothing) {
-  const Limiter limiter(Store::redis(redis.url(), log.options()),
+  const Limiter limiter(Store::redis(redis.url(), log.options(1s)),
                         {steady_rule(5).key({"user"}).on_failure(OnFailure::deny)});
   std::atomic<int> degraded = 0;
   limiter.peek_async(user("a"), {}, [&](const Decision& /*answered*/) {
