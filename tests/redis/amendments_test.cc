@@ -77,7 +77,7 @@ TEST(RedisAmendments, HoldThroughAnOutageAndCatchUpAfterIt) {
   ASSERT_TRUE(writer.set_bans({Ban(user("b")).lifetime(0s), Ban(user("c"))}).ok());
   // As if the journal had moved on too far for this instance to follow.
   redis.call({"ZREMRANGEBYRANK", "sluice:1:{all}journal", "0", "-2"});
-  EXPECT_TRUE(eventually([&] { return cut_off.peek(user("a")).degraded(); }));
+  EXPECT_TRUE(cut_off.peek(user("a")).degraded());
   EXPECT_EQ(limit_for(cut_off, "a"), 50);
   EXPECT_TRUE(is_banned(cut_off, "b"));
   EXPECT_EQ(cut_off.set_bans({Ban(user("d"))}).reason(), Reason::store_unavailable);
