@@ -73,26 +73,29 @@ std::vector<std::string> Simulation::notes_on(const detail::CompiledRule& rule,
     return {fmt::format("counts {}, and the trace gives no cost in that unit", spec.unit)};
 
   std::vector<std::string> notes;
-  const auto note = [&](std::string text) { notes.push_back(std::move(text)); };
   if (std::ranges::any_of(rule.variants(), [this](const auto& variant) {
         return is_too_coarse(variant.quota, resolution_);
       })) {
-    note(fmt::format("is too fine for this trace's whole-{} timestamps, so its figures are rough",
-                     resolution_ == detail::kSecond ? "second" : "minute"));
+    notes.push_back(
+        fmt::format("is too fine for this trace's whole-{} timestamps, so its figures are rough",
+                    resolution_ == detail::kSecond ? "second" : "minute"));
   }
   if (spec.count == Count::successes)
-    note("counts successes, and every request is taken to be one");
-  if (spec.count == Count::failures) note("counts failures, and every request is taken to be one");
+    notes.emplace_back("counts successes, and every request is taken to be one");
+  if (spec.count == Count::failures)
+    notes.emplace_back("counts failures, and every request is taken to be one");
   const auto& members = result.figures.members;
   if (spec.fair && members.size() == 1 && !members.front().name)
-    note("is fair by " + detail::in_quotes(spec.fair->by) + ", which no request has");
-  if (spec.adapt) note("adapts, but a trace has no push-back, so its whole limit is in force");
+    notes.push_back("is fair by " + detail::in_quotes(spec.fair->by) + ", which no request has");
+  if (spec.adapt)
+    notes.emplace_back("adapts, but a trace has no push-back, so its whole limit is in force");
   if (spec.fair && (result.suggestion || !result.comparison.empty()))
-    note("is fair, which its suggestion and the other algorithms leave out");
-  if (spec.block && result.suggestion) note("blocks keys, which its suggestion leaves out");
+    notes.emplace_back("is fair, which its suggestion and the other algorithms leave out");
+  if (spec.block && result.suggestion)
+    notes.emplace_back("blocks keys, which its suggestion leaves out");
   if (goal_ && !result.suggestion) {
-    note(fmt::format("has no suggestion, since its overrides{} decide the outcome",
-                     spec.limit_from ? " and limit_from" : ""));
+    notes.push_back(fmt::format("has no suggestion, since its overrides{} decide the outcome",
+                                spec.limit_from ? " and limit_from" : ""));
   }
   return notes;
 }
