@@ -148,10 +148,11 @@ std::vector<Rule> roomy_rules() {
           steady_rule(9, "addresses").key({"ip"})};
 }
 
-void expect_bystander_overtakes(const Store& store, bool with_ids) {
+void expect_bystander_overtakes(const std::string& url, bool with_ids) {
   constexpr std::size_t kFlood = 4000;
   Answers answers;
-  const Limiter limiter(store, roomy_rules());
+  // A call that is shed would pass for one served first, so a slow machine gets time for them all.
+  const Limiter limiter(Store::redis(url, patient().timeout(60s)), roomy_rules());
   const auto send = [&](const char* name, std::size_t number) {
     AcquireOptions options;
     if (with_ids) options.id(std::to_string(number));
@@ -163,19 +164,18 @@ void expect_bystander_overtakes(const Store& store, bool with_ids) {
     send("bystander", kFlood);
   });
   const auto& all = answers.await(kFlood + 1);
+  EXPECT_EQ(answers.count(Reason::ok), kFlood + 1);
   EXPECT_LT(std::ranges::find(all, kFlood, &Answers::Answer::number) - all.begin(), kFlood / 4);
 }
 
 TEST(RedisPressure, BystanderOvertakesAFloodThatIsAdmitted) {
   const RedisServer redis;
-  for (const bool with_ids : {false, true})
-    expect_bystander_overtakes(Store::redis(redis.url(), patient()), with_ids);
+  for (const bool with_ids : {false, true}) expect_bystander_overtakes(redis.url(), with_ids);
 }
 
 TEST(RedisPressure, BystanderOvertakesOnACluster) {
   const RedisCluster cluster;
-  for (const bool with_ids : {false, true})
-    expect_bystander_overtakes(Store::redis(cluster.url(), patient()), with_ids);
+  for (const bool with_ids : {false, true}) expect_bystander_overtakes(cluster.url(), with_ids);
 }
 
 TEST(RedisPressure, OverloadIsShedAndNeverGetsALocalShare) {
