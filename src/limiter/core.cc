@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "limiter/decide/alternatives.h"
 #include "limiter/decide/records.h"
 #include "limiter/decisions.h"
 #include "rules/matching.h"
@@ -109,10 +110,8 @@ void Core::conclude(Verdict& verdict, Start start, Decision& decision) {
   observer_->on_decision(*verdict.checks, decision, answered - start.began);
 }
 
-void Core::decide_async(Request&& request, const AcquireOptions& options,
-                        Limiter::DecisionCallback done) {
-  VerdictDone then = [this, start = prepare(request, options),
-                      done = std::move(done)](Verdict&& verdict) mutable {
+VerdictDone Core::answering(Start start, Limiter::DecisionCallback done) {
+  return [this, start, done = std::move(done)](Verdict&& verdict) mutable {
     Decision decision;
     conclude(verdict, start, decision);
     // A blocked caller's answer can also decide this request, as when both await a prefetch.
@@ -124,7 +123,33 @@ void Core::decide_async(Request&& request, const AcquireOptions& options,
       done(std::move(decision));
     }
   };
+}
+
+void Core::decide_async(Request&& request, const AcquireOptions& options,
+                        Limiter::DecisionCallback done) {
+  VerdictDone then = answering(prepare(request, options), std::move(done));
   attempts_.decide(std::move(request), std::move(then));
+}
+
+void Core::decide_first(std::vector<Checks> alternatives, const AcquireOptions& options,
+                        std::function<void(std::size_t, Decision)> done) {
+  const auto place = std::make_shared<std::size_t>(0);
+  Limiter::DecisionCallback answer = [place, done = std::move(done)](Decision decision) {
+    done(*place, std::move(decision));
+  };
+  if (alternatives.size() == 1) {
+    decide_async({.checks = std::move(alternatives.front())}, options, std::move(answer));
+    return;
+  }
+  Request request;
+  const Start start = prepare(request, options);
+  ChoiceDone then = [place,
+                     counted = attempts_.counting(request, answering(start, std::move(answer)))](
+                        std::size_t chosen, Verdict&& verdict) mutable {
+    *place = chosen;
+    counted(std::move(verdict));
+  };
+  admit_first(context_, waiting_, std::move(request), std::move(alternatives), std::move(then));
 }
 
 Decision Core::decide(Request&& request, const AcquireOptions& options) {

@@ -51,6 +51,9 @@ class Core {
   void decide_async(Request&& request, const AcquireOptions& options,
                     Limiter::DecisionCallback done);
   Decision decide(Request&& request, const AcquireOptions& options);
+  /// See admit_first. There must be at least one alternative.
+  void decide_first(std::vector<Checks> alternatives, const AcquireOptions& options,
+                    std::function<void(std::size_t, Decision)> done);
 
   void reset(const Attributes& attributes, const std::vector<std::string>& only,
              Limiter::DecisionCallback done);
@@ -73,6 +76,7 @@ class Core {
   /// Sets the request's times and options.
   Start prepare(Request& request, const AcquireOptions& options) const;
   void conclude(Verdict& verdict, Start start, Decision& decision);
+  VerdictDone answering(Start start, Limiter::DecisionCallback done);
   void announce_refund(const std::string& key);
   /// Warns of what these rules would meet on this store.
   void warn_of_store(const RuleSet& rules);

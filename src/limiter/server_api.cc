@@ -78,6 +78,11 @@ void ServerApi::acquire(Checks checks, const AcquireOptions& options, Settles se
       std::move(done));
 }
 
+void ServerApi::acquire_first(std::vector<Checks> alternatives, const AcquireOptions& options,
+                              std::function<void(std::size_t, Decision)> done) const {
+  core_of(limiter_).decide_first(std::move(alternatives), options, std::move(done));
+}
+
 void ServerApi::peek(Checks checks, Limiter::DecisionCallback done) const {
   core_of(limiter_).decide_async({.checks = std::move(checks), .intent = Intent::peek}, {},
                                  std::move(done));

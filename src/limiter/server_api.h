@@ -72,6 +72,11 @@ class ServerApi {
   /// The options must have no id.
   void acquire(Checks checks, const AcquireOptions& options, Settles settles,
                Limiter::DecisionCallback done) const;
+  /// Admits the first of one or more alternatives that has room, or with `max_wait` the first that
+  /// comes to have it. The others are charged nothing. `done` gets the place of the one that the
+  /// decision is about. The caller must settle.
+  void acquire_first(std::vector<Checks> alternatives, const AcquireOptions& options,
+                     std::function<void(std::size_t, Decision)> done) const;
   void peek(Checks checks, Limiter::DecisionCallback done) const;
   /// Takes each check's cost off its counter's latest charge.
   void refund(Checks checks, std::function<void()> done) const;

@@ -101,9 +101,9 @@ void set_quota(const CompiledRule& rule, Check& check, const Quota& quota) {
     check.label.shortcuts = make_shortcuts(rule.spec(), quota);
 }
 
-std::optional<Amount> read_limit(std::string_view text) {
+std::optional<Amount> read_limit(std::string_view unit, std::string_view text) {
   try {
-    const Amount limit = parse_amount(text);
+    const Amount limit = parse_amount_of(unit, text);
     return limit >= 0 && limit <= kMaxAmount ? std::optional(limit) : std::nullopt;
   } catch (const std::invalid_argument&) {
     return std::nullopt;
@@ -162,7 +162,7 @@ std::optional<Fault> resolve_from_request(const CompiledRule& rule, const Varian
   const RuleSpec& spec = rule.spec();
   if (spec.fair) check.claim.sharing = rule.sharing().of_request(attributes);
   if (const auto text = spec.limit_from ? attributes.find(*spec.limit_from) : std::nullopt) {
-    const std::optional<Amount> limit = read_limit(*text);
+    const std::optional<Amount> limit = read_limit(spec.unit, *text);
     if (!limit) return unreadable(spec, *spec.limit_from, "a whole number from 0 to 10^15");
     set_quota(rule, check, limited_to(rule, variant, check.claim.quota, *limit));
     check.label.source = LimitSource::request;

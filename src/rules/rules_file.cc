@@ -34,6 +34,10 @@ constexpr Words<29> kRuleFields = {"name",        "algorithm",        "key",    
                                    "anchor_from", "clear_on_success", "block",       "fair",
                                    "adapt"};
 
+Amount read_amount(const YamlField& field, std::string_view unit) {
+  return field.parsed([unit](std::string_view text) { return parse_amount_of(unit, text); });
+}
+
 MatchSpec read_match(const YamlField& field, Kind kind = Kind::equals) {
   if (field.is_list()) {
     MatchSpec any{.kind = Kind::any_of};
@@ -57,25 +61,23 @@ MatchSpec read_match(const YamlField& field, Kind kind = Kind::equals) {
   return all;
 }
 
-void read_number(OverrideSpec& spec, std::string_view name, const YamlField& value) {
-  if (name == "limit") spec.limit = value.parsed(parse_amount);
+void read_number(OverrideSpec& spec, std::string_view unit, std::string_view name,
+                 const YamlField& value) {
+  if (name == "limit") spec.limit = read_amount(value, unit);
   if (name == "window") spec.window = value.parsed(parse_window);
-  if (name == "burst") spec.burst = value.parsed(parse_amount);
+  if (name == "burst") spec.burst = read_amount(value, unit);
   if (name == "max_wait") spec.max_wait = value.parsed(parse_duration);
-  if (name == "queue") spec.queue = value.parsed(parse_amount);
+  if (name == "queue") spec.queue = read_amount(value, unit);
   if (name == "lease") spec.lease = value.parsed(parse_duration);
-  if (name == "when" && !value.is_null()) {
-    for (const auto& [attribute, match] : value.entries()) {
-      spec.when.push_back({.attribute = attribute, .match = read_match(match)});
-    }
-  }
+  if (name == "when") spec.when = read_conditions(value);
 }
 
-std::vector<OverrideSpec> read_overrides(const YamlField& field) {
+std::vector<OverrideSpec> read_overrides(const YamlField& field, std::string_view unit) {
   std::vector<OverrideSpec> overrides;
   for (const YamlField& item : field.items()) {
     OverrideSpec& spec = overrides.emplace_back();
-    for (const auto& [name, value] : item.fields(kOverrideFields)) read_number(spec, name, value);
+    for (const auto& [name, value] : item.fields(kOverrideFields))
+      read_number(spec, unit, name, value);
   }
   return overrides;
 }
@@ -94,11 +96,16 @@ std::vector<std::string> read_key(const YamlField& field) {
   return key;
 }
 
-std::string read_unit(const YamlField& field) {
-  const std::string unit = field.text();
+std::string read_unit(const YamlField::Named& fields) {
+  const YamlField* const field = find_field(fields, "unit");
+  if (field == nullptr) return std::string(kRequests);
+  const std::string unit = field->text();
   const std::string keyword = as_keyword(unit);
   constexpr Words<4> kBuiltIn = {kRequests, "tokens", "input_tokens", "output_tokens"};
-  if (keyword == "request") field.fail("would count nothing; did you mean \"requests\"?");
+  if (keyword == "request") field->fail("would count nothing; did you mean \"requests\"?");
+  // "Money" may be a unit of the author's own, whose counters must stay, unless the limit says so.
+  const YamlField* const limit = find_field(fields, "limit");
+  if (keyword == kMoney && limit != nullptr && has_currency_sign(limit->text())) return keyword;
   return std::ranges::find(kBuiltIn, keyword) != kBuiltIn.end() ? keyword : unit;
 }
 
@@ -108,16 +115,16 @@ std::optional<bool> read_switch(const YamlField& field) {
   return number ? std::nullopt : std::optional(field.parsed(parse_flag));
 }
 
-LocalSpec::Guard read_guard(const YamlField& field) {
+LocalSpec::Guard read_guard(const YamlField& field, std::string_view unit) {
   LocalSpec::Guard guard;
   for (const auto& [name, value] : field.fields(Words<2>{"limit", "window"})) {
-    if (name == "limit") guard.limit = value.parsed(parse_amount);
+    if (name == "limit") guard.limit = read_amount(value, unit);
     if (name == "window") guard.window = value.parsed(parse_duration);
   }
   return guard;
 }
 
-LocalSpec read_local(const YamlField& field) {
+LocalSpec read_local(const YamlField& field, std::string_view unit) {
   const auto usual_span = [](bool on) { return std::chrono::seconds(on ? 1 : 0); };
   if (!field.is_map()) {
     const bool on = field.parsed(parse_flag);
@@ -126,13 +133,13 @@ LocalSpec read_local(const YamlField& field) {
   LocalSpec local;
   for (const auto& [name, value] : field.fields(Words<3>{"guard", "denials", "prefetch"})) {
     if (name == "guard") {
-      local.guard = read_guard(value);
+      local.guard = read_guard(value, unit);
       continue;
     }
     const std::optional<bool> on = read_switch(value);
     if (name == "denials") local.denials = on ? usual_span(*on) : value.parsed(parse_duration);
     if (name == "prefetch") local.prefetch = on.value_or(true);
-    if (name == "prefetch" && !on) local.most_prefetched = value.parsed(parse_amount);
+    if (name == "prefetch" && !on) local.most_prefetched = read_amount(value, unit);
   }
   return local;
 }
@@ -162,24 +169,23 @@ FairSpec read_fair(const YamlField& field) {
   return fair;
 }
 
-std::optional<AdaptSpec> read_adapt(const YamlField& field) {
+std::optional<AdaptSpec> read_adapt(const YamlField& field, std::string_view unit) {
   if (!field.is_map()) return field.parsed(parse_flag) ? std::optional(AdaptSpec()) : std::nullopt;
   AdaptSpec adapt;
   for (const auto& [name, value] : field.fields(Words<1>{"floor"}))
-    adapt.floor = value.parsed(parse_amount);
+    adapt.floor = read_amount(value, unit);
   return adapt;
 }
 
 void read_option(RuleSpec& spec, std::string_view name, const YamlField& value) {
   if (name == "name") spec.name = value.text();
   if (name == "key") spec.key = read_key(value);
-  if (name == "overrides") spec.overrides = read_overrides(value);
-  if (name == "unit") spec.unit = read_unit(value);
+  if (name == "overrides") spec.overrides = read_overrides(value, spec.unit);
   if (name == "shadow") spec.shadow = value.parsed(parse_flag);
   if (name == "timezone") spec.timezone = value.text();
   if (name == "buckets") spec.buckets = value.parsed(parse_amount);
   if (name == "strict") spec.strict = value.parsed(parse_flag);
-  if (name == "local") spec.local = read_local(value);
+  if (name == "local") spec.local = read_local(value, spec.unit);
   if (name == "shards") spec.shards = value.parsed(parse_amount);
   if (name == "ignore_case") spec.ignore_case = read_key(value);
   if (name == "limit_from") spec.limit_from = value.text();
@@ -206,32 +212,40 @@ RuleSpec read_rule(const YamlField& field) {
   RuleSpec spec;
   const YamlField::Named fields = field.fields(kRuleFields);
   const auto require = [&](const std::string& name, std::string_view example) {
-    if (std::ranges::count(fields, name, &YamlField::Named::value_type::first) > 0) return;
+    if (find_field(fields, name) != nullptr) return;
     field.fail_below(name, fmt::format("is missing; add one, like {}: {}", name, example));
   };
   require("name", "api");
   require("algorithm", "token_bucket");
+  spec.unit = read_unit(fields);
   for (const auto& [name, value] : fields) {
     read_option(spec, name, value);
     if (name == "fair") spec.fair = read_fair(value);
-    if (name == "adapt") spec.adapt = read_adapt(value);
-    read_number(spec.base, name, value);
+    if (name == "adapt") spec.adapt = read_adapt(value, spec.unit);
+    read_number(spec.base, spec.unit, name, value);
   }
   return spec;
 }
 
 }  // namespace
 
+std::vector<ConditionSpec> read_conditions(const YamlField& field) {
+  std::vector<ConditionSpec> conditions;
+  if (field.is_null()) return conditions;
+  for (const auto& [attribute, match] : field.entries())
+    conditions.push_back({.attribute = attribute, .match = read_match(match)});
+  return conditions;
+}
+
 RulesSection read_rules(const YamlField& root) {
   const YamlField::Named top = root.is_map() ? root.fields(kSections) : YamlField::Named();
-  const auto section = std::ranges::find(top, "rules", &YamlField::Named::value_type::first);
-  if (section == top.end() || section->second.is_null()) {
+  const YamlField* const section = find_field(top, "rules");
+  if (section == nullptr || section->is_null()) {
     root.fail("there are no rules; start the file with \"rules:\" and list them below it");
   }
   RulesSection read;
   RuleSet::Builder builder(RegexPool::Cost::capped);
-  const std::vector<YamlField> items = section->second.items();
-  for (const YamlField& item : items) {
+  for (const YamlField& item : section->items()) {
     RuleSpec spec = read_rule(item);
     try {
       builder.add(spec);
@@ -239,10 +253,11 @@ RulesSection read_rules(const YamlField& root) {
       item.fail_below(error.field(), error.what());
     }
     read.rules.push_back(Access::make<Rule>(std::move(spec)));
+    read.places.push_back(item.place());
   }
   read.compiled = std::make_shared<const RuleSet>(std::move(builder).finish());
   for (const RuleWarning& warning : find_warnings(*read.compiled))
-    read.warnings.push_back(items[warning.rule].place() + ": " + warning.message);
+    read.warnings.push_back(read.places[warning.rule] + ": " + warning.message);
   return read;
 }
 

@@ -19,9 +19,10 @@ constexpr Amount kTooLarge = kMaxAmount + 1;
   throw std::invalid_argument(fmt::format("{} {}", in_quotes(text), advice));
 }
 
-/// whole.fraction x 10^exponent x factor, without floating point; nothing if that is not whole.
+/// whole.fraction x 10^exponent x factor, without floating point, and at most `ceiling`. Nothing if
+/// that is not whole.
 std::optional<Amount> exact_product(const std::string& whole, const std::string& fraction,
-                                    int exponent, std::int64_t factor) {
+                                    int exponent, std::int64_t factor, Amount ceiling = kTooLarge) {
   Wide value = 0;
   for (const char digit : whole + fraction) value = (value * 10) + (digit - '0');
   value *= factor;
@@ -29,8 +30,31 @@ std::optional<Amount> exact_product(const std::string& whole, const std::string&
     if (value % 10 != 0) return std::nullopt;
     value /= 10;
   }
-  for (; exponent > 0 && value < kTooLarge; --exponent) value *= 10;
-  return static_cast<Amount>(std::min<Wide>(value, kTooLarge));
+  for (; exponent > 0 && value < ceiling; --exponent) value *= 10;
+  return static_cast<Amount>(std::min<Wide>(value, ceiling));
+}
+
+/// The number in "$5", "US$ 5" or "5 €". Nothing if the text has no currency sign.
+std::optional<std::string> beside_currency_sign(std::string_view text) {
+  static const RE2 before(R"([\s\p{Zs}]*[A-Z]{0,2}\p{Sc}[\s\p{Zs}]*(.*?)[\s\p{Zs}]*)");
+  static const RE2 after(R"([\s\p{Zs}]*(.*?)[\s\p{Zs}]*\p{Sc}[\s\p{Zs}]*)");
+  std::string number;
+  if (RE2::FullMatch(text, before, &number) || RE2::FullMatch(text, after, &number)) return number;
+  return std::nullopt;
+}
+
+/// A decimal number times 10^places, and at most `ceiling`. Nothing unless that is whole.
+std::optional<Amount> shifted_decimal(const std::string& text, int places, Amount ceiling) {
+  static const RE2 number(R"(\s*\+?(\d{0,18})(?:\.(\d{1,18}))?(?:[eE]([+-]?\d{1,2}))?\s*)");
+  std::string whole;
+  std::string fraction;
+  std::string exponent;
+  if (!RE2::FullMatch(absl::StrReplaceAll(text, {{"_", ""}}), number, &whole, &fraction,
+                      &exponent) ||
+      (whole.empty() && fraction.empty()))
+    return std::nullopt;
+  return exact_product(whole, fraction, places + (exponent.empty() ? 0 : std::stoi(exponent)), 1,
+                       ceiling);
 }
 
 struct TimeUnit {
@@ -80,6 +104,31 @@ Amount parse_amount(std::string_view text) {
     }
   }
   refuse(text, "is not a whole number from 0 to 10^15; write it like 100");
+}
+
+bool has_currency_sign(std::string_view text) { return beside_currency_sign(text).has_value(); }
+
+Amount parse_amount_of(std::string_view unit, std::string_view text) {
+  const std::optional<std::string> number = beside_currency_sign(text);
+  if (!number) return parse_amount(text);
+  if (unit != kMoney) refuse(text, "has a currency sign, so the rule needs unit: money");
+  // Dollars and pounds are written with a decimal point. Others may have points between thousands.
+  static const RE2 grouped(R"([1-9]\d{0,2}([,.' ]\d{3})+([.,]\d+)?)");
+  static const RE2 surely_decimal(R"(\s*[$£]\d+\.\d+\s*)");
+  if (RE2::FullMatch(*number, grouped) && !RE2::FullMatch(text, surely_decimal))
+    refuse(text, "could be a fraction or have thousands separators; write it like $1500 or $1.50");
+  if (const auto millionths = shifted_decimal(*number, 6, kTooLarge)) return *millionths;
+  refuse(text, "is not an amount of money with up to 6 decimals; write it like $500 or $0.25");
+}
+
+std::int64_t parse_price(std::string_view text) {
+  constexpr std::int64_t kHighest = 1'000'000 * kPriceScale;
+  const std::string number = beside_currency_sign(text).value_or(std::string(text));
+  if (number.starts_with('-') || text.starts_with('-')) refuse(text, "is negative");
+  const std::optional<std::int64_t> price = shifted_decimal(number, 12, kHighest + 1);
+  if (!price) refuse(text, "is not a price with up to 12 decimals; write it like 2.5");
+  if (*price > kHighest) refuse(text, "is more than 1000000");
+  return *price;
 }
 
 double parse_weight(std::string_view text) {

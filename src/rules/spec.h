@@ -13,6 +13,9 @@
 namespace sluice::detail {
 
 inline constexpr std::string_view kRequests = "requests";
+/// Counts millionths of a currency.
+inline constexpr std::string_view kMoney = "money";
+inline constexpr Amount kMillionths = 1'000'000;
 
 struct MatchSpec {
   enum class Kind : std::uint8_t { equals, prefix, regex, cidr, any_of, all_of, negate };

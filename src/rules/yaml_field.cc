@@ -140,4 +140,9 @@ YamlField::Named YamlField::named(std::span<const std::string_view> known) const
   return own;
 }
 
+const YamlField* find_field(const YamlField::Named& fields, std::string_view name) {
+  const auto found = std::ranges::find(fields, name, &YamlField::Named::value_type::first);
+  return found == fields.end() ? nullptr : &found->second;
+}
+
 }  // namespace sluice::detail

@@ -86,4 +86,7 @@ class YamlField {
   const YamlPlace* place_;
 };
 
+/// Null if none has this name.
+const YamlField* find_field(const YamlField::Named& fields, std::string_view name);
+
 }  // namespace sluice::detail

@@ -9,12 +9,15 @@
 namespace sluice::detail {
 
 /// The sections of a rules file. The library reads only the first; the others are the server's.
-inline constexpr Words<7> kSections = {"rules",       "attributes", "api_keys", "jwt",
-                                       "ipv6_prefix", "denial",     "proxy"};
+inline constexpr Words<9> kSections = {"rules", "attributes",  "api_keys",
+                                       "jwt",   "ipv6_prefix", "denial",
+                                       "proxy", "prices",      "upstreams"};
 
 struct RulesSection {
   std::vector<Rule> rules;
   RuleSetPtr compiled;
+  /// "file:line" for each rule.
+  std::vector<std::string> places;
   /// Each starts with its file and line.
   std::vector<std::string> warnings;
 };
@@ -28,5 +31,7 @@ std::string read_secret_file(const std::filesystem::path& file);
 /// The root of the text's one document. It is valid while `source` lives.
 YamlField only_document(std::string_view yaml, YamlSource& source);
 RulesSection read_rules(const YamlField& root);
+/// The value of a `when`.
+std::vector<ConditionSpec> read_conditions(const YamlField& field);
 
 }  // namespace sluice::detail

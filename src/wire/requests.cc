@@ -68,7 +68,9 @@ AcquireRequest read_acquire(std::string_view body) {
 }
 
 TraceLine read_trace_line(std::string_view line) {
-  constexpr Names<6> kFields = {"time", "attributes", "cost", "id", "hold", "max_wait_ms"};
+  // The last three are those of the proxy's usage log.
+  constexpr Names<9> kFields = {"time",        "attributes", "cost",      "id",        "hold",
+                                "max_wait_ms", "status",     "estimated", "refused_by"};
   TraceLine read;
   bool flat = true;
   std::optional<std::string> stranger;

@@ -36,14 +36,18 @@ bool Attempts::is_needed_for(const Request& request) const {
 }
 
 void Attempts::handle(Request&& request, VerdictDone&& done) {
-  VerdictDone then = [this, deadline = request.deadline + request.max_wait, stop = request.stop,
-                      done = std::move(done)](Verdict&& verdict) mutable {
+  VerdictDone then = counting(request, std::move(done));
+  next().decide(std::move(request), std::move(then));
+}
+
+VerdictDone Attempts::counting(const Request& request, VerdictDone done) {
+  return [this, deadline = request.deadline + request.max_wait, stop = request.stop,
+          done = std::move(done)](Verdict&& verdict) mutable {
     // Only a denial is worth delaying: the attempt moves its retry time.
     const bool waits = verdict.reason == Reason::over_limit && !stop.stop_requested();
     count_missed(std::move(verdict),
                  waits ? std::min(deadline, context_.store->next_deadline()) : 0, std::move(done));
   };
-  next().decide(std::move(request), std::move(then));
 }
 
 void Attempts::count_missed(Verdict verdict, Micros deadline, VerdictDone done) {

@@ -13,6 +13,9 @@ class Attempts final : public Stage {
  public:
   Attempts(const Context& context, Stage& next) : Stage(&next), context_(context) {}
 
+  /// For a request that goes around this stage: counts what its verdict has not, then calls `done`.
+  VerdictDone counting(const Request& request, VerdictDone done);
+
  private:
   [[nodiscard]] bool is_needed_for(const Request& request) const override;
   void handle(Request&& request, VerdictDone&& done) override;

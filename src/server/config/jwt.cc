@@ -97,11 +97,9 @@ JwtPolicy read_jwt(const detail::YamlField& section, const std::filesystem::path
   JwtPolicy policy;
   const auto fields = section.fields(detail::Words<8>{"algorithm", "key_file", "key_env", "issuer",
                                                       "audience", "leeway", "header", "required"});
-  const auto pinned =
-      std::ranges::find(fields, "algorithm", &detail::YamlField::Named::value_type::first);
-  if (pinned == fields.end())
-    section.fail_below("algorithm", "is missing; give HS256, RS256 or ES256");
-  const std::size_t algorithm = pinned->second.choice(detail::Words<3>{"hs256", "rs256", "es256"});
+  const detail::YamlField* const pinned = find_field(fields, "algorithm");
+  if (pinned == nullptr) section.fail_below("algorithm", "is missing; give HS256, RS256 or ES256");
+  const std::size_t algorithm = pinned->choice(detail::Words<3>{"hs256", "rs256", "es256"});
   policy.algorithm = detail::Words<3>{"HS256", "RS256", "ES256"}.at(algorithm);
   for (const auto& [name, value] : fields) {
     if (name.starts_with("key_"))
