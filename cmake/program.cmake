@@ -4,6 +4,7 @@ find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
 # Each file becomes a constant in sluice::assets, named after it.
@@ -32,7 +33,8 @@ sluice_build_by_folder(sluice_server)
 target_compile_options(sluice_server PRIVATE -fno-plt)
 target_compile_definitions(sluice_server PUBLIC SLUICE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sluice_server PUBLIC sluice_internal Boost::json
-                                    PRIVATE spdlog::spdlog PkgConfig::prometheus ZLIB::ZLIB)
+                                    PRIVATE spdlog::spdlog PkgConfig::prometheus PkgConfig::zstd
+                                            ZLIB::ZLIB)
 
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cc)
 add_executable(sluice_program ${command_sources})

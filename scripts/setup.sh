@@ -4,9 +4,9 @@
 BUILD_PACKAGES=(g++ cmake ninja-build pkgconf tzdata curl libboost1.81-dev libboost-json1.81-dev
   libboost-url1.81-dev libabsl-dev libcli11-dev libfmt-dev libhiredis-dev libre2-dev libspdlog-dev
   libssl-dev libyaml-cpp-dev libgrpc++-dev libprotobuf-dev protobuf-compiler-grpc prometheus-cpp-dev
-  libutf8proc-dev zlib1g-dev)
+  libutf8proc-dev libzstd-dev zlib1g-dev)
 TEST_PACKAGES=(libgtest-dev libgmock-dev redis-server openssl nginx-light caddy chromium python3
-  git file dpkg-dev)
+  git file dpkg-dev zstd)
 LAST_RELEASE=0ee577f
 # Where Debian puts nginx.
 PATH=$PATH:/usr/sbin

@@ -18,11 +18,10 @@ namespace {
 
 constexpr std::size_t kLargestReply = std::size_t{256} << 20;
 
-std::shared_ptr<server::Upstream> server_at(const std::string& url) {
+server::UpstreamUrl parsed_url(const std::string& url) {
   try {
-    return std::make_shared<server::Upstream>(
-        server::UpstreamSettings{.url = url, .idle_connections = 1});
-  } catch (const ConfigError&) {
+    return server::parse_upstream_url(url);
+  } catch (const std::invalid_argument&) {
     throw ConfigError("--url",
                       "--url must be like http://127.0.0.1:8080, without a user or a query");
   }
@@ -30,7 +29,7 @@ std::shared_ptr<server::Upstream> server_at(const std::string& url) {
 
 std::string head_for(const server::Upstream& server, std::string_view target, std::size_t bytes) {
   std::string head = fmt::format("{} {}{} HTTP/1.1\r\nHost: {}\r\n", bytes == 0 ? "GET" : "POST",
-                                 server.base_path, target, server.authority);
+                                 server.url.base_path, target, server.url.authority);
   if (!server.key.empty()) head += fmt::format("Authorization: Bearer {}\r\n", server.key);
   if (bytes > 0)
     head += fmt::format("Content-Type: application/json\r\nContent-Length: {}\r\n", bytes);
@@ -42,25 +41,27 @@ std::string head_for(const server::Upstream& server, std::string_view target, st
 Client::Client(const ServerSettings& settings)
     : url_(settings.url.find("://") == std::string::npos ? "http://" + settings.url
                                                          : settings.url) {
-  server_ = server_at(url_);
-  server_->key = settings.token;
-  server_->timeout = settings.timeout;
+  server_ = std::make_shared<const server::Upstream>(
+      server::Upstream{.url = parsed_url(url_), .key = settings.token});
   if (std::ranges::any_of(settings.token, [](unsigned char byte) { return byte < ' '; }))
     throw ConfigError("--admin-token", "--admin-token must be one line of text");
-  if (settings.tls.ca.empty() && settings.tls.certificate.empty()) return;
-  if (!server_->tls) throw ConfigError("--url", "--ca and --client-cert need an https --url");
-  server_->tls = server::tls_for_operator(settings.tls);
+  if (!server_->url.secure && !(settings.tls.ca.empty() && settings.tls.certificate.empty()))
+    throw ConfigError("--url", "--ca and --client-cert need an https --url");
+  links_ = std::make_shared<const server::LinkSettings>(server::LinkSettings{
+      .tls = server_->url.secure ? server::tls_for_operator(settings.tls) : nullptr,
+      .timeout = settings.timeout,
+      .idle_connections = 1});
 }
 
 Client::Reply Client::exchange(std::string_view target, std::string body) const {
   // Static, so that it outlives the thread's idle connection.
   static boost::asio::io_context context;
   const bool reads = body.empty();
-  const std::shared_ptr<server::UpstreamCall> call =
-      server::make_upstream_call(*server_, context,
-                                 {.head = head_for(*server_, target, body.size()),
-                                  .body = {.bytes = std::move(body)},
-                                  .repeatable = reads});
+  const std::shared_ptr<server::UpstreamCall> call = server::make_upstream_call(
+      server_, *links_, context,
+      {.head = head_for(*server_, target, body.size()),
+       .body = std::make_shared<server::HeldBody>(server::HeldBody{.bytes = std::move(body)}),
+       .repeatable = reads});
   while (!call->failure() && !call->reply().done()) {
     if (call->reply().body.size() > kLargestReply) refuse_answer();
     bool ready = false;

@@ -10,8 +10,9 @@
 #include "admin/settings.h"
 
 namespace sluice::server {
+struct LinkSettings;
 struct Upstream;
-}
+}  // namespace sluice::server
 
 namespace sluice::admin {
 
@@ -55,7 +56,8 @@ class Client {
   [[nodiscard]] json::object read(const Reply& reply) const;
   [[nodiscard]] std::string explain(int status, const json::object& problem) const;
 
-  std::shared_ptr<server::Upstream> server_;
+  std::shared_ptr<const server::Upstream> server_;
+  std::shared_ptr<const server::LinkSettings> links_;
   std::string url_;
 };
 

@@ -126,6 +126,18 @@ std::string ending_text(std::optional<std::chrono::milliseconds> lifetime) {
 Console::Console(const ServerSettings& server, Format format)
     : client_(std::make_shared<Client>(server)), format_(format) {}
 
+void Console::check_counts_money(const std::string& rule) const {
+  const json::object statistics = client_->get("/v1/stats");
+  for (const json::value& entry : list_in(statistics, "rules")) {
+    const json::object* const found = entry.if_object();
+    if (found == nullptr || text_in(*found, "name") != rule || text_in(*found, "unit") == "money")
+      continue;
+    throw std::runtime_error(
+        fmt::format("rule {} does not count money, so its amounts take no currency sign",
+                    detail::in_quotes(rule)));
+  }
+}
+
 void Console::list_usage(const std::string& rule, double above) const {
   std::string target = "/v1/usage?rule=";
   detail::append_escaped(target, rule);

@@ -54,6 +54,9 @@ class Console {
   /// Throws ConfigError.
   Console(const ServerSettings& server, Format format);
 
+  /// Throws unless the rule counts money, for an amount that was given with a currency sign.
+  void check_counts_money(const std::string& rule) const;
+
   void list_usage(const std::string& rule, double above) const;
   void list_overrides() const;
   void list_bans() const;

@@ -54,8 +54,17 @@ class AdminCommand {
 
   template <typename Amount>
   CLI::Option* add_amount(const std::string& name, Amount& amount, const std::string& help) {
-    return add_parsed(command, name, "N", help,
-                      [&amount](const std::string& text) { amount = detail::parse_amount(text); });
+    return add_parsed(command, name, "N", help, [this, &amount](const std::string& text) {
+      in_money_ = in_money_ || detail::has_currency_sign(text);
+      amount = detail::parse_amount_of(detail::kMoney, text);
+    });
+  }
+
+  /// For a change to this rule's amounts.
+  [[nodiscard]] admin::Console console_for(const std::string& rule) const {
+    admin::Console made = console();
+    if (in_money_) made.check_counts_money(rule);
+    return made;
   }
 
   CLI::Option* add_lifetime(std::optional<std::chrono::milliseconds>& lifetime) {
@@ -77,6 +86,7 @@ class AdminCommand {
  private:
   admin::ServerSettings server_;
   std::string format_ = "table";
+  bool in_money_ = false;
 };
 
 struct UsageCommand : AdminCommand {
@@ -118,7 +128,7 @@ struct OverrideCommand : AdminCommand {
     } else if (command.count("RULE") == 0) {
       console().list_overrides();
     } else if (change.limit || remove) {
-      console().change(change);
+      console_for(change.rule).change(change);
     } else {
       throw CLI::RequiredError("With a rule, --limit or --remove");
     }
@@ -137,7 +147,7 @@ struct CreditCommand : AdminCommand {
     command.add_option("--id", change.id, "A key gets the credit with each id once")->required();
   }
 
-  void run() const { console().change(change); }
+  void run() const { console_for(change.rule).change(change); }
 
   admin::CreditChange change;
 };

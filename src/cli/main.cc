@@ -21,6 +21,9 @@ void validate(const std::string& file, bool envoy) {
   } else {
     const server::ConfigPtr config = server::load_config(file);
     for (const std::string& warning : config->warnings) std::cerr << warning << '\n';
+    if (config->is_for_proxy) {
+      for (const std::string& warning : config->proxy_warnings) std::cerr << warning << '\n';
+    }
     count = config->rules.size();
   }
   std::cout << fmt::format("{}: ok, {} {}{}\n", file, count, envoy ? "domain" : "rule",

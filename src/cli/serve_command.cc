@@ -164,17 +164,27 @@ class ServeCommand {
 
   void add_proxy_flags() {
     Flags flags(*command_, "Proxy");
-    server::UpstreamSettings& upstream = settings_.upstream;
-    CLI::Option* listen = flags.option("--proxy-listen", settings_.proxy_listen, "HOST:PORT",
-                                       "Relays what the rules admit");
-    listen->needs(flags.option("--upstream", upstream.url, "URL", "Where it goes")->needs(listen));
-    flags.secret("--upstream-key", upstream.key, "Replaces the client's credential");
-    flags.option("--upstream-ca", upstream.ca_file, "FILE",
-                 "Trusts this PEM file instead of the system's authorities");
-    flags.timeout("--upstream-timeout", upstream.timeout, "The longest silence. Default: 10m");
+    server::ProxySettings& proxy = settings_.proxy;
+    CLI::Option* listen =
+        flags.option("--proxy-listen", proxy.listen, "HOST:PORT", "Relays what the rules admit");
     flags
-        .option("--proxy-max-body", settings_.proxy_max_body, "SIZE",
-                "The largest request body. Default: 64MiB")
+        .option("--upstream", proxy.upstream, "URL",
+                "Where it goes, unless the rules list upstreams")
+        ->needs(listen);
+    flags.secret("--upstream-key", proxy.upstream_key, "Replaces the client's credential",
+                 "The same, from a file that is read again when it changes",
+                 [&proxy](const std::string& file) { proxy.upstream_key_file = file; });
+    flags.option("--upstream-ca", proxy.upstream_ca, "FILE",
+                 "Trusts this PEM file instead of the system's authorities");
+    flags.timeout("--upstream-timeout", proxy.upstream_timeout,
+                  "The longest silence. Default: 10m");
+    flags
+        .option("--usage-log", proxy.usage_log, "FILE",
+                "Appends a line of JSON for each call; SIGHUP reopens it")
+        ->needs(listen);
+    flags
+        .option("--proxy-max-body", proxy.max_body_bytes, "SIZE",
+                "The largest request body, also once decompressed. Default: 64MiB")
         ->transform(CLI::AsSizeValue(true).description(""))
         ->check(CLI::Range(1, 1 << 30).description(""));
   }

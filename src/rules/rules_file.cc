@@ -211,12 +211,8 @@ void read_option(RuleSpec& spec, std::string_view name, const YamlField& value) 
 RuleSpec read_rule(const YamlField& field) {
   RuleSpec spec;
   const YamlField::Named fields = field.fields(kRuleFields);
-  const auto require = [&](const std::string& name, std::string_view example) {
-    if (find_field(fields, name) != nullptr) return;
-    field.fail_below(name, fmt::format("is missing; add one, like {}: {}", name, example));
-  };
-  require("name", "api");
-  require("algorithm", "token_bucket");
+  required_field(field, fields, "name", "api");
+  required_field(field, fields, "algorithm", "token_bucket");
   spec.unit = read_unit(fields);
   for (const auto& [name, value] : fields) {
     read_option(spec, name, value);
@@ -225,6 +221,22 @@ RuleSpec read_rule(const YamlField& field) {
     read_number(spec.base, spec.unit, name, value);
   }
   return spec;
+}
+
+/// "limit: 500" is far more likely to mean $500 than a twentieth of a cent.
+void warn_of_bare_money(const YamlField::Named& fields, std::vector<std::string>& warnings) {
+  const YamlField* const limit = find_field(fields, "limit");
+  const Amount amount =
+      limit == nullptr || has_currency_sign(limit->text()) ? 0 : limit->parsed(parse_amount);
+  if (amount > 0 && amount < kMillionths) {
+    warnings.push_back(fmt::format(
+        "{0}: limit: money counts millionths, so {1} is less than $1; for more, write ${1}",
+        limit->place(), amount));
+  }
+  if (const YamlField* overrides = find_field(fields, "overrides")) {
+    for (const YamlField& item : overrides->items())
+      warn_of_bare_money(item.fields(kOverrideFields), warnings);
+  }
 }
 
 }  // namespace
@@ -252,6 +264,8 @@ RulesSection read_rules(const YamlField& root) {
     } catch (const ConfigError& error) {
       item.fail_below(error.field(), error.what());
     }
+    if (spec.unit == kMoney && find_field(top, "prices") != nullptr)
+      warn_of_bare_money(item.fields(kRuleFields), read.warnings);
     read.rules.push_back(Access::make<Rule>(std::move(spec)));
     read.places.push_back(item.place());
   }

@@ -145,4 +145,10 @@ const YamlField* find_field(const YamlField::Named& fields, std::string_view nam
   return found == fields.end() ? nullptr : &found->second;
 }
 
+const YamlField& required_field(const YamlField& parent, const YamlField::Named& fields,
+                                const std::string& name, std::string_view example) {
+  if (const YamlField* field = find_field(fields, name)) return *field;
+  parent.fail_below(name, fmt::format("is missing; add one, like {}: {}", name, example));
+}
+
 }  // namespace sluice::detail

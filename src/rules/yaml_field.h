@@ -88,5 +88,8 @@ class YamlField {
 
 /// Null if none has this name.
 const YamlField* find_field(const YamlField::Named& fields, std::string_view name);
+/// The same, for one that `parent` must have. `fields` are its own.
+const YamlField& required_field(const YamlField& parent, const YamlField::Named& fields,
+                                const std::string& name, std::string_view example);
 
 }  // namespace sluice::detail

@@ -1,4 +1,4 @@
-#include "server/proxy/meter.h"
+#include "server/models/meter.h"
 
 #include <gmock/gmock.h>
 #include <zlib.h>
@@ -31,7 +31,8 @@ Passed pass_compressed(std::string body, bool hides_usage) {
   reply.add("Content-Type", "text/event-stream");
   reply.add("Content-Encoding", "deflate");
   const server::ProxyPolicy policy;
-  server::Meter meter(server::ModelApi::chat, policy, reply, hides_usage);
+  server::Meter meter(*server::find_model_route("/v1/chat/completions"), policy, reply,
+                      hides_usage);
   Passed passed;
   while (!passed.failed && meter.has_more(body)) {
     const std::optional<std::string> piece = meter.pass(body, true);
@@ -40,7 +41,7 @@ Passed pass_compressed(std::string body, bool hides_usage) {
     passed.longest_piece = std::max(passed.longest_piece, piece.value_or("").size());
     ++passed.pieces;
   }
-  passed.output_tokens = meter.usage().charge({}).output;
+  passed.output_tokens = meter.usage().charge({}).tokens.output;
   return passed;
 }
 

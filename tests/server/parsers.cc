@@ -9,12 +9,14 @@
 #include <boost/json/parse.hpp>
 
 #include "replay/trace.h"
+#include "server/config/config.h"
 #include "server/config/jwt.h"
 #include "server/http/message.h"
 #include "server/http/parser.h"
 #include "server/identity/addresses.h"
 #include "server/identity/targets.h"
-#include "server/proxy/meter.h"
+#include "server/models/meter.h"
+#include "server/models/model_request.h"
 #include "sluice/sluice.h"
 #include "support/crypto.h"
 #include "wire/item_list.h"
@@ -95,50 +97,62 @@ bool read_item_list(std::string_view bytes) {
   return true;
 }
 
+/// One for each API, and one that none of them has.
+std::vector<server::ModelRoute> model_routes() {
+  std::vector<server::ModelRoute> routes;
+  for (const char* path :
+       {"/v1/chat/completions", "/v1/responses", "/v1/messages", "/v1beta/models/m:generateContent",
+        "/v1beta/interactions", "/api/chat", "/other"})
+    routes.push_back(server::find_model_route(path).value());
+  return routes;
+}
+
 bool read_model_call(std::string_view bytes) {
-  server::ModelRequest request;
-  std::string body(bytes);
-  try {
-    request = server::read_model_request(bytes, {});
-    if (request.streams && !request.asks_for_usage) ask_for_usage(body, request);
-  } catch (const server::Refusal&) {
-    return false;
+  insist(server::model_in_body(bytes).size() <= 4096, "a model's name is bounded");
+  for (const server::ModelRoute& route : model_routes()) {
+    server::ModelRequest request;
+    std::string body(bytes);
+    try {
+      request = read_model_request(route, bytes, {});
+      if (route.endpoint.usage_on_request && request.streams && !request.asks_for_usage)
+        ask_for_usage(body, request);
+    } catch (const server::Refusal&) {
+      return false;
+    }
+    insist(read_model_request(route, body, {}).input == request.input,
+           "asking for usage leaves the prompt alone");
   }
-  insist(server::read_model_request(body, {}).input == request.input,
-         "asking for usage leaves the prompt alone");
   return true;
 }
 
 struct Metered {
   std::string passed;
-  detail::Amount input = 0;
-  detail::Amount output = 0;
+  server::Tokens tokens;
 };
 
-Metered metered(std::string_view bytes, server::ModelApi api, bool hides_usage, std::size_t step) {
-  server::Head reply;
-  reply.add("Content-Type", "text/event-stream");
+Metered metered(std::string_view bytes, const server::ModelRoute& route, std::size_t step) {
   const server::ProxyPolicy policy;
-  server::Meter meter(api, policy, reply, hides_usage);
+  server::Meter meter(route, policy, {}, route.endpoint.usage_on_request);
   std::string passed;
   for (std::size_t at = 0; at < bytes.size(); at += step) {
     std::string piece(bytes.substr(at, step));
     passed += meter.pass(piece, at + step >= bytes.size()).value();
   }
-  const server::Tokens charge = meter.usage().charge({});
-  return {.passed = passed, .input = charge.input, .output = charge.output};
+  return {.passed = passed, .tokens = meter.usage().charge({}).tokens};
 }
 
 bool read_event_stream(std::string_view bytes) {
-  using enum server::ModelApi;
   bool has_usage = false;
-  for (const server::ModelApi api : {chat, responses, messages}) {
-    const Metered whole = metered(bytes, api, api == chat, bytes.size());
-    const Metered in_pieces = metered(bytes, api, api == chat, 3);
-    insist(api == chat || whole.passed == bytes, "a stream is passed on unchanged");
-    insist(whole.passed == in_pieces.passed, "a stream is passed on the same wherever it is cut");
-    insist(std::min(whole.input, whole.output) >= 0, "no charge is negative");
-    has_usage = has_usage || whole.input > 0;
+  for (const server::ModelRoute& route : model_routes()) {
+    const auto [passed, tokens] = metered(bytes, route, bytes.size());
+    insist(route.endpoint.usage_on_request || passed == bytes, "a stream is passed on unchanged");
+    insist(passed == metered(bytes, route, 3).passed,
+           "a stream is passed on the same wherever it is cut");
+    insist(std::min({tokens.input, tokens.output, tokens.cache_read, tokens.cache_write}) >= 0,
+           "no charge is negative");
+    insist(tokens.cache_read + tokens.cache_write <= tokens.input,
+           "the cache is part of the input");
+    has_usage = has_usage || tokens.input > 0;
   }
   return has_usage;
 }

@@ -5,7 +5,7 @@
 namespace sluice::server {
 
 void report_connection_bounds(const ConnectionBudget& budget, const ServeSettings& settings) {
-  const bool has_proxy = !settings.proxy_listen.empty();
+  const bool has_proxy = !settings.proxy.listen.empty();
   const bool has_grpc = !settings.grpc_listen.empty();
   const std::size_t wanted = settings.max_connections.value_or(kUsualMaxConnections);
   const std::size_t possible = (has_proxy ? budget.proxy : budget.api).most();

@@ -67,6 +67,11 @@ ConfigPtr read_config(const std::string& path) {
   return config;
 }
 
+void warn_of_absent_proxy(const Config& config) {
+  if (!config.upstreams.entries.empty() || !config.prices.empty())
+    log(LogLevel::warning, "prices and upstreams have no effect without --proxy-listen");
+}
+
 HttpSettings api_settings(const ServeSettings& settings) {
   HttpSettings http = settings.http;
   http.max_body_bytes = wire::kMaxBodyBytes;
@@ -95,11 +100,7 @@ class Server {
     add_auth_route(router_, service_);
     add_operator_routes(router_, service_, *monitor_);
     add_envoy_routes(router_, envoy_);
-    if (proxy_http_) {
-      UpstreamSettings upstream = settings.upstream;
-      upstream.idle_connections = budget_.idle_upstream_connections();
-      proxy_.emplace(service_, *monitor_, upstream, settings.guard, proxy_http_->address());
-    }
+    proxy_http_ ? make_proxy() : warn_of_absent_proxy(*config_);
     if (!settings.grpc_listen.empty()) start_envoy_listener();
     if (!settings.rules_file.empty())
       reloaders_.emplace_back("--rules", rules_watch_, [this] { reload_rules(); }, *monitor_);
@@ -108,12 +109,13 @@ class Server {
           "--envoy-config", envoy_watch_,
           [this] { envoy_.domains.replace(read_domains(settings_.envoy_config)); }, *monitor_);
     }
-    if (reloaders_.empty())
+    if (settings.rules_file.empty() && settings.envoy_config.empty())
       log(LogLevel::warning, "no --rules were given, so every request is allowed");
     if (proxy_) {
       proxy_http_->start([this](const ExchangePtr& exchange) { proxy_->handle(exchange); });
-      log(LogLevel::info,
-          fmt::format("proxying {} to {}", proxy_http_->url(), settings.upstream.url));
+      log(LogLevel::info, fmt::format("proxying {} to {}", proxy_http_->url(),
+                                      settings.proxy.upstream.empty() ? "the upstreams in the rules"
+                                                                      : settings.proxy.upstream));
     }
     http_.start([this](const ExchangePtr& exchange) { router_.handle(exchange); });
     log(LogLevel::info, fmt::format("listening on {} with {} rules; counters are in {}",
@@ -129,6 +131,7 @@ class Server {
   }
 
   void tend(bool reload) {
+    if (reload && usage_log_) usage_log_->reopen();
     for (Reloader& reloader : reloaders_) reloader.poll(reload);
     if (grpc_) grpc_->set_serving(service_.api.is_ready());
     report_lost_log_lines();
@@ -154,16 +157,35 @@ class Server {
   }
 
   std::unique_ptr<HttpServer> proxy_listener() {
-    if (settings_.proxy_listen.empty()) return nullptr;
+    if (settings_.proxy.listen.empty()) return nullptr;
     HttpSettings http = api_settings(settings_);
-    http.listen = settings_.proxy_listen;
+    http.listen = settings_.proxy.listen;
     http.flag = "--proxy-listen";
-    http.max_body_bytes = settings_.proxy_max_body;
+    http.max_body_bytes = settings_.proxy.max_body_bytes;
     http.refusal_style = [this](const Refusal& refusal, const Head& head) {
       return proxy_->word(refusal, head);
     };
     http.screen = [this](const Exchange& exchange) { return proxy_->screen(exchange); };
     return std::make_unique<HttpServer>(http, budget_.proxy);
+  }
+
+  std::unique_ptr<UsageLog> open_usage_log() {
+    if (settings_.proxy.usage_log.empty()) return nullptr;
+    return std::make_unique<UsageLog>(
+        settings_.proxy.usage_log,
+        [monitor = monitor_](std::size_t lines) { monitor->on_usage_lines_dropped(lines); });
+  }
+
+  void make_proxy() {
+    ProxySettings proxy = settings_.proxy;
+    proxy.idle_connections = budget_.idle_upstream_connections();
+    FileWatch key_watch(
+        [file = proxy.upstream_key_file] { return std::vector<std::filesystem::path>{file}; });
+    proxy_.emplace(service_, *monitor_, usage_log_.get(), proxy, settings_.guard,
+                   proxy_http_->address());
+    if (proxy.upstream_key_file.empty()) return;
+    reloaders_.emplace_back(
+        "--upstream-key-file", std::move(key_watch), [this] { proxy_->reload_key(); }, *monitor_);
   }
 
   void start_envoy_listener() {
@@ -175,7 +197,7 @@ class Server {
 
   void reload_rules() {
     const ConfigPtr config = read_config(settings_.rules_file);
-    if (proxy_) proxy_->check_exposure(*config);
+    proxy_ ? proxy_->check_config(*config) : warn_of_absent_proxy(*config);
     service_.api.reload(config->compiled);
     service_.config.replace(config_ = config);
   }
@@ -191,10 +213,12 @@ class Server {
   FileWatch rules_watch_{[this] { return rule_files(); }};
   FileWatch envoy_watch_{[this] { return envoy_files(settings_.envoy_config); }};
   std::shared_ptr<Monitor> monitor_ = std::make_shared<Monitor>();
+  /// Outlives the listeners, whose calls write their last lines as they are cut.
+  std::unique_ptr<UsageLog> usage_log_ = open_usage_log();
   ConnectionBudget budget_{
       {.max_connections = settings_.max_connections.value_or(kUsualMaxConnections),
        .threads = settings_.http.threads,
-       .proxy = !settings_.proxy_listen.empty(),
+       .proxy = !settings_.proxy.listen.empty(),
        .grpc = !settings_.grpc_listen.empty()}};
   HttpServer http_{routed_settings(), budget_.api};
   std::unique_ptr<HttpServer> proxy_http_ = proxy_listener();

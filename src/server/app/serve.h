@@ -8,7 +8,7 @@
 #include "server/common/guard.h"
 #include "server/http/http_server.h"
 #include "server/log/log.h"
-#include "server/proxy/upstream.h"
+#include "server/proxy/proxy_settings.h"
 
 namespace sluice::server {
 
@@ -33,9 +33,7 @@ struct ServeSettings {
   std::string envoy_config;
   bool envoy_counts_denied = false;
 
-  std::string proxy_listen;
-  std::size_t proxy_max_body = std::size_t{64} << 20;
-  UpstreamSettings upstream;
+  ProxySettings proxy;
 };
 
 /// Serves until SIGTERM or SIGINT, then drains. Throws ConfigError if it cannot start.

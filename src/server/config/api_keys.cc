@@ -3,6 +3,8 @@
 #include <absl/strings/escaping.h>
 #include <re2/re2.h>
 
+#include <algorithm>
+
 #include "rules/scalars.h"
 #include "server/config/sources.h"
 #include "support/crypto.h"
@@ -40,6 +42,13 @@ void add_key(ApiKeys& keys, const detail::YamlField& entry) {
 const ApiKeys::Grants* ApiKeys::find(std::string_view key) const {
   const auto found = table.find(detail::sha256(key));
   return found == table.end() ? nullptr : &found->second;
+}
+
+bool ApiKeys::grants(std::string_view attribute) const {
+  return std::ranges::any_of(table, [&](const auto& entry) {
+    return attribute == "api_key" ||
+           std::ranges::count(entry.second, attribute, &Grants::value_type::first) > 0;
+  });
 }
 
 ApiKeys read_api_keys(const detail::YamlField& section) {

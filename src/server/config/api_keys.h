@@ -8,6 +8,9 @@ namespace sluice::server {
 
 /// Where model APIs and most others take a key.
 inline constexpr detail::Words<3> kKeyHeaders = {"Authorization", "X-Api-Key", "Api-Key"};
+/// Google's SDKs use this one. A client may also send it for the upstream, beside a key for Sluice,
+/// so it counts only where the others are absent.
+inline constexpr std::string_view kGoogleKeyHeader = "X-Goog-Api-Key";
 
 struct ApiKeys {
   using Grants = std::vector<std::pair<std::string, std::string>>;
@@ -18,6 +21,8 @@ struct ApiKeys {
   absl::flat_hash_map<std::string, Grants> table;
 
   [[nodiscard]] const Grants* find(std::string_view key) const;
+  /// Whether any key gives requests this attribute.
+  [[nodiscard]] bool grants(std::string_view attribute) const;
 };
 
 ApiKeys read_api_keys(const detail::YamlField& section);

@@ -1,12 +1,10 @@
 #include "server/config/config.h"
 
-#include <absl/strings/numbers.h>
-#include <fmt/format.h>
 #include <re2/re2.h>
 
-#include "rules/scalars.h"
 #include "rules/yaml_file.h"
 #include "server/config/jwt.h"
+#include "server/config/proxy_warnings.h"
 #include "server/config/rule_sources.h"
 
 namespace sluice::server {
@@ -14,18 +12,6 @@ namespace {
 
 using detail::Words;
 using detail::YamlField;
-
-std::int64_t read_between(const YamlField& field, std::int64_t least, std::int64_t most) {
-  const std::int64_t value = field.parsed(detail::parse_amount);
-  if (value < least || value > most) field.fail(fmt::format("must be from {} to {}", least, most));
-  return value;
-}
-
-double read_ratio(const YamlField& field) {
-  double value = 0;
-  if (absl::SimpleAtod(field.text(), &value) && value >= 0.1 && value <= 100) return value;
-  field.fail("must be a number from 0.1 to 100, like 3.5");
-}
 
 DenialStyle read_denial(const YamlField& section) {
   DenialStyle style;
@@ -43,26 +29,6 @@ DenialStyle read_denial(const YamlField& section) {
   return style;
 }
 
-ProxyPolicy read_proxy(const YamlField& section) {
-  constexpr std::int64_t kMostTokens = 1'000'000'000;
-  ProxyPolicy policy;
-  for (const auto& [name, value] : section.fields(
-           Words<8>{"models", "ask_for_usage", "file_tokens", "max_wait", "ascii_per_token",
-                    "tokens_per_character", "media_tokens", "default_output_tokens"})) {
-    if (name == "models") policy.models = value.parsed(detail::parse_flag);
-    if (name == "ask_for_usage") policy.ask_for_usage = value.parsed(detail::parse_flag);
-    if (name == "file_tokens") policy.file_tokens = read_between(value, 0, kMostTokens);
-    if (name == "max_wait") policy.max_wait = value.parsed(detail::parse_duration);
-    if (policy.max_wait > std::chrono::hours(1)) value.fail("must be at most 1h");
-    if (name == "ascii_per_token") policy.ascii_per_token = read_ratio(value);
-    if (name == "tokens_per_character") policy.tokens_per_character = read_ratio(value);
-    if (name == "media_tokens") policy.media_tokens = read_between(value, 0, kMostTokens);
-    if (name == "default_output_tokens")
-      policy.default_output_tokens = read_between(value, 0, kMostTokens);
-  }
-  return policy;
-}
-
 /// A client must not be able to state what only its credential should prove.
 void check_sources(const Config& config, const YamlField& root) {
   for (const AttributeSource& source : config.sources) {
@@ -71,18 +37,47 @@ void check_sources(const Config& config, const YamlField& root) {
       if (!config.jwt) root.fail_below(field, "is a claim, so the file needs a jwt section");
       continue;
     }
-    const auto grants_it = [&](const auto& entry) {
-      return source.attribute == "api_key" ||
-             std::ranges::count(entry.second, source.attribute,
-                                &ApiKeys::Grants::value_type::first) > 0;
-    };
-    if (config.api_keys && std::ranges::any_of(config.api_keys->table, grants_it)) {
+    if (config.api_keys && config.api_keys->grants(source.attribute)) {
       root.fail_below(field, "also comes from api_keys, and a client could forge it; rename one");
     }
   }
 }
 
+void read_proxy_sections(Config& config, const YamlField::Named& sections,
+                         const std::optional<std::filesystem::path>& key_folder) {
+  detail::RegexPool regexes(detail::RegexPool::Cost::capped);
+  for (const auto& [name, section] : sections) {
+    if (section.is_null() || (name != "proxy" && name != "prices" && name != "upstreams")) continue;
+    config.is_for_proxy = true;
+    if (name == "proxy") config.proxy = read_proxy(section);
+    if (name == "prices") config.prices = read_prices(section, regexes);
+    if (name != "upstreams") continue;
+    config.upstreams = read_upstreams(section, regexes, key_folder);
+    if (config.declares(kUpstreamAttribute))
+      section.fail("sets the attribute \"upstream\", which the file declares too; rename that one");
+  }
+}
+
+void note_what_is_used(Config& config) {
+  const auto add = [&](const When& when) {
+    for (const detail::ConditionSpec& condition : when.specs)
+      config.attributes_used.insert(condition.attribute);
+  };
+  for (const PriceEntry& entry : config.prices) add(entry.when);
+  for (const UpstreamPtr& upstream : config.upstreams.entries) add(*upstream->when);
+  for (const detail::CompiledRule& rule : config.compiled->rules()) {
+    config.attributes_used.merge(attributes_of(rule.spec()));
+    config.watches_models = config.watches_models || is_model_unit(rule.spec().unit);
+  }
+  config.watches_models = config.watches_models || config.attributes_used.contains("model");
+}
+
 }  // namespace
+
+bool Config::declares(std::string_view attribute) const {
+  return std::ranges::count(sources, attribute, &AttributeSource::attribute) > 0 ||
+         (api_keys && api_keys->grants(attribute));
+}
 
 ConfigPtr load_config(const std::filesystem::path& file) {
   return parse_config(detail::read_small_file(file), file, Credentials::read);
@@ -97,9 +92,8 @@ ConfigPtr parse_config(std::string_view yaml, const std::filesystem::path& file,
   config->rules = std::move(rules.rules);
   config->compiled = std::move(rules.compiled);
   config->warnings = std::move(rules.warnings);
-  for (const detail::CompiledRule& rule : config->compiled->rules())
-    config->attributes_used.merge(attributes_of(rule.spec()));
-  for (const auto& [name, section] : root.fields(detail::kSections)) {
+  const YamlField::Named sections = root.fields(detail::kSections);
+  for (const auto& [name, section] : sections) {
     // An empty list of keys must not open the door.
     if (name == "api_keys" || name == "jwt" ? credentials == Credentials::skip : section.is_null())
       continue;
@@ -110,11 +104,16 @@ ConfigPtr parse_config(std::string_view yaml, const std::filesystem::path& file,
     if (name == "ipv6_prefix")
       config->ipv6_prefix = static_cast<int>(read_between(section, 1, 128));
     if (name == "denial") config->denial = read_denial(section);
-    if (name == "proxy") config->proxy = read_proxy(section);
   }
+  read_proxy_sections(
+      *config, sections,
+      credentials == Credentials::read ? std::optional(file.parent_path()) : std::nullopt);
+  note_what_is_used(*config);
   if (credentials == Credentials::read) check_sources(*config, root);
   check_rule_sources(*config, root);
-  if (config->jwt) config->key_files = config->jwt->key_files;
+  config->proxy_warnings = find_proxy_warnings(*config, rules.places);
+  config->key_files = config->upstreams.key_files;
+  if (config->jwt) std::ranges::copy(config->jwt->key_files, std::back_inserter(config->key_files));
   config->requires_credential =
       (config->jwt && config->jwt->required) || (config->api_keys && config->api_keys->required);
   return config;

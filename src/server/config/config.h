@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -8,7 +7,10 @@
 
 #include "rules/rule_set.h"
 #include "server/config/api_keys.h"
+#include "server/config/prices.h"
+#include "server/config/proxy_policy.h"
 #include "server/config/sources.h"
+#include "server/config/upstreams.h"
 #include "sluice/rule.h"
 
 namespace sluice::server {
@@ -22,37 +24,36 @@ struct DenialStyle {
   std::string content_type = "text/plain; charset=utf-8";
 };
 
-struct ProxyPolicy {
-  /// False passes every path through, for an upstream that is no model API.
-  bool models = true;
-  bool ask_for_usage = true;
-  std::chrono::milliseconds max_wait{0};
-  double ascii_per_token = 4;
-  double tokens_per_character = 1;
-  std::int64_t media_tokens = 1000;
-  std::int64_t file_tokens = 20'000;
-  std::int64_t default_output_tokens = 1024;
-};
-
 /// A whole rules file, as the server reads it.
 struct Config {
   std::vector<Rule> rules;
   detail::RuleSetPtr compiled = std::make_shared<const detail::RuleSet>();
   /// Each starts with its file and line.
   std::vector<std::string> warnings;
+  /// The same for what matters only to the proxy.
+  std::vector<std::string> proxy_warnings;
+  /// Whether the file has a section that only the proxy reads.
+  bool is_for_proxy = false;
   std::vector<AttributeSource> sources;
   std::optional<ApiKeys> api_keys;
   std::shared_ptr<const JwtPolicy> jwt;
   int ipv6_prefix = 64;
   DenialStyle denial;
   ProxyPolicy proxy;
+  std::vector<PriceEntry> prices;
+  UpstreamList upstreams;
   /// The other files that it was read from.
   std::vector<std::filesystem::path> key_files;
 
   /// Whether a request without a credential is refused.
   bool requires_credential = false;
-  /// Those that the rules read.
+  /// Those that the rules, prices and upstreams read.
   std::set<std::string> attributes_used;
+  /// Whether anything in the file depends on a call's model or usage.
+  bool watches_models = false;
+
+  /// Whether the file itself gives requests this attribute.
+  [[nodiscard]] bool declares(std::string_view attribute) const;
 };
 using ConfigPtr = std::shared_ptr<const Config>;
 

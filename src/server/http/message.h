@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "rules/network.h"
+#include "server/http/body_claim.h"
 #include "server/http/head.h"
 
 namespace boost::asio {
@@ -48,12 +49,6 @@ class Refusal : public std::runtime_error {
 
   int status;
   std::string field;
-};
-
-/// A request's body. It counts against the server's memory for bodies while `claim` lives.
-struct HeldBody {
-  std::string bytes;
-  std::shared_ptr<void> claim;
 };
 
 /// The start of a response whose body follows in pieces.

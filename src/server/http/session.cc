@@ -27,8 +27,6 @@ constexpr std::size_t kMaxUnparsedBytes = 2 * kMaxHeaderBytes;
 // Small, because ten thousand held connections each have one.
 constexpr std::size_t kUsualRead = 2048;
 constexpr std::size_t kLargeRead = 65'536;
-/// For all bodies larger than kLargeRead together.
-constexpr std::size_t kBodyMemory = std::size_t{1} << 30;
 /// To receive one request, or to take one response. A body earns a second for every 16 KiB.
 constexpr Micros kTransferTimeout = 10 * kSecond;
 constexpr Micros kTimePerBodyByte = kSecond / 16'384;
@@ -39,20 +37,6 @@ constexpr Micros kDrainGrace = 200 * kMillisecond;
 // How long a refused connection has to send its head.
 constexpr Micros kRefusalWait = kSecond;
 constexpr Micros kNoDeadline = INT64_MAX;
-
-class BodyClaim {
- public:
-  ~BodyClaim() { claimed -= bytes_; }
-
-  bool grow_to(std::size_t bytes) {
-    const std::size_t more = bytes - std::exchange(bytes_, bytes);
-    return (claimed += more) <= kBodyMemory;
-  }
-
- private:
-  static inline std::atomic<std::size_t> claimed = 0;
-  std::size_t bytes_ = 0;
-};
 
 detail::IpAddress peer_of(const Socket& socket) {
   error_code gone;
@@ -262,10 +246,10 @@ class HttpSession final : public Session,
         break;
     }
     if (refused_ && parser_.has_head()) return all_connections_in_use();
-    if (parser_.body.size() <= kLargeRead) return std::nullopt;
+    if (parser_.body.size() <= BodyClaim::kFreeBytes) return std::nullopt;
     if (!claim_) claim_ = std::make_shared<BodyClaim>();
     if (claim_->grow_to(parser_.body.size())) return std::nullopt;
-    return Refusal(503, "too many large requests are under way");
+    return Refusal(503, BodyClaim::kRefusal);
   }
 
   bool passes_screen() {

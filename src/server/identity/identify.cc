@@ -47,11 +47,16 @@ void drop(HeaderValues& values, std::optional<std::string_view> unwanted) {
 /// The other headers may hold a JWT, or a credential of the application's own.
 std::optional<std::string_view> find_key(const Head& head, const ApiKeys& keys,
                                          std::optional<std::string_view> token) {
+  const auto is_known = [&](std::string_view value) { return keys.find(value) != nullptr; };
   HeaderValues given = credentials_in(head, keys.headers);
+  if (given.empty() && keys.headers.size() > 1) {
+    given = credentials_in(head, std::array{kGoogleKeyHeader});
+    // Where a request can pass without a known key, an unknown one here is the upstream's business.
+    if ((token || !keys.required) && std::ranges::none_of(given, is_known)) return std::nullopt;
+  }
   if (given.size() > 1) {
     HeaderValues known;
-    std::ranges::copy_if(given, std::back_inserter(known),
-                         [&](std::string_view value) { return keys.find(value) != nullptr; });
+    std::ranges::copy_if(given, std::back_inserter(known), is_known);
     if (!known.empty()) return only_value(known, "the credential");
     drop(given, token);
   }
@@ -159,7 +164,11 @@ std::string_view without_bearer(std::string_view value) {
   return bearer ? trimmed(value.substr(kScheme)) : value;
 }
 
-HeaderValues presented_keys(const Head& head) { return credentials_in(head, kKeyHeaders); }
+HeaderValues presented_keys(const Head& head) {
+  HeaderValues found = credentials_in(head, kKeyHeaders);
+  std::ranges::copy(credentials_in(head, std::array{kGoogleKeyHeader}), std::back_inserter(found));
+  return found;
+}
 
 std::optional<std::string_view> presented_key(const Head& head, const Config& config) {
   HeaderValues found = presented_keys(head);

@@ -4,6 +4,7 @@
 #include <absl/strings/str_replace.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "server/http/head.h"
 
@@ -89,6 +90,16 @@ std::vector<std::string> query_values(std::string_view target, std::string_view 
     if (form_decoded(take_until(pair, '=')) == name) values.push_back(form_decoded(pair));
   }
   return values;
+}
+
+std::string without_parameter(std::string_view target, std::string_view name) {
+  std::string kept(take_until(target, '?'));
+  for (char separator = '?'; !target.empty();) {
+    const std::string_view pair = take_until(target, '&');
+    if (form_decoded(pair.substr(0, pair.find('='))) != name)
+      kept.append(1, std::exchange(separator, '&')).append(pair);
+  }
+  return kept;
 }
 
 std::vector<std::string> query_names(std::string_view target) {

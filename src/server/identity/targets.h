@@ -24,4 +24,7 @@ std::vector<std::string> query_values(std::string_view target, std::string_view 
 /// The decoded names of all the query's parameters.
 std::vector<std::string> query_names(std::string_view target);
 
+/// The target without the query parameters of that name.
+std::string without_parameter(std::string_view target, std::string_view name);
+
 }  // namespace sluice::server

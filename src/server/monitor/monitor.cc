@@ -50,7 +50,16 @@ Monitor::Monitor()
       bans_(gauge("sluice_bans", "Bans that this instance knows.")),
       lost_log_lines_(counter("sluice_log_lines_lost_total",
                               "Lines dropped because the log was not read in time.")
-                          .Add({})) {
+                          .Add({})),
+      failovers_(counter("sluice_upstream_failovers_total",
+                         "Calls that went to a second upstream after the first refused them.")
+                     .Add({})),
+      unmetered_(counter("sluice_unmetered_calls_total",
+                         "Calls under a token or money rule whose usage or price was not known.")
+                     .Add({})),
+      lost_usage_lines_(counter("sluice_usage_log_dropped_total",
+                                "Lines that could not be written to the usage log.")
+                            .Add({})) {
   Counters& requests = counter("sluice_requests_total", "Requests decided, by reason.");
   for (int reason = 0; reason <= static_cast<int>(Reason::blocked); ++reason) {
     requests_.push_back(
@@ -135,8 +144,18 @@ void Monitor::count_rule(const detail::Check& check, const LimitStatus& limit,
   }
 }
 
-void Monitor::on_upstream_reply(int status) {
-  upstream_replies_.Add({{"status", status == 0 ? "none" : fmt::to_string(status)}}).Increment();
+void Monitor::on_upstream_reply(const std::string& upstream, int status) {
+  prometheus::Labels labels = {{"status", status == 0 ? "none" : fmt::to_string(status)}};
+  if (!upstream.empty()) labels.emplace("upstream", upstream);
+  upstream_replies_.Add(labels).Increment();
+}
+
+void Monitor::on_unmetered(std::string_view path, std::string_view cause) {
+  unmetered_.Increment();
+  if (const std::int64_t count = unmetered_sampler_.count(); count > 0) {
+    log(LogLevel::warning, "a call went unmetered",
+        {{"path", path}, {"cause", cause}, {"stands_for", fmt::to_string(count)}});
+  }
 }
 
 void Monitor::on_reload(const std::string& flag, const std::string& error) {

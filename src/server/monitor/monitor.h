@@ -34,8 +34,14 @@ class Monitor final : public detail::Observer {
   void on_decision(const detail::Checks& checks, const Decision& decision,
                    detail::Micros latency) override;
   void on_batch(std::size_t calls) override { batch_size_.Observe(static_cast<double>(calls)); }
-  /// 0 stands for a call that got no reply.
-  void on_upstream_reply(int status);
+  /// 0 stands for a call that got no reply. The upstream of --upstream has no name.
+  void on_upstream_reply(const std::string& upstream, int status);
+  void on_failover() { failovers_.Increment(); }
+  /// A call under a token or money rule was charged less than it may have used.
+  void on_unmetered(std::string_view path, std::string_view cause);
+  void on_usage_lines_dropped(std::size_t lines) {
+    lost_usage_lines_.Increment(static_cast<double>(lines));
+  }
   /// `error` is empty if the reload worked.
   void on_reload(const std::string& flag, const std::string& error);
 
@@ -84,12 +90,16 @@ class Monitor final : public detail::Observer {
   prometheus::Gauge& overrides_;
   prometheus::Gauge& bans_;
   prometheus::Counter& lost_log_lines_;
+  prometheus::Counter& failovers_;
+  prometheus::Counter& unmetered_;
+  prometheus::Counter& lost_usage_lines_;
 
   mutable std::shared_mutex mutex_;
   absl::node_hash_map<std::string, RuleCounters> rules_;
   std::map<std::string, std::string> reload_errors_;
   LogSampler denial_sampler_;
   LogSampler shadow_sampler_;
+  LogSampler unmetered_sampler_;
 };
 
 }  // namespace sluice::server

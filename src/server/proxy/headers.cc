@@ -7,7 +7,7 @@
 
 #include "server/config/jwt.h"
 #include "server/identity/addresses.h"
-#include "server/proxy/provider_errors.h"
+#include "server/identity/targets.h"
 
 namespace sluice::server {
 namespace {
@@ -33,19 +33,18 @@ void copy_end_to_end(std::string& out, const Head& head, HeaderNames dropped) {
   });
 }
 
-void swap_in_key(std::string& out, HeaderNames& dropped, const Head& head, const std::string& key,
-                 const Config& config) {
+void swap_in_key(std::string& out, HeaderNames& dropped, const ProxiedCall& call,
+                 const Upstream& upstream) {
+  const Config& config = *call.config;
+  const std::string_view header = key_header_for(upstream, call.provider, call.exchange->head());
   dropped.insert(dropped.end(), kKeyHeaders.begin(), kKeyHeaders.end());
+  dropped.insert(dropped.end(), {kGoogleKeyHeader, header});
   if (config.api_keys)
     dropped.insert(dropped.end(), config.api_keys->headers.begin(), config.api_keys->headers.end());
   if (config.jwt) dropped.emplace_back(config.jwt->header);
-  if (is_for_anthropic(head)) {
-    append_header(out, "X-Api-Key", key);
-  } else if (head.find("Api-Key")) {
-    append_header(out, "Api-Key", key);
-  } else {
-    append_header(out, "Authorization", "Bearer " + key);
-  }
+  append_header(
+      out, header,
+      equal_ignoring_case(header, "Authorization") ? "Bearer " + upstream.key : upstream.key);
 }
 
 void add_forwarded(std::string& out, HeaderNames& dropped, const Exchange& exchange) {
@@ -59,29 +58,46 @@ void add_forwarded(std::string& out, HeaderNames& dropped, const Exchange& excha
 
 }  // namespace
 
-std::string upstream_head(const Exchange& exchange, const Upstream& upstream, const Config& config,
-                          bool model_call, std::size_t body_bytes) {
-  const Head& head = exchange.head();
-  std::string out = fmt::format("{} {}{} HTTP/1.1\r\nHost: {}\r\n", head.method(),
-                                upstream.base_path, head.target(), upstream.authority);
+std::string_view key_header_for(const Upstream& upstream, Provider client, const Head& request) {
+  if (!upstream.key_header.empty()) return upstream.key_header;
+  const auto has = [&](std::string_view name) { return !request.find(name).value_or("").empty(); };
+  if (client == Provider::anthropic) {
+    // Compatible servers take a bearer token. Anthropic's own may take that only for OAuth.
+    const bool follows_client = has("Authorization") && !has("X-Api-Key") &&
+                                !equal_ignoring_case(upstream.url.host, "api.anthropic.com");
+    return follows_client ? "Authorization" : "X-Api-Key";
+  }
+  if (has("Api-Key")) return "Api-Key";
+  if (client == Provider::google && has(kGoogleKeyHeader)) return kGoogleKeyHeader;
+  if (has("Authorization")) return "Authorization";
+  return client == Provider::google || has(kGoogleKeyHeader) ? kGoogleKeyHeader : "Authorization";
+}
+
+std::string upstream_head(const ProxiedCall& call, const Upstream& upstream) {
+  const Head& head = call.exchange->head();
+  const bool hides_query_key = !upstream.key.empty() && call.provider == Provider::google;
+  std::string out = fmt::format(
+      "{} {}{} HTTP/1.1\r\nHost: {}\r\n", head.method(), upstream.url.base_path,
+      hides_query_key ? without_parameter(head.target(), "key") : std::string(head.target()),
+      upstream.url.authority);
   HeaderNames dropped = {"Host", "Expect", "Sluice-Token"};
-  if (!upstream.key.empty()) swap_in_key(out, dropped, head, upstream.key, config);
-  if (model_call) {
+  if (!upstream.key.empty()) swap_in_key(out, dropped, call, upstream);
+  if (call.route) {
     // Otherwise a client could pick a coding in which its usage cannot be read.
     dropped.emplace_back("Accept-Encoding");
     append_header(out, "Accept-Encoding", "identity");
-  } else {
-    add_forwarded(out, dropped, exchange);
   }
+  if (!call.is_model_call()) add_forwarded(out, dropped, *call.exchange);
+  if (call.decompressed) dropped.emplace_back("Content-Encoding");
   if (head.find("Content-Length") || head.find("Transfer-Encoding"))
-    append_header(out, "Content-Length", fmt::to_string(body_bytes));
+    append_header(out, "Content-Length", fmt::to_string(call.body->bytes.size()));
   copy_end_to_end(out, head, std::move(dropped));
   return out + "\r\n";
 }
 
-std::string client_headers(const Head& reply, bool decoded) {
+std::string client_headers(const Head& reply, std::vector<std::string_view> dropped) {
   std::string out;
-  copy_end_to_end(out, reply, decoded ? HeaderNames{"Content-Encoding"} : HeaderNames());
+  copy_end_to_end(out, reply, std::move(dropped));
   return out;
 }
 

@@ -1,20 +1,21 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "server/config/config.h"
-#include "server/http/message.h"
-#include "server/proxy/upstream.h"
+#include "server/proxy/proxied_call.h"
 
 namespace sluice::server {
 
 // Which headers cross the proxy.
 
 /// The request line and headers for the upstream, with the empty line.
-std::string upstream_head(const Exchange& exchange, const Upstream& upstream, const Config& config,
-                          bool model_call, std::size_t body_bytes);
+std::string upstream_head(const ProxiedCall& call, const Upstream& upstream);
 
-/// Whole lines for the client. `decoded` leaves out the body's coding.
-std::string client_headers(const Head& reply, bool decoded);
+/// Whole lines for the client, without the headers in `dropped`.
+std::string client_headers(const Head& reply, std::vector<std::string_view> dropped);
+
+/// The header in which the upstream gets its key.
+std::string_view key_header_for(const Upstream& upstream, Provider client, const Head& request);
 
 }  // namespace sluice::server

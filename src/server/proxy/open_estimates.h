@@ -7,18 +7,21 @@
 #include <string>
 #include <vector>
 
-#include "algorithms/arithmetic.h"
+#include "rules/check.h"
+#include "server/config/proxy_policy.h"
 
 namespace sluice::server {
 
-/// The tokens that this instance's calls hold on each counter, and may yet give back. Thread-safe.
+/// The tokens and money that this instance's calls hold on each counter, and may yet give back.
+/// Thread-safe.
 class OpenEstimates {
  public:
-  /// A key and a cost for each of a call's rules. The key is empty unless the rule counts tokens.
-  using Claims = std::vector<std::pair<std::string, detail::Amount>>;
-
-  /// They count while the result lives.
-  [[nodiscard]] std::shared_ptr<void> hold(Claims claims) const {
+  /// The checks' costs count while the result lives.
+  [[nodiscard]] std::shared_ptr<void> hold(const detail::Checks& checks) const {
+    Claims claims;
+    for (const detail::Check& check : checks) {
+      if (is_model_unit(check.label.unit)) claims.emplace_back(check.key, check.claim.cost);
+    }
     state_->add(claims, 1);
     return {nullptr, [state = state_, claims = std::move(claims)](void* /*nothing*/) {
               state->add(claims, -1);
@@ -31,6 +34,8 @@ class OpenEstimates {
   }
 
  private:
+  using Claims = std::vector<std::pair<std::string, detail::Amount>>;
+
   struct State {
     std::mutex mutex;
     absl::flat_hash_map<std::string, detail::Wide> held;
@@ -38,7 +43,6 @@ class OpenEstimates {
     void add(const Claims& claims, int sign) {
       const std::scoped_lock lock(mutex);
       for (const auto& [key, cost] : claims) {
-        if (key.empty()) continue;
         detail::Wide& total = held[key];
         total += detail::Wide{sign} * cost;
         if (total == 0) held.erase(key);

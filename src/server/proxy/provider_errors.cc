@@ -1,13 +1,18 @@
 #include "server/proxy/provider_errors.h"
 
+#include <absl/time/clock.h>
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 
+#include "rules/spec.h"
 #include "server/common/bans.h"
 #include "server/common/limit_headers.h"
+#include "server/config/api_keys.h"
 #include "server/identity/targets.h"
-#include "server/proxy/model_request.h"
+#include "server/models/routes.h"
+#include "server/proxy/quota_headers.h"
 #include "support/text.h"
 #include "wire/replies.h"
 
@@ -15,7 +20,7 @@ namespace sluice::server {
 namespace {
 
 /// Told to wait longer, an SDK either retries early or hangs for all that time.
-constexpr std::chrono::minutes kLongestBlockToSitOut{1};
+constexpr std::chrono::minutes kLongestWaitToSitOut{1};
 
 std::string_view anthropic_type(int status) {
   switch (status) {
@@ -23,6 +28,8 @@ std::string_view anthropic_type(int status) {
       return "authentication_error";
     case 403:
       return "permission_error";
+    case 404:
+      return "not_found_error";
     case 413:
       return "request_too_large";
     case 429:
@@ -34,25 +41,64 @@ std::string_view anthropic_type(int status) {
   }
 }
 
-/// `spent` is "requests" or "tokens" for a 429.
-Response provider_error(const Refusal& refusal, const Head& request, std::string_view spent) {
-  const int status = refusal.status;
-  const std::string message = wire::json_string(refusal.what());
-  if (is_for_anthropic(request)) {
-    return {.status = status,
-            .body = fmt::format(R"({{"type":"error","error":{{"type":"{}","message":{}}}}})",
-                                anthropic_type(status), message)};
+std::string_view google_status(int status) {
+  switch (status) {
+    case 401:
+      return "UNAUTHENTICATED";
+    case 403:
+      return "PERMISSION_DENIED";
+    case 404:
+      return "NOT_FOUND";
+    case 429:
+      return "RESOURCE_EXHAUSTED";
+    case 504:
+      return "DEADLINE_EXCEEDED";
+    default:
+      return status < 500 ? "INVALID_ARGUMENT" : "UNAVAILABLE";
   }
-  std::string_view type = status < 500 ? "invalid_request_error" : "server_error";
-  std::string_view code = status == 401 ? R"("invalid_api_key")" : "null";
-  if (status == 429) {
+}
+
+std::string openai_error(const Refusal& refusal, const std::string& message,
+                         std::string_view spent) {
+  std::string_view type = refusal.status < 500 ? "invalid_request_error" : "server_error";
+  std::string_view code = refusal.status == 401 ? R"("invalid_api_key")" : "null";
+  if (refusal.status == 429) {
     type = spent;
     code = R"("rate_limit_exceeded")";
   }
-  return {.status = status,
-          .body = fmt::format(
-              R"({{"error":{{"message":{},"type":"{}","param":{},"code":{}}}}})", message, type,
-              refusal.field.empty() ? "null" : wire::json_string(refusal.field), code)};
+  return fmt::format(R"({{"error":{{"message":{},"type":"{}","param":{},"code":{}}}}})", message,
+                     type, refusal.field.empty() ? "null" : wire::json_string(refusal.field), code);
+}
+
+/// `spent` is "requests" or "tokens" for a 429.
+Response provider_error(const Refusal& refusal, const Head& request, std::string_view spent) {
+  Response response{.status = refusal.status};
+  const std::string message = wire::json_string(refusal.what());
+  switch (provider_of(request)) {
+    case Provider::openai:
+      response.body = openai_error(refusal, message, spent);
+      break;
+    case Provider::anthropic:
+      response.body = fmt::format(R"({{"type":"error","error":{{"type":"{}","message":{}}}}})",
+                                  anthropic_type(refusal.status), message);
+      break;
+    case Provider::google:
+      response.body = fmt::format(R"({{"error":{{"code":{},"message":{},"status":"{}"}}}})",
+                                  refusal.status, message, google_status(refusal.status));
+      break;
+    case Provider::ollama:
+      response.body = fmt::format(R"({{"error":{}}})", message);
+      break;
+  }
+  return response;
+}
+
+/// Like "100 tokens", or "a budget of 2.50".
+std::string size_of(const LimitStatus& limit) {
+  if (limit.unit() != detail::kMoney) return fmt::format("{} {}", limit.limit(), limit.unit());
+  std::string fraction = fmt::format("{:06}", limit.limit() % detail::kMillionths);
+  while (fraction.size() > 2 && fraction.ends_with('0')) fraction.pop_back();
+  return fmt::format("a budget of {}.{}", limit.limit() / detail::kMillionths, fraction);
 }
 
 Response denial_body(const Decision& decision, const Head& request) {
@@ -69,8 +115,8 @@ Response denial_body(const Decision& decision, const Head& request) {
   if (limit == decision.limits().end())
     return provider_error({status, "too many requests are waiting"}, request, "requests");
   const std::string rule =
-      fmt::format("{} ({} {})", detail::in_quotes(limit->name()), limit->limit(), limit->unit());
-  const bool of_tokens = limit->unit().ends_with("tokens");
+      fmt::format("{} ({})", detail::in_quotes(limit->name()), size_of(*limit));
+  const bool of_tokens = limit->unit().ends_with("tokens") || limit->unit() == detail::kMoney;
   const char* const advice =
       of_tokens && limit->limit() > 0 ? "; shorten the prompt or lower the output cap" : "";
   const char* const cause =
@@ -83,9 +129,15 @@ Response denial_body(const Decision& decision, const Head& request) {
 
 }  // namespace
 
-bool is_for_anthropic(const Head& request) {
-  return request.find("Anthropic-Version") ||
-         model_api_of("POST", normal_path(request.target())) == ModelApi::messages;
+Provider provider_of(const Head& request) {
+  if (request.find("Anthropic-Version")) return Provider::anthropic;
+  const std::optional<ModelRoute> route = find_model_route(normal_path(request.target()));
+  if (route && route->is_known) return route->api->provider;
+  static const RE2 google_path(R"(^/(upload/)?v1(beta|alpha)\d*/|/models/[^?]+:\w+(\?|$))");
+  const bool is_google =
+      request.find(kGoogleKeyHeader) || request.find("X-Goog-Api-Client") ||
+      (!request.find("Authorization") && RE2::PartialMatch(request.target(), google_path));
+  return is_google ? Provider::google : Provider::openai;
 }
 
 Response as_provider_error(const Refusal& refusal, const Head& request) {
@@ -97,6 +149,7 @@ Response as_provider_error(const Refusal& refusal, const Head& request) {
 Response provider_denial(const Decision& decision, const Head& request, bool legacy_headers) {
   Response response = denial_body(decision, request);
   add_limit_headers(response, decision, legacy_headers);
+  response.headers += quota_headers(decision, absl::Now(), provider_of(request), Head()).lines;
   if (decision.retryable()) {
     // One more, since an SDK's timer may fire up to a millisecond early.
     response.add_header(
@@ -104,8 +157,7 @@ Response provider_denial(const Decision& decision, const Head& request, bool leg
         fmt::to_string(
             std::chrono::ceil<std::chrono::milliseconds>(decision.retry_after()).count() + 1));
   }
-  if (!decision.retryable() ||
-      (decision.reason() == Reason::blocked && decision.retry_after() > kLongestBlockToSitOut))
+  if (!decision.retryable() || decision.retry_after() > kLongestWaitToSitOut)
     response.add_header("x-should-retry", "false");
   return response;
 }

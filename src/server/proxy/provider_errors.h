@@ -1,13 +1,15 @@
 #pragma once
 
 #include "server/http/message.h"
+#include "server/models/model_api.h"
 #include "sluice/decision.h"
 
 namespace sluice::server {
 
-// Errors in the shape of Anthropic's API for requests that look like its own, and else of OpenAI's.
+// Errors in the shape that the client's SDK expects.
 
-bool is_for_anthropic(const Head& request);
+/// OpenAI, unless the request looks like another's.
+Provider provider_of(const Head& request);
 
 /// A RefusalStyle.
 Response as_provider_error(const Refusal& refusal, const Head& request);

@@ -1,27 +1,18 @@
 #include "server/proxy/pushback.h"
 
-#include <absl/strings/numbers.h>
-#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <array>
-#include <cmath>
+
+#include "server/proxy/quota_headers.h"
 
 namespace sluice::server {
 namespace {
 
 using detail::Pushback;
 
-std::optional<double> number_in(const Head& reply, const std::string& header) {
-  double number = 0;
-  const bool is_number = absl::SimpleAtod(std::string(reply.find(header).value_or("")), &number);
-  // Some gateways send -1 for a quota that they do not know.
-  return is_number && std::isfinite(number) && number >= 0 ? std::optional(number) : std::nullopt;
-}
-
 /// Takes seconds, a duration such as 6m0s, an RFC 3339 time or an HTTP date.
-absl::Duration wait_in(const Head& reply, const std::string& header, absl::Time now) {
+absl::Duration wait_in(const Head& reply, std::string_view header, absl::Time now) {
   constexpr const char* kHttpDate = "%a, %d %b %Y %H:%M:%S GMT";
   if (const std::optional<double> seconds = number_in(reply, header))
     return absl::Seconds(*seconds);
@@ -48,17 +39,13 @@ bool is_beyond_waiting(const Head& reply, std::string_view body) {
   return reply.find("x-should-retry") == "false" || RE2::PartialMatch(body, causes);
 }
 
-/// For one of a provider's quotas. `headers` has a place for "limit", "remaining" or "reset".
-Pushback pushback_of_quota(const Head& reply, std::string_view headers, absl::Time now) {
+Pushback pushback_of_quota(const Head& reply, const ProviderQuota& quota, absl::Time now) {
   constexpr double kLow = 0.05;
-  const auto header = [&](std::string_view figure) {
-    return fmt::format(fmt::runtime(headers), figure);
-  };
-  const std::optional<double> remaining = number_in(reply, header("remaining"));
-  const std::optional<double> limit = number_in(reply, header("limit"));
+  const std::optional<double> remaining = number_in(reply, quota.remaining);
+  const std::optional<double> limit = number_in(reply, quota.limit);
   if (!remaining || limit == 0.0 || *remaining > kLow * limit.value_or(0)) return {};
   // The reset is when the quota is whole again, and it refills steadily until then.
-  const absl::Duration reset = wait_in(reply, header("reset"), now);
+  const absl::Duration reset = wait_in(reply, quota.reset, now);
   // A daily quota that is nearly spent says nothing about the rate.
   if (*remaining > 0)
     return {.kind = reset > absl::Minutes(10) ? Pushback::Kind::none : Pushback::Kind::running_low};
@@ -67,13 +54,9 @@ Pushback pushback_of_quota(const Head& reply, std::string_view headers, absl::Ti
 }
 
 Pushback pushback_of_quotas(const Head& reply, absl::Time now) {
-  constexpr auto kQuotas = std::to_array<std::string_view>(
-      {"x-ratelimit-{}-requests", "x-ratelimit-{}-tokens", "anthropic-ratelimit-requests-{}",
-       "anthropic-ratelimit-tokens-{}", "anthropic-ratelimit-input-tokens-{}",
-       "anthropic-ratelimit-output-tokens-{}"});
   Pushback worst;
-  for (const std::string_view headers : kQuotas) {
-    const Pushback one = pushback_of_quota(reply, headers, now);
+  for (const ProviderQuota& quota : kProviderQuotas) {
+    const Pushback one = pushback_of_quota(reply, quota, now);
     worst = {.kind = std::max(worst.kind, one.kind), .pause = std::max(worst.pause, one.pause)};
   }
   return worst;

@@ -19,9 +19,15 @@ using Steady = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds kConnectTimeout{10'000};
 
 struct Link {
-  explicit Link(asio::io_context& context) : transport(Socket(context.get_executor())) {}
+  Link(asio::io_context& context, UpstreamUrl target)
+      : transport(Socket(context.get_executor())), url(std::move(target)) {}
+
+  [[nodiscard]] bool reaches(const UpstreamUrl& other) const {
+    return url.secure == other.secure && url.authority == other.authority;
+  }
 
   Transport transport;
+  UpstreamUrl url;
   std::vector<char> chunk = std::vector<char>(16'384);
   Steady::time_point idle_since;
 };
@@ -35,11 +41,12 @@ class LinkPool {
     return pool;
   }
 
-  LinkPtr take() {
+  LinkPtr take(const UpstreamUrl& url) {
     drop_stale();
-    while (!idle_.empty()) {
-      LinkPtr link = std::move(idle_.back());
-      idle_.pop_back();
+    for (auto place = idle_.end(); place != idle_.begin();) {
+      if (!(*--place)->reaches(url)) continue;
+      LinkPtr link = std::move(*place);
+      place = idle_.erase(place);
       // Anything to read on an idle connection is its end.
       char byte = 0;
       if (recv(link->transport.socket.native_handle(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 &&
@@ -67,8 +74,13 @@ class LinkPool {
 
 class PooledCall final : public UpstreamCall, public std::enable_shared_from_this<PooledCall> {
  public:
-  PooledCall(const Upstream& upstream, asio::io_context& context, UpstreamRequest request)
-      : upstream_(upstream), context_(context), timer_(context), request_(std::move(request)) {
+  PooledCall(UpstreamPtr upstream, const LinkSettings& settings, asio::io_context& context,
+             UpstreamRequest request)
+      : upstream_(std::move(upstream)),
+        settings_(settings),
+        context_(context),
+        timer_(context),
+        request_(std::move(request)) {
     restart_reply();
   }
 
@@ -78,7 +90,7 @@ class PooledCall final : public UpstreamCall, public std::enable_shared_from_thi
       read();
       return;
     }
-    link_ = LinkPool::of_this_thread().take();
+    link_ = LinkPool::of_this_thread().take(upstream_->url);
     may_repeat_ = link_ && request_.repeatable;
     link_ ? send() : connect();
   }
@@ -119,11 +131,11 @@ class PooledCall final : public UpstreamCall, public std::enable_shared_from_thi
   }
 
   void connect() {
-    link_ = std::make_shared<Link>(context_);
-    allow(std::min(kConnectTimeout, upstream_.timeout));
+    link_ = std::make_shared<Link>(context_, upstream_->url);
+    allow(std::min(kConnectTimeout, settings_.timeout));
     const auto resolver = std::make_shared<asio::ip::tcp::resolver>(context_);
     resolver->async_resolve(
-        upstream_.host, upstream_.port, asio::ip::tcp::resolver::numeric_service,
+        upstream_->url.host, upstream_->url.port, asio::ip::tcp::resolver::numeric_service,
         step([this, resolver](const error_code& error, const auto& found) {
           if (error) {
             fail_to_connect(error);
@@ -139,11 +151,11 @@ class PooledCall final : public UpstreamCall, public std::enable_shared_from_thi
   void on_connected() {
     error_code ignored;
     std::ignore = link_->transport.socket.set_option(asio::ip::tcp::no_delay(true), ignored);
-    if (!upstream_.tls) {
+    if (!upstream_->url.secure) {
       send();
       return;
     }
-    link_->transport.connect_tls(*upstream_.tls, upstream_.host,
+    link_->transport.connect_tls(*settings_.tls, upstream_->url.host,
                                  step([this](const error_code& error, std::size_t /*bytes*/) {
                                    error ? fail("TLS: " + error.message()) : send();
                                  }));
@@ -153,26 +165,24 @@ class PooledCall final : public UpstreamCall, public std::enable_shared_from_thi
   void send() {
     was_sent_ = true;
     written_ = false;
-    if (request_.body.bytes.size() <= link_->chunk.size())
-      request_.head += std::exchange(request_.body.bytes, {});
+    if (request_.body && request_.body->bytes.size() <= link_->chunk.size())
+      request_.head += std::exchange(request_.body, nullptr)->bytes;
     link_->transport.write(
         request_.head, step([this](const error_code& error, std::size_t /*bytes*/) {
           if (error) return;
-          written_ = request_.body.bytes.empty();
+          written_ = !request_.body;
           if (written_) return;
-          link_->transport.write(request_.body.bytes,
+          link_->transport.write(request_.body->bytes,
                                  step([this](const error_code& broken, std::size_t /*bytes*/) {
                                    written_ = !broken;
-                                   if (may_repeat_) return;
-                                   std::string().swap(request_.body.bytes);
-                                   request_.body.claim = nullptr;
+                                   if (!may_repeat_) request_.body = nullptr;
                                  }));
         }));
     read();
   }
 
   void read() {
-    allow(upstream_.timeout);
+    allow(settings_.timeout);
     link_->transport.read(asio::buffer(link_->chunk),
                           step([this](const error_code& error, std::size_t bytes) {
                             error ? on_closed(error) : on_bytes(bytes);
@@ -195,7 +205,7 @@ class PooledCall final : public UpstreamCall, public std::enable_shared_from_thi
       read();
     } else {
       if (reply_.done() && reply_.keep_alive() && written_ && input_.empty())
-        LinkPool::of_this_thread().put(std::move(link_), upstream_.idle_connections);
+        LinkPool::of_this_thread().put(std::move(link_), settings_.idle_connections);
       report();
     }
   }
@@ -237,7 +247,8 @@ class PooledCall final : public UpstreamCall, public std::enable_shared_from_thi
     if (link_) std::exchange(link_, nullptr)->transport.close();
   }
 
-  const Upstream& upstream_;
+  const UpstreamPtr upstream_;
+  const LinkSettings& settings_;
   asio::io_context& context_;
   asio::steady_timer timer_;
   Steady::time_point latest_ = Steady::time_point::max();
@@ -254,10 +265,10 @@ class PooledCall final : public UpstreamCall, public std::enable_shared_from_thi
 
 }  // namespace
 
-std::shared_ptr<UpstreamCall> make_upstream_call(const Upstream& upstream,
+std::shared_ptr<UpstreamCall> make_upstream_call(UpstreamPtr upstream, const LinkSettings& settings,
                                                  asio::io_context& context,
                                                  UpstreamRequest request) {
-  return std::make_shared<PooledCall>(upstream, context, std::move(request));
+  return std::make_shared<PooledCall>(std::move(upstream), settings, context, std::move(request));
 }
 
 }  // namespace sluice::server

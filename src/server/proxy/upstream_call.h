@@ -2,20 +2,31 @@
 
 #include <absl/functional/any_invocable.h>
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
 
+#include "server/config/upstreams.h"
 #include "server/http/message.h"
 #include "server/http/parser.h"
-#include "server/proxy/upstream.h"
+#include "server/http/tls.h"
 
 namespace sluice::server {
+
+/// What the connections to all upstreams have in common.
+struct LinkSettings {
+  TlsContextPtr tls;
+  /// The longest silence, before the reply or within it.
+  std::chrono::milliseconds timeout{0};
+  /// The most that each thread keeps for reuse.
+  std::size_t idle_connections = 0;
+};
 
 struct UpstreamRequest {
   /// The request line and the headers, with the empty line.
   std::string head;
-  HeldBody body;
+  std::shared_ptr<const HeldBody> body;
   /// Whether it may be sent again when a pooled connection turns out to be dead.
   bool repeatable = false;
   bool bodiless_reply = false;
@@ -48,7 +59,7 @@ class UpstreamCall {
   [[nodiscard]] virtual bool was_sent() const = 0;
 };
 
-std::shared_ptr<UpstreamCall> make_upstream_call(const Upstream& upstream,
+std::shared_ptr<UpstreamCall> make_upstream_call(UpstreamPtr upstream, const LinkSettings& settings,
                                                  boost::asio::io_context& context,
                                                  UpstreamRequest request);
 

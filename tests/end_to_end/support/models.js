@@ -1,6 +1,9 @@
 // An upstream that answers as OpenAI and Anthropic document it, and the proxy before it.
-import { serve, remaining } from "./http.js";
-import { startSluice } from "./processes.js";
+import assert from "node:assert/strict";
+import fs from "node:fs";
+
+import { ask, serve, remaining } from "./http.js";
+import { eventually, startSluice } from "./processes.js";
 
 export const WORDS = ["Hello", ", ", "世界", "!"];
 const TEXT = WORDS.join("");
@@ -95,4 +98,25 @@ export const proxyFlags = (url) => ["--proxy-listen", "127.0.0.1:0", "--upstream
 export async function charged(sluice) {
   const left = await remaining(sluice);
   return [left.tokens, left.input_tokens, left.output_tokens].map((amount) => BUDGET - amount);
+}
+
+/** What each matching rule has used, by its name. */
+export async function used(sluice, attributes = {}) {
+  const { json } = await ask(sluice.url, "/v1/peek", { body: { attributes } });
+  return Object.fromEntries(json.limits.map((limit) => [limit.name, limit.used]));
+}
+
+/** The lines of a usage log, once it has this many. */
+export async function usageLines(file, count) {
+  const read = () =>
+    (fs.existsSync(file) ? fs.readFileSync(file, "utf8") : "").split("\n").slice(0, -1);
+  await eventually(() => read().length >= count);
+  assert.equal(read().length, count);
+  return read().map((line) => JSON.parse(line));
+}
+
+/** The value of a metric, with its labels as they are written. */
+export async function metric(sluice, name) {
+  const lines = (await ask(sluice.url, "/metrics")).text.split("\n");
+  return Number(lines.find((line) => line.startsWith(`sluice_${name} `))?.split(" ")[1]);
 }

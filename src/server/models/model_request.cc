@@ -1,4 +1,4 @@
-#include "server/proxy/model_request.h"
+#include "server/models/model_request.h"
 
 #include <absl/strings/ascii.h>
 #include <re2/re2.h>
@@ -8,36 +8,36 @@
 #include <set>
 
 #include "rules/bounds.h"
-#include "rules/yaml_field.h"
 #include "server/http/message.h"
-#include "server/proxy/json_scanner.h"
+#include "server/models/json_scanner.h"
 
 namespace sluice::server {
 namespace {
 
-template <typename Names>
-bool is_one_of(std::string_view name, const Names& names) {
-  return std::ranges::count(names, name) > 0;
-}
+constexpr std::size_t kDeepestRequest = 128;
 
-constexpr detail::Words<3> kCaps = {"max_tokens", "max_completion_tokens", "max_output_tokens"};
-constexpr detail::Words<5> kSettings = {"model", "stream", "stream_options", "n", "best_of"};
 /// Whether a string without spaces in this place is an image, a file or a recording.
 bool holds_media(JsonScanner::Path path, std::size_t bytes) {
+  if (path.size() >= 2 && path[path.size() - 2] == "images") return path.front() != "tools";
   if (path.size() < 3 || path.front() == "tools") return false;
   const std::string& key = path.back();
-  if (is_one_of(key, detail::Words<4>{"image_url", "file_data", "file_url", "file_id"}))
+  if (is_one_of(key, {"image_url", "file_data", "file_url", "file_id", "fileUri", "file_uri"}))
     return true;
   const bool in_part =
-      is_one_of(path[path.size() - 2],
-                detail::Words<5>{"image_url", "audio_url", "video_url", "input_audio", "source"});
-  return is_one_of(key, detail::Words<4>{"url", "data", "result", "encrypted_content"}) &&
+      is_one_of(path[path.size() - 2], {"image_url", "audio_url", "video_url", "input_audio",
+                                        "source", "inlineData", "inline_data"});
+  return is_one_of(key, {"url", "data", "result", "encrypted_content", "thoughtSignature"}) &&
          (in_part || bytes > 4096);
 }
 
 bool refers_to_unseen(JsonScanner::Path path) {
-  return path.back().starts_with("file_") || path.front() == "previous_response_id" ||
-         path.front() == "conversation";
+  return path.back().starts_with("file_") || path.back() == "fileUri" ||
+         is_one_of(path.front(), {"previous_response_id", "conversation", "previous_interaction_id",
+                                  "cachedContent", "cached_content"});
+}
+
+std::string_view without_mark(std::string_view body) {
+  return body.starts_with("\xEF\xBB\xBF") ? body.substr(3) : body;
 }
 
 class RequestReader final : public JsonScanner::Visitor {
@@ -45,7 +45,8 @@ class RequestReader final : public JsonScanner::Visitor {
   using Kind = JsonScanner::Kind;
   using Path = JsonScanner::Path;
 
-  explicit RequestReader(const ProxyPolicy& policy) : policy_(policy) {}
+  RequestReader(const ModelRoute& route, const ProxyPolicy& policy)
+      : route_(route), policy_(policy), request_{.streams = route.endpoint.streams} {}
 
   void on_value(Path path, Kind kind, double number) override {
     if (path.empty() && kind != Kind::object) throw Refusal(400, "the body must be a JSON object");
@@ -53,6 +54,9 @@ class RequestReader final : public JsonScanner::Visitor {
     if (path.size() == 2 && member_ == "stream_options" && path.back() == "include_usage") {
       request_.asks_for_usage = kind == Kind::yes;
     }
+    // In these places, servers take 0 for no cap.
+    if (path.size() == 2 && kind == Kind::number && number > 0 && !path.back().empty())
+      on_number(path.front() + '.' + path.back(), number);
     if (path.size() < 2 || member_ == "stream_options") return;
     // The keys stand for a message's framing and a tool's schema; a number may be a token's id.
     input_ += likely_tokens(path.back(), policy_) + (kind == Kind::number ? 1 : 0);
@@ -90,8 +94,7 @@ class RequestReader final : public JsonScanner::Visitor {
     // Some servers match names in any letter case, and others do not.
     member_ = absl::AsciiStrToLower(name);
     const std::size_t place = members_++;
-    const bool cap = is_one_of(member_, kCaps);
-    if (!cap && !is_one_of(member_, kSettings)) return;
+    if (!is_setting(member_)) return;
     const auto demand = [&](bool condition, const char* complaint) {
       if (!condition) throw Refusal(400, member_ + complaint, member_);
     };
@@ -101,20 +104,33 @@ class RequestReader final : public JsonScanner::Visitor {
     if (kind == Kind::null) return;
     if (member_ == "model") {
       demand(kind == Kind::string, " must be a string");
-    } else if (member_ == "stream") {
+    } else if (member_ == "stream" || member_ == "background") {
       demand(kind == Kind::yes || kind == Kind::no, " must be true or false");
-      request_.streams = kind == Kind::yes;
+      (member_ == "stream" ? request_.streams : request_.in_background) = kind == Kind::yes;
     } else if (member_ == "stream_options") {
       demand(kind == Kind::object, " must be an object");
     } else {
       demand(kind == Kind::number, " must be a number");
-      if (!cap) request_.choices = std::max(request_.choices, as_amount(number));
-      // Some servers take -1 for no cap.
-      if (cap && number >= 0)
-        request_.output_cap = std::max(request_.output_cap.value_or(0), as_amount(number));
+      on_number(member_, number);
     }
   }
 
+  [[nodiscard]] bool is_setting(std::string_view name) const {
+    return is_one_of(name, {"model", "stream", "stream_options"}) ||
+           (name == "background" && route_.endpoint.runs_in_background) ||
+           std::ranges::count(route_.api->output_caps, name) > 0 ||
+           std::ranges::count(route_.api->choice_counts, name) > 0;
+  }
+
+  void on_number(std::string_view name, double number) {
+    if (std::ranges::count(route_.api->choice_counts, name) > 0)
+      request_.choices = std::max(request_.choices, as_amount(number));
+    // Some servers take -1 for no cap.
+    if (std::ranges::count(route_.api->output_caps, name) > 0 && number >= 0)
+      request_.output_cap = std::max(request_.output_cap.value_or(0), as_amount(number));
+  }
+
+  const ModelRoute& route_;
   const ProxyPolicy& policy_;
   ModelRequest request_;
   std::string member_;
@@ -125,6 +141,20 @@ class RequestReader final : public JsonScanner::Visitor {
   double unseen_ = 0;
   std::size_t bytes_ = 0;
   bool prose_ = false;
+};
+
+/// Keeps the last top-level `model`, as most parsers do.
+class ModelFinder final : public JsonScanner::Visitor {
+ public:
+  void on_value(JsonScanner::Path path, JsonScanner::Kind /*kind*/, double /*number*/) override {
+    if (is_path(path, {"model"})) model.clear();
+  }
+
+  void on_text(JsonScanner::Path path, std::string_view piece, bool /*last*/) override {
+    if (is_path(path, {"model"})) model += piece.substr(0, detail::kMaxValueBytes - model.size());
+  }
+
+  std::string model;
 };
 
 /// The text of one member's value, in an object that is known to be valid.
@@ -147,45 +177,28 @@ std::string_view member_text(std::string_view object, std::size_t place) {
 
 }  // namespace
 
-ModelApi model_api_of(std::string_view method, std::string_view path) {
-  static const RE2 endpoint(
-      R"((?i)(?:/(completions|embeddings)|(?:^|/v\d+\w*|/openai)/(responses)(?:/compact)?|/v\d+\w*/messages)(?:;[^/]*)?/?$)");
-  std::string usual;
-  std::string responses;
-  if (!equal_ignoring_case(method, "POST") ||
-      !RE2::PartialMatch(path, endpoint, &usual, &responses))
-    return ModelApi::none;
-  if (usual.empty()) return responses.empty() ? ModelApi::messages : ModelApi::responses;
-  return equal_ignoring_case(usual, "embeddings") ? ModelApi::embeddings : ModelApi::chat;
-}
-
-ModelRequest read_model_request(std::string_view body, const ProxyPolicy& policy) {
-  if (body.starts_with("\xEF\xBB\xBF")) body.remove_prefix(3);
-  RequestReader reader(policy);
-  JsonScanner scanner(reader, 128);
-  if (!scanner.feed(body) || !scanner.finish())
+ModelRequest read_model_request(const ModelRoute& route, std::string_view body,
+                                const ProxyPolicy& policy) {
+  RequestReader reader(route, policy);
+  JsonScanner scanner(reader, kDeepestRequest);
+  if (!scanner.feed(without_mark(body)) || !scanner.finish())
     throw Refusal(400, "the body is not valid JSON: " + scanner.fault());
   return reader.finish();
 }
 
-Tokens estimate(ModelApi api, const ModelRequest& request, const detail::Checks& checks,
-                const ProxyPolicy& policy) {
-  if (api == ModelApi::embeddings) return {.input = request.input};
-  const auto each = static_cast<double>(request.output_cap.value_or(policy.default_output_tokens));
-  Tokens tokens{.input = request.input,
-                .output = as_amount(each * static_cast<double>(request.choices))};
-  for (const detail::Check& check : checks) {
-    const bool with_input = check.label.unit == "tokens";
-    if (request.output_cap || check.claim.shadow ||
-        (!with_input && check.label.unit != "output_tokens"))
-      continue;
-    const detail::Amount capacity = check.claim.quota.capacity() / check.label.shortcuts.shards;
-    // At least 1, so that a budget that is exactly spent denies.
-    const detail::Amount room = std::min(std::max<detail::Amount>(1, capacity / 4),
-                                         capacity - (with_input ? tokens.input : 0));
-    tokens.output = std::clamp<detail::Amount>(room, 0, tokens.output);
+std::string model_in_body(std::string_view body) {
+  static const RE2 form_field(
+      R"((?i)\r\nContent-Disposition: *form-data; *name="?model"?\r\n(?:[^\r\n]+\r\n)*\r\n([^\r\n]{1,256})\r\n)",
+      RE2::Latin1);
+  ModelFinder finder;
+  if (body.starts_with("--")) {
+    for (re2::StringPiece rest(body.data(), body.size());
+         RE2::FindAndConsume(&rest, form_field, &finder.model);) {
+    }
+  } else {
+    JsonScanner(finder, kDeepestRequest).feed(without_mark(body));
   }
-  return tokens;
+  return std::move(finder.model);
 }
 
 void ask_for_usage(std::string& body, const ModelRequest& request) {

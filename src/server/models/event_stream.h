@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "server/proxy/usage.h"
+#include "server/models/usage.h"
 
 namespace sluice::server {
 
@@ -11,7 +11,7 @@ namespace sluice::server {
 class EventStream {
  public:
   /// To hide the usage event, each event is held back until it is whole or too long to be that.
-  EventStream(UsageReader& usage, bool hides_usage) : usage_(usage), hides_usage_(hides_usage) {}
+  EventStream(Usage& usage, bool hides_usage) : usage_(usage), hides_usage_(hides_usage) {}
 
   /// Adds to `out` the bytes that may go on to the client.
   void feed(std::string_view bytes, std::string& out);
@@ -22,7 +22,7 @@ class EventStream {
   void pass(std::string_view bytes, std::string& out);
   void end_event(std::string& out);
 
-  UsageReader& usage_;
+  Usage& usage_;
   bool hides_usage_;
   /// The first bytes of the present line.
   std::string line_start_;

@@ -4,8 +4,9 @@
 #include <optional>
 #include <string>
 
+#include "server/http/content_coding.h"
 #include "server/http/head.h"
-#include "server/proxy/event_stream.h"
+#include "server/models/event_stream.h"
 
 namespace sluice::server {
 
@@ -13,8 +14,7 @@ namespace sluice::server {
 class Meter {
  public:
   /// `added_usage` says that the proxy asked for a usage event that the client did not.
-  Meter(ModelApi api, const ProxyPolicy& policy, const Head& reply, bool added_usage);
-  ~Meter();
+  Meter(const ModelRoute& route, const ProxyPolicy& policy, const Head& reply, bool added_usage);
 
   /// If so, the client gets the body without that event, and decompressed.
   [[nodiscard]] bool rewrites() const { return rewrites_; }
@@ -24,18 +24,21 @@ class Meter {
   std::optional<std::string> pass(std::string& unread, bool complete);
   /// Whether `pass` has more to do before further bytes arrive.
   [[nodiscard]] bool has_more(std::string_view unread) const;
-  [[nodiscard]] const UsageReader& usage() const { return usage_; }
+  [[nodiscard]] const Usage& usage() const { return usage_; }
 
  private:
-  class Inflater;
+  enum class Framing : std::uint8_t { unknown, json_texts, events };
 
   void read(std::string_view plain, std::string& rewritten);
+  void read_json_texts(std::string_view plain);
 
-  bool readable_ = true;
-  bool rewrites_ = false;
-  std::unique_ptr<Inflater> inflater_;
-  UsageReader usage_;
-  std::optional<EventStream> events_;
+  std::unique_ptr<Decompressor> decompressor_;
+  bool readable_;
+  bool rewrites_;
+  /// Known from the first bytes, since servers get the Content-Type wrong.
+  Framing framing_ = Framing::unknown;
+  Usage usage_;
+  EventStream events_{usage_, rewrites_};
 };
 
 }  // namespace sluice::server

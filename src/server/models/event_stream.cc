@@ -1,4 +1,4 @@
-#include "server/proxy/event_stream.h"
+#include "server/models/event_stream.h"
 
 #include <algorithm>
 #include <utility>

@@ -30,6 +30,8 @@ class JsonScanner {
   /// These two return false once the text is known not to be JSON, or is nested too deep.
   bool feed(std::string_view bytes);
   bool finish();
+  /// Whether the text is an object or an array that has been closed.
+  [[nodiscard]] bool is_whole() const;
   [[nodiscard]] std::string fault() const;
   void restart();
 

@@ -1,4 +1,4 @@
-#include "server/proxy/json_scanner.h"
+#include "server/models/json_scanner.h"
 
 #include <boost/json/basic_parser_impl.hpp>
 #include <utility>
@@ -53,6 +53,8 @@ class PathTracker {
   static bool on_comment_part(Piece /*text*/, Error& /*error*/) { return true; }
   static bool on_comment(Piece /*text*/, Error& /*error*/) { return true; }
 
+  bool is_whole = false;
+
  private:
   bool value(Kind kind, double number = 0) {
     visitor_.on_value(path_, kind, number);
@@ -65,6 +67,7 @@ class PathTracker {
   }
   bool leave() {
     path_.pop_back();
+    is_whole = path_.empty();
     return true;
   }
   bool key(std::string_view piece, bool last) {
@@ -137,10 +140,13 @@ bool JsonScanner::finish() {
   return !error;
 }
 
+bool JsonScanner::is_whole() const { return parser_->parser.handler().is_whole; }
+
 std::string JsonScanner::fault() const { return parser_->error.message(); }
 
 void JsonScanner::restart() {
   parser_->parser.reset();
+  parser_->parser.handler().is_whole = false;
   parser_->error = {};
   parser_->escape = 0;
 }
