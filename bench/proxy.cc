@@ -22,6 +22,23 @@ std::unique_ptr<test::SluiceServer> start_proxy(int port, int upstream,
                                               flags);
 }
 
+/// With prices, a budget in money, the usage log, and a second upstream to fall back on.
+std::unique_ptr<test::SluiceServer> start_full_proxy(int port, int upstream, const std::string& log,
+                                                     test::Arguments flags = {}) {
+  flags.insert(flags.end(),
+               {"--proxy-listen", fmt::format("127.0.0.1:{}", port), "--usage-log", log});
+  return std::make_unique<test::SluiceServer>(fmt::format(R"(
+    prices: [{{when: {{model: m}}, input: 2.5, output: 10}}]
+    upstreams: [{{name: a, url: 'http://127.0.0.1:{0}'}}, {{name: b, url: 'http://127.0.0.1:{0}'}}]
+    rules:
+    - {{name: requests, key: model, algorithm: token_bucket, limit: 1e9, window: 1s}}
+    - {{name: calls, key: model, algorithm: concurrency, limit: 100}}
+    - {{name: tokens, key: upstream, algorithm: token_bucket, limit: 1e9, window: 1s, unit: tokens}}
+    - {{name: budget, key: model, algorithm: fixed_window, limit: $1e6, window: 1mo, unit: money}})",
+                                                          upstream),
+                                              flags);
+}
+
 std::function<Figures()> first_byte(int port) {
   return [port] {
     const std::string request = test::HttpClient::request(
@@ -43,7 +60,7 @@ std::function<Figures()> first_byte(int port) {
 
 void time_to_first_byte() {
   const std::array ports = {test::free_port(), test::free_port(), test::free_port(),
-                            test::free_port()};
+                            test::free_port(), test::free_port()};
   const test::Nginx upstream(
       fmt::format(
           R"(server {{ listen 127.0.0.1:{}; return 200 '{{"usage":{{"total_tokens":9}}}}'; }})",
@@ -57,10 +74,15 @@ void time_to_first_byte() {
   const auto redis = start_redis();
   const auto in_memory = start_proxy(ports[2], ports[0]);
   const auto in_redis = start_proxy(ports[3], ports[0], {"--redis", redis->url()});
-  const std::vector<Figures> results = interleaved(
-      {first_byte(ports[0]), first_byte(ports[1]), first_byte(ports[2]), first_byte(ports[3])});
+  const test::TempFolder folder;
+  const auto full =
+      start_full_proxy(ports[4], ports[0], folder.path("usage"), {"--redis", redis->url()});
+  const std::vector<Figures> results =
+      interleaved({first_byte(ports[0]), first_byte(ports[1]), first_byte(ports[2]),
+                   first_byte(ports[3]), first_byte(ports[4])});
   const std::array names = {"no proxy", "nginx as a plain proxy", "Sluice, memory",
-                            "Sluice, Redis with Lua"};
+                            "Sluice, Redis with Lua",
+                            "the same with a money rule, two upstreams and the usage log"};
   table({"A 2 kB call under three rules", "median to first byte, µs", "added, µs"});
   for (std::size_t i = 0; i < names.size(); ++i)
     row({names.at(i), figure(results[i][0], 0), figure(results[i][0] - results[0][0], 0)});
@@ -82,7 +104,7 @@ void memory_by_length() {
     while (events.tellp() < std::streamoff{megabytes} * 1'000'000) events << event;
     const auto size = static_cast<std::int64_t>(events.flush().tellp());
     const int port = test::free_port();
-    const auto proxy = start_proxy(port, upstream_port);
+    const auto proxy = start_full_proxy(port, upstream_port, folder.path("usage"));
     const std::string received = output_of(
         {"curl", "-sf", "-o", "/dev/null", "-w", "%{size_download}", "-d",
          R"({"model":"m","stream":true})", fmt::format("http://127.0.0.1:{}{}", port, kChatPath)});

@@ -32,3 +32,9 @@ groups:
         expr: histogram_quantile(0.99, sum by (le) (rate(sluice_decision_duration_seconds_bucket[5m]))) > 0.025
         for: 10m
         annotations: {summary: One decision in a hundred takes over 25 ms}
+      - alert: SluiceCallsUnmetered
+        expr: increase(sluice_unmetered_calls_total[1h]) > 0
+        annotations: {summary: Calls got past a token or money budget; the log names their paths}
+      - alert: SluiceUsageLogIncomplete
+        expr: increase(sluice_usage_log_dropped_total[5m]) > 0
+        annotations: {summary: Lines of the usage log were dropped}

@@ -106,7 +106,10 @@ test("the schema and the program agree on the examples and on the docs' YAML", (
     JSON.parse(read("docs/rules.schema.json")),
   );
   const env = { ...process.env, JWT_SECRET: "x".repeat(32) };
-  const validate = (text) => run([program, "validate", folder({ rules: text })("rules")], { env });
+  const validate = (text) =>
+    run([program, "validate", folder({ rules: text, "east.key": "e", "west.key": "w" })("rules")], {
+      env,
+    });
   const blocks = PAGES.flatMap((page) =>
     [...read(page).matchAll(/```yaml\n(.*?)```/gs)].map((found) => found[1]),
   );

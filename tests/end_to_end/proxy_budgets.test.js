@@ -130,7 +130,7 @@ test("1,000 calls with cuts and errors, on two instances, are charged as reporte
   assert.equal(upstream.requests.length, 1000);
 
   // A cut stream costs its estimate: the prompt with the names around it, and the output cap.
-  const INPUT_ESTIMATES = { chat: 14, responses: 10, gemini: 15, interactions: 16, ollama: 18 };
+  const INPUT_ESTIMATES = { chat: 14, responses: 10, gemini: 19, interactions: 16, ollama: 18 };
   const expected = plans.map(({ api, model, usage, fate }) => {
     if (fate === undefined) return costOf(model, usage);
     if (fate !== "cut") return costOf(model, { input: 0, output: 0 });

@@ -22,7 +22,7 @@ const CHAT = "/v1/chat/completions";
 const GENERATE = "/v1beta/models/m:generateContent";
 const USAGE = { prompt_tokens: 11, completion_tokens: 7 };
 const reportUsage = (_, response) => sendJson(response, { usage: USAGE });
-const zstd = (input) => run(["zstd", "-c"], { input, encoding: "buffer" }).stdout;
+const zstd = (input) => run(["zstd", "-c"], { input, encoding: null }).stdout;
 
 test("a rule or a ban on a model holds wherever the request names it", async (t) => {
   const forbidden =

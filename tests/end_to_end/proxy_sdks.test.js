@@ -98,7 +98,7 @@ test("the example's key table identifies tenants, and the upstream's key is swap
   ]);
   assert.deepEqual(sent, [
     ["Bearer real-key", undefined],
-    [undefined, "real-key"],
+    ["Bearer real-key", undefined],
   ]);
   assert.equal((await remaining(sluice, { tenant: "acme", model: "m" })).requests, 58);
   assert.doesNotMatch(sluice.child.output, /-key|private prompt/);

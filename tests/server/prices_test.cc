@@ -4,7 +4,7 @@
 
 #include "rules/scalars.h"
 #include "server/config/config.h"
-#include "server/models/tokens.h"
+#include "server/models/base/tokens.h"
 #include "sluice/error.h"
 
 namespace sluice::test {

@@ -9,7 +9,7 @@
 
 #include "rules/bounds.h"
 #include "server/http/message.h"
-#include "server/models/json_scanner.h"
+#include "server/models/base/json_scanner.h"
 
 namespace sluice::server {
 namespace {

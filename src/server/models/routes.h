@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "server/models/model_api.h"
+#include "server/models/base/model_api.h"
 
 namespace sluice::server {
 

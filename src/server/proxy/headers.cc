@@ -62,7 +62,7 @@ std::string_view key_header_for(const Upstream& upstream, Provider client, const
   if (!upstream.key_header.empty()) return upstream.key_header;
   const auto has = [&](std::string_view name) { return !request.find(name).value_or("").empty(); };
   if (client == Provider::anthropic) {
-    // Compatible servers take a bearer token. Anthropic's own may take that only for OAuth.
+    // A compatible server may take only a bearer token. Anthropic's own always takes X-Api-Key.
     const bool follows_client = has("Authorization") && !has("X-Api-Key") &&
                                 !equal_ignoring_case(upstream.url.host, "api.anthropic.com");
     return follows_client ? "Authorization" : "X-Api-Key";

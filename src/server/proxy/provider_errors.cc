@@ -157,8 +157,10 @@ Response provider_denial(const Decision& decision, const Head& request, bool leg
         fmt::to_string(
             std::chrono::ceil<std::chrono::milliseconds>(decision.retry_after()).count() + 1));
   }
-  if (!decision.retryable() || decision.retry_after() > kLongestWaitToSitOut)
-    response.add_header("x-should-retry", "false");
+  if (decision.retryable() && decision.retry_after() <= kLongestWaitToSitOut) return response;
+  response.add_header("x-should-retry", "false");
+  const std::optional<ModelRoute> route = find_model_route(normal_path(request.target()));
+  if (response.status == 429 && route && route->api->retries_every_429) response.status = 403;
   return response;
 }
 

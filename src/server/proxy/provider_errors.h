@@ -1,7 +1,7 @@
 #pragma once
 
 #include "server/http/message.h"
-#include "server/models/model_api.h"
+#include "server/models/base/model_api.h"
 #include "sluice/decision.h"
 
 namespace sluice::server {

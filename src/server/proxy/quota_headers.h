@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "server/http/head.h"
-#include "server/models/model_api.h"
+#include "server/models/base/model_api.h"
 #include "sluice/decision.h"
 
 // The headers in which OpenAI and Anthropic state a caller's quotas.

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "server/models/model_api.h"
+#include "server/models/base/model_api.h"
 
 namespace sluice::server {
 

@@ -53,6 +53,7 @@ class InteractionsReader final : public ReplyReader {
 constexpr ModelApi kGeminiInteractions{.provider = Provider::google,
                                        .find_endpoint = find_interactions_endpoint,
                                        .output_caps = kInteractionsCaps,
+                                       .retries_every_429 = true,
                                        .make_reader = make_reader<InteractionsReader>};
 
 }  // namespace sluice::server

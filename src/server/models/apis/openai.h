@@ -1,7 +1,7 @@
 #pragma once
 
 #include "rules/yaml_field.h"
-#include "server/models/reply_reader.h"
+#include "server/models/base/reply_reader.h"
 
 // What OpenAI's APIs, and the servers that imitate them, have in common.
 namespace sluice::server {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "server/models/json_scanner.h"
-#include "server/models/tokens.h"
+#include "server/models/base/json_scanner.h"
+#include "server/models/base/tokens.h"
 
 namespace sluice::server {
 

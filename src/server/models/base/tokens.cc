@@ -1,4 +1,4 @@
-#include "server/models/tokens.h"
+#include "server/models/base/tokens.h"
 
 #include "rules/scalars.h"
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "server/models/reply_reader.h"
+#include "server/models/base/reply_reader.h"
 
 namespace sluice::server {
 
@@ -27,7 +27,7 @@ struct Endpoint {
   bool has_common_path = false;
 };
 
-/// All that is particular to one API. Each is a file in apis/, and a line in apis/all.h.
+/// All that is particular to one API. Each is a file in models/apis, and listed in all.h there.
 struct ModelApi {
   Provider provider = Provider::openai;
   /// For the path of a POST, in lower case and without a final slash.
@@ -36,6 +36,8 @@ struct ModelApi {
   /// into an object.
   std::span<const std::string_view> output_caps;
   std::span<const std::string_view> choice_counts;
+  /// Its SDK ignores x-should-retry, so only another status stops it from retrying in vain.
+  bool retries_every_429 = false;
   std::unique_ptr<ReplyReader> (*make_reader)(const ProxyPolicy& policy) = nullptr;
 };
 

@@ -1,4 +1,4 @@
-#include "server/models/json_scanner.h"
+#include "server/models/base/json_scanner.h"
 
 #include <boost/json/basic_parser_impl.hpp>
 #include <utility>
