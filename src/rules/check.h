@@ -63,10 +63,13 @@ struct Check {
   [[nodiscard]] bool takes_turn() const {
     return claim.quota.algorithm == Algorithm::leaky_bucket && claim.cost > 0;
   }
+  /// Whether a settlement can give the whole charge back.
+  [[nodiscard]] bool depends_on_ending() const {
+    return is_lease() || label.count == Count::successes || label.count == Count::failures;
+  }
   /// Whether the charge is final only when the call has ended.
   [[nodiscard]] bool needs_ticket() const {
-    return is_lease() || label.count == Count::successes || label.count == Count::failures ||
-           label.unit != kRequests || claim.adapts();
+    return depends_on_ending() || label.unit != kRequests || claim.adapts();
   }
   /// Whether a settlement gives the whole charge back.
   [[nodiscard]] bool is_returned_after(Ending ending) const {

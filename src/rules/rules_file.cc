@@ -100,7 +100,7 @@ std::string read_unit(const YamlField::Named& fields) {
   const YamlField* const field = find_field(fields, "unit");
   if (field == nullptr) return std::string(kRequests);
   const std::string unit = field->text();
-  const std::string keyword = as_keyword(unit);
+  std::string keyword = as_keyword(unit);
   constexpr Words<4> kBuiltIn = {kRequests, "tokens", "input_tokens", "output_tokens"};
   if (keyword == "request") field->fail("would count nothing; did you mean \"requests\"?");
   // "Money" may be a unit of the author's own, whose counters must stay, unless the limit says so.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <string>
+#include <vector>
 
 #include "rules/check.h"
 #include "sluice/request.h"
@@ -13,6 +15,8 @@ struct Settlement {
   Cost actual;
   Ending ending = Ending::unseen;
   Pushback pushback;
+  /// The keys of the counters for which another try will tell whether the call succeeded.
+  std::vector<std::string> undecided;
 
   /// The pause is kept within its bounds.
   static Settlement throttled(std::chrono::milliseconds pause, Cost actual = {}) {
@@ -31,7 +35,9 @@ struct Settlement {
     // A refund would let the next call out sooner, just when the upstream wants fewer.
     if (was_throttled && check.claim.adapts() && !check.is_lease())
       return std::max(estimate, stated.value_or(0));
-    if (check.is_returned_after(ending)) return 0;
+    if (check.is_returned_after(ending) ||
+        (check.depends_on_ending() && std::ranges::count(undecided, check.key) > 0))
+      return 0;
     return stated.value_or(was_throttled && check.label.unit != kRequests ? 0 : estimate);
   }
 };

@@ -270,6 +270,20 @@ test("leaving at the answer's end is charged the usage that follows", async (t) 
   assert.deepEqual(await hangUp(t, { handler }), [18, 11, 7]);
 });
 
+test("a stream that is cut after its whole answer and its usage is charged that", async (t) => {
+  const usage = { prompt_tokens: 11, completion_tokens: 7 };
+  const handler = (request, response) =>
+    startEvents(response).write(data({ choices: [{ finish_reason: "stop" }], usage }), () =>
+      request.socket.end(),
+    );
+  const sluice = await startProxy(t, { handler });
+  await assert.rejects(ask(sluice.proxy, CHAT, call({ stream: true })));
+  assert.deepEqual(await charged(sluice), [18, 11, 7]);
+  // Its other answer may still have been growing.
+  await assert.rejects(ask(sluice.proxy, CHAT, call({ stream: true, n: 2 })));
+  assert.deepEqual(await charged(sluice), [218, 111, 107]);
+});
+
 test("a client that leaves behind a long pipeline is noticed", async (t) => {
   const sluice = await startProxy(t, { handler: () => {}, rules: BUDGETS + SLOT });
   const socket = connect(sluice.proxy);

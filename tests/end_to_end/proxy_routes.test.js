@@ -32,6 +32,7 @@ test("a rule or a ban on a model holds wherever the request names it", async (t)
   await ask(banned.url, "/v1/block", { body: { attributes: { model: "big" }, for_ms: 60_000 } });
   const form = (model) =>
     `--b\r\nContent-Disposition: form-data; name="model"\r\n\r\n${model}\r\n--b--\r\n`;
+  const headers = { "content-type": "multipart/form-data; boundary=b" };
   for (const sluice of [ruled, banned]) {
     for (const [model, status] of [
       ["big", 429],
@@ -47,15 +48,41 @@ test("a rule or a ban on a model holds wherever the request names it", async (t)
         ["/backend-api/codex/responses", { model }],
         ["/v1/rerank", { model }],
         ["/v1/audio/speech", { model }],
-        ["/v1/audio/transcriptions", form(model)],
+        ["/v1beta/cachedContents", { model: `models/${model}` }],
+        ["/engines/llama.cpp/v1/chat/completions", { model }],
+        ["/v1/audio/transcriptions", `a preamble\r\n${form(model)}`],
       ])
-        assert.equal((await ask(sluice.proxy, path, { body })).status, status, path);
+        assert.equal((await ask(sluice.proxy, path, { body, headers })).status, status, path);
     }
+  }
+  for (const body of [
+    '{"x":NaN,"model":"big"}',
+    '{"Model":"big","model":"a"}',
+    form("big") + form("a"),
+  ])
+    assert.equal((await ask(ruled.proxy, "/v1/audio/speech", { body, headers })).status, 400, body);
+
+  for (const [base, path] of [
+    ["/openai/deployments/big", "/chat/completions"],
+    ["/v1beta/models", "/big:generateContent"],
+  ]) {
+    const sluice = await startSluice(t, forbidden, proxyFlags(ruled.upstream.url + base));
+    assert.equal((await ask(sluice.proxy, path, { body: { model: "small" } })).status, 429, base);
   }
 });
 
+test("a Gemini client cannot keep the usage out of its reply", async (t) => {
+  const sluice = await startProxy(t, { handler: reportUsage });
+  const options = { body: {}, headers: { "x-goog-fieldmask": "candidates" } };
+  await ask(sluice.proxy, `${GENERATE}?fields=candidates&alt=sse&%24fields=a`, options);
+  const [{ url, headers }] = sluice.upstream.requests;
+  assert.deepEqual([url, headers["x-goog-fieldmask"]], [`${GENERATE}?alt=sse`, undefined]);
+  assert.equal((await ask(sluice.proxy, `${GENERATE}?%24alt=proto`, options)).status, 400);
+});
+
 test("each provider's clients get errors in their own shape", async (t) => {
-  const sluice = await startProxy(t);
+  const rules = "rules: [{name: r, key: model, algorithm: token_bucket, limit: 9, window: 1m}]";
+  const sluice = await startProxy(t, { rules });
   const errorOf = async (path) => (await ask(sluice.proxy, path, { body: "[]" })).json;
   const message = "the body must be a JSON object";
   assert.deepEqual(await errorOf(GENERATE), {
@@ -64,13 +91,25 @@ test("each provider's clients get errors in their own shape", async (t) => {
   assert.deepEqual(await errorOf("/api/chat"), { error: message });
 });
 
-test("an ordinary service keeps paths like Ollama's while no rule is about models", async (t) => {
-  const rules = "rules: [{name: r, algorithm: token_bucket, limit: 9, window: 1m}]";
-  const sluice = await startProxy(t, {
-    rules,
-    handler: (request, response) => response.end(request.body),
-  });
-  assert.equal((await ask(sluice.proxy, "/api/chat", { body: "text=hi" })).text, "text=hi");
+test("an ordinary service's bodies pass as they are, while no rule depends on the model", async (t) => {
+  const sluice = await startProxy(t, { handler: (_, response) => response.end() });
+  await ask(sluice.url, "/v1/block", { body: { attributes: { ip: "192.0.2.1" }, for_ms: 60_000 } });
+  for (const [path, body, coding] of [
+    ["/api/chat", Buffer.from("text=hi"), "identity"],
+    ["/orders", Buffer.from("{not json"), "identity"],
+    ["/orders", zlib.brotliCompressSync("{}"), "br"],
+    ["/orders", zlib.gzipSync("{}"), "gzip"],
+  ]) {
+    const { status } = await ask(sluice.proxy, path, {
+      body,
+      headers: { "content-encoding": coding },
+    });
+    const sent = sluice.upstream.requests.at(-1);
+    assert.deepEqual(
+      [status, sent.body, sent.headers["content-encoding"]],
+      [200, `${body}`, coding],
+    );
+  }
 });
 
 test("the estimate reads Gemini's and Ollama's caps and pictures", async (t) => {
@@ -81,6 +120,7 @@ test("the estimate reads Gemini's and Ollama's caps and pictures", async (t) => 
     [GENERATE, { contents: [{ parts: [{ inlineData: { data: picture } }] }] }, 1005, 1024],
     ["/api/generate", { images: [picture], options: { num_predict: 9 } }, 1004, 9],
     ["/api/generate", { max_tokens: 1, options: { num_predict: -1 } }, 4, 1024],
+    ["/v1/completions", { prompt: ["aaaa", [1, 2], "bbbb"], max_tokens: 10, n: 2 }, 4, 60],
     ["/v1/rerank", { query: "x".repeat(400) }, 100, 0],
   ]) {
     await ask(sluice.url, "/v1/reset", { body: {} });

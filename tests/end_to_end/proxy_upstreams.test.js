@@ -144,6 +144,24 @@ for (const [name, refusal] of Object.entries({
   });
 }
 
+test("a refusal is a failure of its upstream, and not of the caller", async (t) => {
+  const rules =
+    rule("mine", "limit: 1, count: failures") +
+    rule("theirs", "limit: 2, count: failures, key: upstream");
+  const sluice = await startWith(t, { east: refuseWith(503), west: answer }, rules);
+  for (let i = 0; i < 4; i++) assert.equal((await sluice.call()).status, 200);
+  assert.deepEqual([sluice.counts(), await used(sluice)], [[2, 4], { mine: 0 }]);
+});
+
+test("an upstream without a key does not get the key that a client has for Sluice", async (t) => {
+  const local = await serve(t, answer);
+  const sections = `  - {name: local, url: '${local.url}'}
+api_keys: [{sha256: c48a01f49fd0f2cc404bc3cbbc80e91457a3d41bb429a695243de4c61794155c}]`;
+  const sluice = await startWith(t, { east: refuseWith(503) }, COUNTERS, { sections });
+  await ask(sluice.proxy, CHAT, { body: {}, headers: { authorization: "Bearer demo-key" } });
+  assert.doesNotMatch(`${local.requests[0].rawHeaders}`, /-key/);
+});
+
 test("a call goes on only once, and the client gets the last refusal as it was sent", async (t) => {
   const twice = await startWith(t, { a: refuseWith(503), b: refuseWith(429), c: answer }, COUNTERS);
   assert.deepEqual([(await twice.call()).status, twice.counts()], [429, [1, 1, 0]]);

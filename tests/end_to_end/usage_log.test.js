@@ -23,7 +23,7 @@ const startLogging = (t, file, options) =>
 
 test("a line has the call's attributes and cost, and nothing secret", async (t) => {
   const file = folder()("usage");
-  const rules = `attributes: {session: {cookie: sid}, copy: {header: X-Copy}, team: {header: X-Team}}
+  const rules = `attributes: {session: {cookie: sid}, copy: {header: X-Copy}, k: {query: key}, team: {header: X-Team}}
 rules: [{name: r, key: api_key, algorithm: sliding_log, limit: 2, window: 1h}]`;
   const handler = (request, response) =>
     request.body ? answerAsModel(request, response) : response.end();
@@ -37,7 +37,7 @@ rules: [{name: r, key: api_key, algorithm: sliding_log, limit: 2, window: 1h}]`;
   };
   const body = { model: "m\n1", prompt: "hidden", stream: true };
   const before = Date.now();
-  await ask(sluice.proxy, `${CHAT}?token=hidden`, { body, headers });
+  await ask(sluice.proxy, `${CHAT}?token=hidden&key=hidden-0123456789`, { body, headers });
   await ask(sluice.proxy, "/v1/models", { headers });
   assert.equal((await ask(sluice.proxy, CHAT, { body, headers })).status, 429);
   await sluice.child.finish();

@@ -17,6 +17,7 @@
 #include "server/identity/targets.h"
 #include "server/models/meter.h"
 #include "server/models/model_request.h"
+#include "server/models/named_model.h"
 #include "sluice/sluice.h"
 #include "support/crypto.h"
 #include "wire/item_list.h"
@@ -108,7 +109,12 @@ std::vector<server::ModelRoute> model_routes() {
 }
 
 bool read_model_call(std::string_view bytes) {
-  insist(server::model_in_body(bytes).size() <= 4096, "a model's name is bounded");
+  try {
+    insist(server::model_in_body("multipart/form-data; boundary=b", bytes).size() <= 4096,
+           "a model's name is bounded");
+  } catch (const server::Refusal&) {
+    return false;
+  }
   for (const server::ModelRoute& route : model_routes()) {
     server::ModelRequest request;
     std::string body(bytes);

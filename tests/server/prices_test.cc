@@ -1,3 +1,4 @@
+#include <absl/strings/str_cat.h>
 #include <gmock/gmock.h>
 
 #include <random>
@@ -96,9 +97,15 @@ TEST(Prices, OneThatCanNeverApplyGetsAWarning) {
               ElementsAre());
   for (const std::string& first : {wide, std::string("- {input: 9}\n")}) {
     EXPECT_THAT(
-        config_of("rules: []\nprices:\n" + first + narrow)->proxy_warnings,
+        config_of(absl::StrCat("rules: []\nprices:\n", first, narrow))->proxy_warnings,
         ElementsAre(HasSubstr("f.yaml:4: this price never applies, because the one at f.yaml:3")));
   }
+}
+
+TEST(Prices, AConditionOnAnAttributeThatNeverComesGetsAWarning) {
+  EXPECT_THAT(config_of("rules: []\nprices: [{when: {modle: m, ip: a}, input: 1}]")->proxy_warnings,
+              ElementsAre(HasSubstr(
+                  "f.yaml:2: when: no call through the proxy has the attribute \"modle\"")));
 }
 
 TEST(Money, IsWrittenWithAnyCurrencySign) {
@@ -140,7 +147,7 @@ TEST(Upstreams, ABadOneIsNamedWithItsLine) {
            {"name: b, url: 'http://b.example', when: {upstream: b}",
             "when.upstream: cannot be tested"}}) {
     EXPECT_THAT(
-        refusal_of(start + "- {" + entry + "}"),
+        refusal_of(absl::StrCat(start, "- {", entry, "}")),
         testing::AllOf(HasSubstr("f.yaml:4: upstreams[1]." + complaint), Not(HasSubstr("SECRET"))));
   }
 }

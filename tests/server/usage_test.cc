@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "server/models/meter.h"
+#include "server/models/named_model.h"
 
 namespace sluice::test {
 namespace {
@@ -78,19 +79,30 @@ TEST(ReportedUsage, EachFieldKeepsItsLargestReport) {
 TEST(ReportedUsage, AllZerosAreNoReport) {
   const std::string text = '"' + std::string(2000, 'x') + '"';
   const std::string zeros = R"("usage":{"input_tokens":0,"output_tokens":0,"total_tokens":0})";
-  for (const auto& [path, reply] : std::vector<std::pair<const char*, std::string>>{
-           {kChat, R"({"choices":[{"message":{"content":)" + text + "}}]," + zeros + "}"},
-           {kResponses, R"({"output":[{"content":[{"text":)" + text + "}]}]," + zeros + "}"},
-           {kMessages, events({R"({"delta":{"text":)" + text + "}}", "{" + zeros + "}"})},
-           {kGenerate, R"({"candidates":[{"content":{"parts":[{"text":)" + text +
-                           R"(}]}}],"usageMetadata":{"promptTokenCount":0,"totalTokenCount":0}})"},
-           {kOllamaChat,
-            R"({"response":)" + text + R"(,"done":true,"prompt_eval_count":0,"eval_count":0})"}})
+  const std::vector<std::pair<const char*, std::string>> replies = {
+      {kChat, R"({"choices":[{"message":{"content":)" + text + "}}]," + zeros + "}"},
+      {kResponses, R"({"output":[{"content":[{"text":)" + text + "}]}]," + zeros + "}"},
+      {kMessages, events({R"({"delta":{"text":)" + text + "}}", "{" + zeros + "}"})},
+      {kGenerate, R"({"candidates":[{"content":{"parts":[{"text":)" + text +
+                      R"(}]}}],"usageMetadata":{"promptTokenCount":0,"totalTokenCount":0}})"},
+      {kOllamaChat,
+       R"({"response":)" + text + R"(,"done":true,"prompt_eval_count":0,"eval_count":0})"}};
+  for (const auto& [path, reply] : replies)
     EXPECT_EQ(reading_of(path, reply), about({100, 500})) << path;
   EXPECT_EQ(
       reading_of(kMessages, events({R"({"message":{"usage":{"input_tokens":0,"output_tokens":0}}})",
                                     R"({"usage":{"output_tokens":15}})"})),
       about({100, 15}));
+}
+
+TEST(ReportedUsage, AZeroThatCannotBeTrueIsEstimated) {
+  const std::string answer = R"({"choices":[{"text":")" + std::string(2000, 'x') + R"("}],)";
+  EXPECT_EQ(reading_of(kChat, answer + R"("usage":{"prompt_tokens":0,"completion_tokens":9}})"),
+            about({100, 9}));
+  EXPECT_EQ(reading_of(kChat, answer + R"("usage":{"prompt_tokens":9,"completion_tokens":0}})"),
+            about({9, 500}));
+  EXPECT_EQ(reading_of(kChat, R"({"usage":{"prompt_tokens":9,"completion_tokens":0}})"),
+            exactly({9, 0}));
 }
 
 TEST(ReportedUsage, ThePartsAddUpToTheTotal) {
@@ -121,6 +133,9 @@ TEST(ReportedUsage, IterationsOutsideTheTopLevelAreAdded) {
 }
 
 TEST(ReportedUsage, TheCacheIsPartOfTheInput) {
+  EXPECT_EQ(reading_of(kChat, R"({"usage":{"prompt_tokens":10,"completion_tokens":5,
+    "cache_read_input_tokens":9000,"total_tokens":9015}})"),
+            exactly({9010, 5, 9000}));
   EXPECT_EQ(reading_of(kChat, R"({"usage":{"prompt_tokens":90,"completion_tokens":1,
     "prompt_tokens_details":{"cached_tokens":60,"cache_write_tokens":20}}})"),
             exactly({90, 1, 60, 20}));
@@ -154,10 +169,13 @@ TEST(ReportedUsage, AStreamIsKnownByItsContent) {
   const std::string first =
       R"({"candidates":[{"content":{"parts":[{"text":"a"}]}}],"usageMetadata":{"promptTokenCount":8}})";
   const std::string last = R"({"usageMetadata":{"promptTokenCount":8,"candidatesTokenCount":2}})";
-  for (const std::string& reply :
-       {events({first, last}), "\xEF\xBB\xBF" + events({first, last}),
-        ": ping\r\n\r\n" + events({first, last}), "[" + first + ",\r\n" + last + "]",
-        first + "\n" + last, "\n \n" + first + "\r\n\r\n" + last + "\n"})
+  const std::vector<std::string> replies = {events({first, last}),
+                                            "\xEF\xBB\xBF" + events({first, last}),
+                                            ": ping\r\n\r\n" + events({first, last}),
+                                            "[" + first + ",\r\n" + last + "]",
+                                            first + "\n" + last,
+                                            "\n \n" + first + "\r\n\r\n" + last + "\n"};
+  for (const std::string& reply : replies)
     EXPECT_EQ(reading_of(kGenerate, reply), exactly({8, 2})) << reply;
 }
 
@@ -182,6 +200,9 @@ TEST(ReportedUsage, AnErrorBeforeAnyOutputIsAFreeFailure) {
             events({created, R"({"type":"response.failed","response":{"usage":null}})"})},
            {kResponses, R"({"status":"failed","error":{"code":"server_error"}})"},
            {kChat, events({R"({"error":{"message":"no"}})"})},
+           {kChat, events({R"({"object":"error","message":"no"})", "[DONE]"})},
+           {kChat, "event: error\r\ndata: {\"message\":\"no\"}\r\n\r\n"},
+           {kChat, "error: {\"code\":500}\n\n"},
            {kMessages, events({R"({"message":{"usage":{"input_tokens":5}}})",
                                R"({"type":"error","error":{}})"})},
            {kGenerate, R"([{"error":{"code":503}}])"},
@@ -221,14 +242,17 @@ TEST(ReportedUsage, AnUnknownRouteIsReadInTheWordsOfEveryApi) {
        R"({"usageMetadata":{"promptTokenCount":11,"totalTokenCount":18,"candidatesTokenCount":7}})",
        R"({"prompt_eval_count":11,"eval_count":7,"error":"an ordinary field"})"})
     EXPECT_EQ(reading_of("/other", reply), exactly({11, 7})) << reply;
+  const std::string text = R"({"content":[{"text":"twelve bytes"}]})";
+  EXPECT_EQ(reading_of("/other", text), about({}));
+  EXPECT_EQ(reading_of("/other", events({text}), false), about({0, 3}));
   EXPECT_EQ(reading_of("/other", "RIFF, and then a recording"), about({}));
 }
 
 TEST(ModelRoutes, APathMayNameTheModel) {
   for (const auto& [path, model] : std::vector<std::pair<const char*, const char*>>{
            {"/openai/deployments/big/chat/completions", "big"},
-           {"/deployments/big/embeddings", "big"},
-           {"/v1/engines/big/completions", "big"},
+
+           {"/engines/llama.cpp/v1/chat/completions", ""},
            {"/v1beta/models/gemini-2.5:generateContent;a/", "gemini-2.5"},
            {"/v1/projects/models/locations/l/publishers/anthropic/models/c@1:rawPredict", "c@1"},
            {"/v1/deployments/agent/run", ""},

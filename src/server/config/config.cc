@@ -65,11 +65,15 @@ void note_what_is_used(Config& config) {
   };
   for (const PriceEntry& entry : config.prices) add(entry.when);
   for (const UpstreamPtr& upstream : config.upstreams.entries) add(*upstream->when);
+  config.depends_on_model = config.attributes_used.contains("model");
   for (const detail::CompiledRule& rule : config.compiled->rules()) {
-    config.attributes_used.merge(attributes_of(rule.spec()));
-    config.watches_models = config.watches_models || is_model_unit(rule.spec().unit);
+    std::set<std::string> attributes = attributes_of(rule.spec());
+    if (may_apply_in_proxy(rule)) {
+      config.has_budgets = config.has_budgets || is_model_unit(rule.spec().unit);
+      config.depends_on_model = config.depends_on_model || attributes.contains("model");
+    }
+    config.attributes_used.merge(attributes);
   }
-  config.watches_models = config.watches_models || config.attributes_used.contains("model");
 }
 
 }  // namespace

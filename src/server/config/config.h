@@ -49,8 +49,10 @@ struct Config {
   bool requires_credential = false;
   /// Those that the rules, prices and upstreams read.
   std::set<std::string> attributes_used;
-  /// Whether anything in the file depends on a call's model or usage.
-  bool watches_models = false;
+  /// Whether a rule that the proxy can meet counts tokens or money.
+  bool has_budgets = false;
+  /// Whether the file treats a call through the proxy differently by its model.
+  bool depends_on_model = false;
 
   /// Whether the file itself gives requests this attribute.
   [[nodiscard]] bool declares(std::string_view attribute) const;

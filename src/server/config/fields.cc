@@ -21,7 +21,7 @@ When read_when(const detail::YamlField& entry, const detail::YamlField::Named& f
     specs = detail::read_conditions(*when);
   try {
     detail::Conditions compiled(specs, "when", regexes);
-    return {.specs = std::move(specs), .compiled = std::move(compiled)};
+    return {.specs = std::move(specs), .compiled = std::move(compiled), .place = entry.place()};
   } catch (const ConfigError& error) {
     entry.fail_below(error.field(), error.what());
   }

@@ -15,6 +15,8 @@ std::int64_t read_between(const detail::YamlField& field, std::int64_t least, st
 struct When {
   std::vector<detail::ConditionSpec> specs;
   detail::Conditions compiled;
+  /// "file:line" of the entry that it belongs to.
+  std::string place;
 };
 
 /// `fields` are those of `entry`. Without a `when` among them, the result always holds.

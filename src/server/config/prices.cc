@@ -23,8 +23,7 @@ std::vector<PriceEntry> read_prices(const detail::YamlField& section, detail::Re
                       .price = {.input = input,
                                 .cached_input = given("cached_input").value_or(input),
                                 .cache_write = given("cache_write").value_or(input),
-                                .output = given("output")},
-                      .place = entry.place()});
+                                .output = given("output")}});
   }
   return prices;
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "server/config/fields.h"
@@ -20,8 +19,6 @@ struct Price {
 struct PriceEntry {
   When when;
   Price price;
-  /// "file:line"
-  std::string place;
 };
 
 std::vector<PriceEntry> read_prices(const detail::YamlField& section, detail::RegexPool& regexes);

@@ -82,10 +82,24 @@ bool hides(const PriceEntry& earlier, const PriceEntry& later) {
              : narrow->kind == wide->kind && narrow->text == wide->text;
 }
 
+void warn_of_absent_attributes(const Config& config, const When& when,
+                               std::vector<std::string>& warnings) {
+  constexpr detail::Words<7> kSupplied = {"ip",   "ip_group", "method", "host",
+                                          "path", "via",      "api_key"};
+  for (const detail::ConditionSpec& condition : when.specs) {
+    const std::string& name = condition.attribute;
+    if (std::ranges::count(kSupplied, name) > 0 || (name == "model" && config.proxy.models) ||
+        (name == kUpstreamAttribute && !config.upstreams.entries.empty()) || config.declares(name))
+      continue;
+    warnings.push_back(fmt::format("{}: when: no call through the proxy has the attribute {}",
+                                   when.place, in_quotes(name)));
+  }
+}
+
 void warn_of_prices(const Config& config, std::vector<std::string>& warnings) {
   const std::vector<PriceEntry>& prices = config.prices;
   if (!prices.empty() && !config.proxy.models)
-    warnings.push_back(prices.front().place + ": prices have no effect with models: false");
+    warnings.push_back(prices.front().when.place + ": prices have no effect with models: false");
   for (auto entry = prices.begin(); entry != prices.end(); ++entry) {
     const auto earlier = std::find_if(
         prices.begin(), entry, [&](const PriceEntry& other) { return hides(other, *entry); });
@@ -93,27 +107,34 @@ void warn_of_prices(const Config& config, std::vector<std::string>& warnings) {
       warnings.push_back(fmt::format(
           "{}: this price never applies, because the one at {} matches first; put the narrower one "
           "above it",
-          entry->place, earlier->place));
+          entry->when.place, earlier->when.place));
     }
+    warn_of_absent_attributes(config, entry->when, warnings);
     if (!fits_an_upstream(config, entry->when.compiled))
-      warnings.push_back(entry->place + ": this price is for none of the names in upstreams");
+      warnings.push_back(entry->when.place + ": this price is for none of the names in upstreams");
   }
 }
 
 }  // namespace
+
+bool may_apply_in_proxy(const CompiledRule& rule) {
+  return rule.variants().front().when.hold_given({{"via", "proxy"}}) != false;
+}
 
 std::vector<std::string> find_proxy_warnings(const Config& config,
                                              const std::vector<std::string>& places) {
   std::vector<std::string> warnings;
   for (std::size_t place = 0; place < places.size(); ++place) {
     const CompiledRule& rule = config.compiled->rules()[place];
-    if (rule.variants().front().when.hold_given({{"via", "proxy"}}) == false) continue;
+    if (!may_apply_in_proxy(rule)) continue;
     for (const std::string& complaint : complaints_of(config, rule)) {
       warnings.push_back(
           fmt::format("{}: rule {}: {}", places[place], in_quotes(rule.spec().name), complaint));
     }
   }
   warn_of_prices(config, warnings);
+  for (const UpstreamPtr& upstream : config.upstreams.entries)
+    warn_of_absent_attributes(config, *upstream->when, warnings);
   return warnings;
 }
 

@@ -15,7 +15,7 @@ namespace sluice::server {
 namespace {
 
 std::string read_upstream_name(const detail::YamlField& field, std::set<std::string>& taken) {
-  static const RE2 form(R"(\PC{1,128})");
+  static const RE2 form(R"(\P{Cc}{1,128})");
   std::string name = field.text();
   if (!RE2::FullMatch(name, form)) field.fail("needs 1 to 128 printable characters");
   if (!taken.insert(name).second)

@@ -44,6 +44,8 @@ class ZstdDecompressor final : public Decompressor {
  public:
   ZstdDecompressor() {
     if (!context_) throw std::bad_alloc();
+    // 8 MiB, the largest window that RFC 9659 allows in HTTP.
+    ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax, 23);
   }
 
   std::optional<std::string_view> expand(std::string_view& bytes, std::span<char> plain) override {

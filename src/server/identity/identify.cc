@@ -171,7 +171,8 @@ HeaderValues presented_keys(const Head& head) {
 }
 
 std::optional<std::string_view> presented_key(const Head& head, const Config& config) {
-  HeaderValues found = presented_keys(head);
+  HeaderValues found = credentials_in(head, kKeyHeaders);
+  if (found.empty()) found = presented_keys(head);
   if (config.jwt && found.size() > 1)
     drop(found, only_value(credentials_in(head, std::array{config.jwt->header}), "the token"));
   return only_value(found, "the credential");

@@ -25,17 +25,25 @@ void EventStream::feed(std::string_view bytes, std::string& out) {
     pass(bytes.substr(0, length + 1), out);
     if (length == bytes.size()) return;
     after_return_ = bytes[length] == '\r';
-    if (line_start_.empty()) end_event(out);
-    line_start_.clear();
+    end_line(out);
     bytes.remove_prefix(length + 1);
   }
 }
 
 void EventStream::read_line_part(std::string_view text) {
   constexpr std::string_view kData = "data:";
-  const std::string_view start = text.substr(0, kData.size() - line_start_.size());
-  line_start_ += start;
-  if (line_start_ == kData) usage_.feed(text.substr(start.size()));
+  constexpr std::size_t kLongestKept = 16;
+  const std::size_t before = line_start_.size();
+  line_start_ += text.substr(0, kLongestKept - before);
+  if (line_start_.starts_with(kData))
+    usage_.feed(text.substr(kData.size() - std::min(before, kData.size())));
+}
+
+void EventStream::end_line(std::string& out) {
+  if (line_start_.empty()) end_event(out);
+  // The second is how llama.cpp sends one.
+  if (line_start_ == "event: error" || line_start_.starts_with("error:")) usage_.note_error();
+  line_start_.clear();
 }
 
 void EventStream::pass(std::string_view bytes, std::string& out) {

@@ -19,6 +19,7 @@ class EventStream {
 
  private:
   void read_line_part(std::string_view text);
+  void end_line(std::string& out);
   void pass(std::string_view bytes, std::string& out);
   void end_event(std::string& out);
 

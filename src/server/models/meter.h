@@ -25,6 +25,7 @@ class Meter {
   /// Whether `pass` has more to do before further bytes arrive.
   [[nodiscard]] bool has_more(std::string_view unread) const;
   [[nodiscard]] const Usage& usage() const { return usage_; }
+  [[nodiscard]] Usage& usage() { return usage_; }
 
  private:
   enum class Framing : std::uint8_t { unknown, json_texts, events };

@@ -1,7 +1,6 @@
 #include "server/models/model_request.h"
 
 #include <absl/strings/ascii.h>
-#include <re2/re2.h>
 
 #include <algorithm>
 #include <boost/json.hpp>
@@ -13,8 +12,6 @@
 
 namespace sluice::server {
 namespace {
-
-constexpr std::size_t kDeepestRequest = 128;
 
 /// Whether a string without spaces in this place is an image, a file or a recording.
 bool holds_media(JsonScanner::Path path, std::size_t bytes) {
@@ -36,10 +33,6 @@ bool refers_to_unseen(JsonScanner::Path path) {
                                   "cachedContent", "cached_content"});
 }
 
-std::string_view without_mark(std::string_view body) {
-  return body.starts_with("\xEF\xBB\xBF") ? body.substr(3) : body;
-}
-
 class RequestReader final : public JsonScanner::Visitor {
  public:
   using Kind = JsonScanner::Kind;
@@ -54,6 +47,9 @@ class RequestReader final : public JsonScanner::Visitor {
     if (path.size() == 2 && member_ == "stream_options" && path.back() == "include_usage") {
       request_.asks_for_usage = kind == Kind::yes;
     }
+    // A completion's prompt may be a list of prompts, each a text or a list of token ids.
+    if (path.size() == 2 && member_ == "prompt" && path.back().empty() && kind != Kind::number)
+      ++prompts_;
     // In these places, servers take 0 for no cap.
     if (path.size() == 2 && kind == Kind::number && number > 0 && !path.back().empty())
       on_number(path.front() + '.' + path.back(), number);
@@ -86,6 +82,7 @@ class RequestReader final : public JsonScanner::Visitor {
   ModelRequest finish() {
     request_.input = std::max<detail::Amount>(1, as_amount(input_));
     request_.unseen_input = as_amount(unseen_);
+    request_.choices = as_amount(static_cast<double>(request_.choices) * std::max(1.0, prompts_));
     return std::move(request_);
   }
 
@@ -136,25 +133,12 @@ class RequestReader final : public JsonScanner::Visitor {
   std::string member_;
   std::size_t members_ = 0;
   std::set<std::string> seen_;
+  double prompts_ = 0;
   double input_ = 0;
   double text_ = 0;
   double unseen_ = 0;
   std::size_t bytes_ = 0;
   bool prose_ = false;
-};
-
-/// Keeps the last top-level `model`, as most parsers do.
-class ModelFinder final : public JsonScanner::Visitor {
- public:
-  void on_value(JsonScanner::Path path, JsonScanner::Kind /*kind*/, double /*number*/) override {
-    if (is_path(path, {"model"})) model.clear();
-  }
-
-  void on_text(JsonScanner::Path path, std::string_view piece, bool /*last*/) override {
-    if (is_path(path, {"model"})) model += piece.substr(0, detail::kMaxValueBytes - model.size());
-  }
-
-  std::string model;
 };
 
 /// The text of one member's value, in an object that is known to be valid.
@@ -184,21 +168,6 @@ ModelRequest read_model_request(const ModelRoute& route, std::string_view body,
   if (!scanner.feed(without_mark(body)) || !scanner.finish())
     throw Refusal(400, "the body is not valid JSON: " + scanner.fault());
   return reader.finish();
-}
-
-std::string model_in_body(std::string_view body) {
-  static const RE2 form_field(
-      R"((?i)\r\nContent-Disposition: *form-data; *name="?model"?\r\n(?:[^\r\n]+\r\n)*\r\n([^\r\n]{1,256})\r\n)",
-      RE2::Latin1);
-  ModelFinder finder;
-  if (body.starts_with("--")) {
-    for (re2::StringPiece rest(body.data(), body.size());
-         RE2::FindAndConsume(&rest, form_field, &finder.model);) {
-    }
-  } else {
-    JsonScanner(finder, kDeepestRequest).feed(without_mark(body));
-  }
-  return std::move(finder.model);
 }
 
 void ask_for_usage(std::string& body, const ModelRequest& request) {

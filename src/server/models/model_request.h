@@ -27,9 +27,6 @@ struct ModelRequest {
 ModelRequest read_model_request(const ModelRoute& route, std::string_view body,
                                 const ProxyPolicy& policy);
 
-/// The `model` of a JSON object or a multipart form. Empty for a body of any other kind.
-std::string model_in_body(std::string_view body);
-
 /// Sets stream_options.include_usage, and leaves the rest of the body's bytes as they are.
 void ask_for_usage(std::string& body, const ModelRequest& request);
 

@@ -8,23 +8,24 @@
 namespace sluice::server {
 namespace {
 
-/// Without a final slash, and the ;parameters of the last segment, which some servers ignore.
-std::string_view without_ending(std::string_view path) {
-  if (path.ends_with('/')) path.remove_suffix(1);
-  return path.substr(0, path.find(';', path.rfind('/')));
-}
-
 /// Some of these answer with the usage of an earlier call, which must not be charged twice.
 bool uses_no_tokens(std::string_view path) {
   static const RE2 routes(
       "(/count_tokens|/input_tokens|:counttokens|:computetokens|/tokenize|/detokenize|/moderations|"
       "[/:]cancel|/files|/uploads|/uploads/[^/]+/(parts|complete)|/completions/chatcmpl-[^/]+|"
-      "/api/show)$",
+      "/api/show|/count-tokens:rawpredict)$",
       RE2::Latin1);
   return RE2::PartialMatch(path, routes);
 }
 
 }  // namespace
+
+ModelRoute unknown_route() { return {.api = &kUnknownApi, .endpoint = {.writes = false}}; }
+
+std::string_view without_ending(std::string_view path) {
+  if (path.ends_with('/')) path.remove_suffix(1);
+  return path.substr(0, path.find(';', path.rfind('/')));
+}
 
 std::optional<ModelRoute> find_model_route(std::string_view path) {
   const std::string lower = absl::AsciiStrToLower(std::string(without_ending(path)));
@@ -33,18 +34,7 @@ std::optional<ModelRoute> find_model_route(std::string_view path) {
       return ModelRoute{.api = api, .endpoint = *endpoint, .is_known = true};
   }
   if (uses_no_tokens(lower)) return std::nullopt;
-  return ModelRoute{.api = &kUnknownApi, .endpoint = {.writes = false}};
-}
-
-std::string model_in_path(std::string_view path) {
-  static const RE2 google(R"((?is).*/(?:models|tunedModels|endpoints)/(.+):\w+)", RE2::Latin1);
-  static const RE2 azure(R"((?i)(?:^|/openai)/deployments/([^/]+)/|/engines/([^/]+)/)",
-                         RE2::Latin1);
-  std::string model;
-  std::string engine;
-  if (!RE2::FullMatch(without_ending(path), google, &model))
-    RE2::PartialMatch(path, azure, &model, &engine);
-  return model + engine;
+  return unknown_route();
 }
 
 }  // namespace sluice::server

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 #include <string_view>
 
 #include "server/models/base/model_api.h"
@@ -14,14 +13,18 @@ struct ModelRoute {
   Endpoint endpoint;
   /// False for a route that no API here has.
   bool is_known = false;
+
+  [[nodiscard]] bool is_surely_a_model() const { return is_known && !endpoint.has_common_path; }
 };
+
+ModelRoute unknown_route();
 
 // A path must be in its normal form.
 
 /// Nothing for a route that is known to use no tokens.
 std::optional<ModelRoute> find_model_route(std::string_view path);
 
-/// The model or the deployment that a path names. Empty if there is none.
-std::string model_in_path(std::string_view path);
+/// Without a final slash, and the ;parameters of the last segment, which some servers ignore.
+std::string_view without_ending(std::string_view path);
 
 }  // namespace sluice::server

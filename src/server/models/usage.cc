@@ -35,7 +35,7 @@ void Usage::on_value(JsonScanner::Path path, JsonScanner::Kind kind, double numb
   if (path.empty()) {
     root_ = kind;
     // A chat stream's last event, [DONE], starts as an array does.
-    if (kind == JsonScanner::Kind::array) end_reply();
+    if (kind == JsonScanner::Kind::array) is_final_ = covers_output_;
   } else if (root_ != JsonScanner::Kind::array) {
     reader_->on_value(path, kind, number);
   } else if (path.size() == 1) {
@@ -74,27 +74,37 @@ bool Usage::take_report() {
 }
 
 Amount Usage::seen_output() const {
+  // The whole reply of an unknown route may only be repeating the text that it was sent.
+  if (has_ended_ && !route_.is_known) return 0;
   return as_amount(earlier_output_ + reader_->report.output_text);
 }
 
+Amount Usage::stated_input() const {
+  const Amount input = counts_.input.value_or(0);
+  const Amount cache = counts_.cache_read + counts_.cache_write;
+  // Some gateways put Anthropic's counts under OpenAI's names, which their total gives away.
+  const bool is_apart = counts_.cache_is_apart ||
+                        (cache > 0 && counts_.total == input + cache + counts_.output.value_or(0));
+  return input + counts_.further.input + (is_apart ? cache : 0);
+}
+
 Tokens Usage::reported(const Tokens& assumed) const {
-  const Counts& counts = counts_;
-  const Amount total = counts.total.value_or(0);
-  const bool has_output = writes_ || counts.output > 0;
-  Tokens tokens{.input = counts.input.value_or(0) + counts.further.input +
-                         (counts.cache_is_apart ? counts.cache_read + counts.cache_write : 0),
-                .output = counts.output.value_or(0) + counts.further.output};
+  Tokens tokens{.input = stated_input(),
+                .output = counts_.output.value_or(0) + counts_.further.output};
   // The parts must add up to the total. What they leave over is most likely hidden reasoning.
-  Amount rest = std::max<Amount>(0, total - tokens.input - tokens.output);
-  const Amount more_input = !has_output || (!counts.input && counts.output) ? rest
-                            : counts.input                                  ? 0
-                                           : std::min(rest, assumed.input);
+  const Amount rest = std::max<Amount>(0, counts_.total.value_or(0) - tokens.input - tokens.output);
+  Amount more_input = 0;
+  if (tokens.output == 0 && !route_.endpoint.writes) {
+    more_input = rest;
+  } else if (tokens.input == 0) {
+    more_input = counts_.output ? rest : std::min(rest, assumed.input);
+  }
   tokens.input += more_input;
   tokens.output += rest - more_input;
-  if (!counts.input && total == 0) tokens.input = std::max(tokens.input, assumed.input);
-  tokens.cache_read = std::min(counts.cache_read + counts.further.cache_read, tokens.input);
+  if (!knows_input()) tokens.input = assumed.input;
+  tokens.cache_read = std::min(counts_.cache_read + counts_.further.cache_read, tokens.input);
   tokens.cache_write =
-      std::min(counts.cache_write + counts.further.cache_write, tokens.input - tokens.cache_read);
+      std::min(counts_.cache_write + counts_.further.cache_write, tokens.input - tokens.cache_read);
   return tokens;
 }
 
@@ -106,12 +116,12 @@ Charge Usage::charge(const Tokens& assumed) const {
     tokens.output = std::max({tokens.output, assumed.output, seen_output()});
     return {.tokens = tokens, .estimated = true};
   }
-  const bool has_total = counts_.total > 0;
-  const bool lacks_input = !counts_.input && !has_total;
+  const bool is_silent_on_output = !counts_.output && counts_.total.value_or(0) == 0;
   const bool lacks_output =
-      writes_ && !counts_.output && tokens.output == 0 && (!has_total || seen_output() > 0);
-  if (lacks_output) tokens.output = std::max(has_total ? 0 : assumed.output, seen_output());
-  return {.tokens = tokens, .estimated = lacks_input || lacks_output};
+      route_.endpoint.writes && tokens.output == 0 && (is_silent_on_output || seen_output() > 0);
+  if (lacks_output)
+    tokens.output = std::max(is_silent_on_output ? assumed.output : 0, seen_output());
+  return {.tokens = tokens, .estimated = lacks_output || !knows_input()};
 }
 
 }  // namespace sluice::server

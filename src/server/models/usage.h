@@ -17,19 +17,26 @@ struct Charge {
 class Usage final : JsonScanner::Visitor {
  public:
   Usage(const ModelRoute& route, const ProxyPolicy& policy)
-      : writes_(route.endpoint.writes), policy_(policy), reader_(route.api->make_reader(policy)) {}
+      : route_(route), policy_(policy), reader_(route.api->make_reader(policy)) {}
 
   void feed(std::string_view json);
   [[nodiscard]] bool text_is_whole() const { return scanner_.is_whole(); }
   /// Returns Report::is_usage_event.
   bool end_text();
   /// The reply came to its proper end.
-  void end_reply() { is_final_ = covers_output_; }
+  void end_reply() {
+    is_final_ = covers_output_;
+    has_ended_ = true;
+  }
+  /// It was cut short, though it has only one answer. If that was whole, so may its usage be.
+  void end_sole_answer() { is_final_ = is_final_ || (answered_ && covers_output_); }
+  /// The stream's framing says that an event is an error.
+  void note_error() { failed_ = failed_ || route_.is_known; }
 
   /// Whether the answer is whole, and only its usage is still to come.
   [[nodiscard]] bool usage_is_next() const { return answered_ && !is_final_; }
-  [[nodiscard]] bool knows_input() const { return is_final_ || counts_.input; }
-  [[nodiscard]] bool is_final() const { return is_final_; }
+  /// No call has an input of 0, so that is no report of it.
+  [[nodiscard]] bool knows_input() const { return stated_input() > 0 || counts_.total > 0; }
   /// Whether the reply, though its status was 200, holds an error.
   [[nodiscard]] bool failed() const { return failed_; }
   [[nodiscard]] bool failed_before_output() const {
@@ -45,9 +52,10 @@ class Usage final : JsonScanner::Visitor {
   void on_text(JsonScanner::Path path, std::string_view piece, bool last) override;
   bool take_report();
   [[nodiscard]] detail::Amount seen_output() const;
+  [[nodiscard]] detail::Amount stated_input() const;
   [[nodiscard]] Tokens reported(const Tokens& assumed) const;
 
-  bool writes_;
+  ModelRoute route_;
   const ProxyPolicy& policy_;
   std::unique_ptr<ReplyReader> reader_;
   JsonScanner scanner_{*this, 256};
@@ -61,6 +69,7 @@ class Usage final : JsonScanner::Visitor {
   bool covers_output_ = false;
   bool is_final_ = false;
   bool answered_ = false;
+  bool has_ended_ = false;
   bool failed_ = false;
 };
 

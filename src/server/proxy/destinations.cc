@@ -8,6 +8,7 @@
 #include "server/identity/identify.h"
 #include "server/identity/targets.h"
 #include "server/models/estimate.h"
+#include "server/models/named_model.h"
 #include "support/text.h"
 
 namespace sluice::server {
@@ -52,6 +53,15 @@ void adapt_by_account(detail::Checks& checks, const Head& head, const Config& co
   }
 }
 
+bool asks_for_other_format(const Head& head) {
+  for (const char* name : {"alt", "$alt"}) {
+    for (const std::string& format : query_values(head.target(), name)) {
+      if (!format.starts_with("json") && format != "sse") return true;
+    }
+  }
+  return false;
+}
+
 void refuse_what_escapes(const ProxiedCall& call, const Destination& destination,
                          std::string_view model) {
   for (const Check& check : destination.checks) {
@@ -64,6 +74,8 @@ void refuse_what_escapes(const ProxiedCall& call, const Destination& destination
     };
     if (call.request.in_background)
       refuse("with background: true the usage is not reported", "background");
+    if (call.provider == Provider::google && asks_for_other_format(call.exchange->head()))
+      refuse("the usage can be read only with alt=json or alt=sse", "alt");
     // An unknown route that names no model may well be free.
     if (check.label.unit != detail::kMoney || (!call.is_model_call() && model.empty())) continue;
     if (destination.price == nullptr)
@@ -78,8 +90,10 @@ void refuse_what_escapes(const ProxiedCall& call, const Destination& destination
 Attributes attributes_at(const ProxiedCall& call, const Upstream& upstream) {
   Attributes attributes = call.attributes;
   if (!upstream.name.empty()) attributes.set(kUpstreamAttribute, upstream.name);
-  if (call.is_model_call() && attributes.find("model") == "")
-    attributes.set("model", model_in_path(normal_path(upstream.url.base_path + '/')));
+  if (!call.route || upstream.url.base_path.empty()) return attributes;
+  const std::string model = model_in_path(
+      normal_path(upstream.url.base_path + std::string(call.exchange->head().target())));
+  if (!model.empty()) attributes.set("model", model);
   return attributes;
 }
 

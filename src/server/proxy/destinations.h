@@ -9,7 +9,7 @@ namespace sluice::server {
 Attributes attributes_at(const ProxiedCall& call, const Upstream& upstream);
 
 /// Matches the rules, and gives each check its cost. Throws a Refusal, also for a call that would
-/// get past a budget: one without a price, or one that runs in the background.
+/// get past a budget: one without a price, or one whose usage could not be read.
 Destination plan_destination(const ProxiedCall& call, const UpstreamPtr& upstream,
                              const Attributes& attributes, const detail::Amendments& amendments);
 

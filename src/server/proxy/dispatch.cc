@@ -82,7 +82,7 @@ class Dispatch : public std::enable_shared_from_this<Dispatch> {
     if (decision.reason() != Reason::blocked)
       shorten_waits(decision, call_.destinations[place].checks, shared_.estimates);
     call_.exchange->respond(
-        shared_.denial(decision, call_.exchange->head(), *call_.config, call_.is_model_call()));
+        shared_.denial(decision, call_.exchange->head(), *call_.config, call_.route));
   }
 
   void send(std::size_t place, Decision admission) {
@@ -121,9 +121,10 @@ class Dispatch : public std::enable_shared_from_this<Dispatch> {
       conclude(std::move(end));
       return;
     }
-    const detail::Settlement settlement{.actual = cost_of(end.charge.tokens, destination().price),
-                                        .ending = end.ending,
-                                        .pushback = end.pushback};
+    detail::Settlement settlement{.actual = cost_of(end.charge.tokens, destination().price),
+                                  .ending = end.ending,
+                                  .pushback = end.pushback};
+    if (end.refused) settlement.undecided = shared_counters();
     detail::ServerApi::settle(
         admission_.ticket(), settlement,
         [self = shared_from_this(), end = std::move(end)](TicketStatus /*status*/) mutable {
@@ -146,20 +147,34 @@ class Dispatch : public std::enable_shared_from_this<Dispatch> {
     admit(place_ + 1);
   }
 
+  [[nodiscard]] std::span<Destination> later_destinations() {
+    return std::span(call_.destinations).subspan(place_ + 1);
+  }
+
+  /// The keys of the latest leg's counters that a later destination has too.
+  [[nodiscard]] std::vector<std::string> shared_counters() {
+    std::vector<std::string> keys;
+    for (const Check& check : destination().checks) {
+      const auto has_it = [&](const Destination& later) {
+        return std::ranges::count(later.checks, check.key, &Check::key) > 0;
+      };
+      if (std::ranges::any_of(later_destinations(), has_it)) keys.push_back(check.key);
+    }
+    return keys;
+  }
+
   /// One call is one request, so a counter that the refused leg has charged is not charged again.
   void spare_counted_requests() {
-    for (std::size_t i = 0; i < destination().checks.size(); ++i) {
-      const Check& charged = destination().checks[i];
-      if (charged.label.unit != detail::kRequests ||
-          charged.is_returned_after(detail::Ending::failure))
-        continue;
-      bool is_shared = false;
-      for (Destination& later : std::span(call_.destinations).subspan(place_ + 1)) {
-        const auto same = std::ranges::remove(later.checks, charged.key, &Check::key);
-        is_shared = is_shared || !same.empty();
+    const detail::Checks& checks = destination().checks;
+    for (const std::string& key : shared_counters()) {
+      const auto* const charged = std::ranges::find(checks, key, &Check::key);
+      if (charged->label.unit != detail::kRequests || charged->depends_on_ending()) continue;
+      counted_once_.push_back(
+          admission_.limits().at(static_cast<std::size_t>(charged - checks.begin())));
+      for (Destination& later : later_destinations()) {
+        const auto same = std::ranges::remove(later.checks, key, &Check::key);
         later.checks.erase(same.begin(), same.end());
       }
-      if (is_shared) counted_once_.push_back(admission_.limits().at(i));
     }
   }
 
@@ -184,13 +199,14 @@ class Dispatch : public std::enable_shared_from_this<Dispatch> {
     const Tokens& tokens = end.charge.tokens;
     if (!destination().has_budget()) return nullptr;
     if (!call_.is_model_call() && end.charge.estimated)
-      return "its route is unknown, and its reply reported no usage";
+      return "its route is unknown, and its reply did not report all its usage";
     const bool counts_money = std::ranges::any_of(destination().checks, [](const Check& check) {
       return check.label.unit == detail::kMoney;
     });
-    if (counts_money && destination().price == nullptr && tokens.input + tokens.output > 0)
-      return "its model has no price";
-    return nullptr;
+    const Price* const price = destination().price;
+    if (!counts_money || tokens.input + tokens.output == 0) return nullptr;
+    if (price == nullptr) return "its model has no price";
+    return tokens.output > 0 && !price->output ? "its model has no price for output" : nullptr;
   }
 
   const Dispatcher& shared_;
@@ -217,9 +233,11 @@ void Dispatcher::dispatch(ProxiedCall call) const {
 }
 
 Response Dispatcher::denial(const Decision& decision, const Head& head, const Config& config,
-                            bool is_model_call) const {
-  if (config.proxy.models && (is_model_call || !config.denial.body))
-    return provider_denial(decision, head, service.legacy_headers);
+                            const std::optional<ModelRoute>& route) const {
+  const bool is_for_model =
+      route && (route->is_surely_a_model() || (route->is_known && config.has_budgets));
+  if (config.proxy.models && (is_for_model || !config.denial.body))
+    return provider_denial(decision, head, route, service.legacy_headers);
   Response response = denial_to(decision, config.denial);
   add_limit_headers(response, decision, service.legacy_headers);
   return response;

@@ -24,7 +24,7 @@ struct Dispatcher {
   void dispatch(ProxiedCall call) const;
 
   [[nodiscard]] Response denial(const Decision& decision, const Head& head, const Config& config,
-                                bool is_model_call) const;
+                                const std::optional<ModelRoute>& route) const;
 };
 
 }  // namespace sluice::server

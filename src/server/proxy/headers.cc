@@ -33,30 +33,13 @@ void copy_end_to_end(std::string& out, const Head& head, HeaderNames dropped) {
   });
 }
 
-void swap_in_key(std::string& out, HeaderNames& dropped, const ProxiedCall& call,
-                 const Upstream& upstream) {
-  const Config& config = *call.config;
-  const std::string_view header = key_header_for(upstream, call.provider, call.exchange->head());
+void drop_credentials(HeaderNames& dropped, const Config& config) {
   dropped.insert(dropped.end(), kKeyHeaders.begin(), kKeyHeaders.end());
-  dropped.insert(dropped.end(), {kGoogleKeyHeader, header});
+  dropped.emplace_back(kGoogleKeyHeader);
   if (config.api_keys)
     dropped.insert(dropped.end(), config.api_keys->headers.begin(), config.api_keys->headers.end());
   if (config.jwt) dropped.emplace_back(config.jwt->header);
-  append_header(
-      out, header,
-      equal_ignoring_case(header, "Authorization") ? "Bearer " + upstream.key : upstream.key);
 }
-
-void add_forwarded(std::string& out, HeaderNames& dropped, const Exchange& exchange) {
-  dropped.insert(dropped.end(), {"X-Forwarded-For", "X-Forwarded-Host"});
-  std::string hops;
-  for (const std::string_view line : exchange.head().all("X-Forwarded-For"))
-    hops.append(line).append(", ");
-  append_header(out, "X-Forwarded-For", hops + address_text(exchange.peer()));
-  if (const auto host = exchange.head().find("Host")) append_header(out, "X-Forwarded-Host", *host);
-}
-
-}  // namespace
 
 std::string_view key_header_for(const Upstream& upstream, Provider client, const Head& request) {
   if (!upstream.key_header.empty()) return upstream.key_header;
@@ -73,18 +56,48 @@ std::string_view key_header_for(const Upstream& upstream, Provider client, const
   return client == Provider::google || has(kGoogleKeyHeader) ? kGoogleKeyHeader : "Authorization";
 }
 
+/// For Google's API, without the parameters that hold a key or could keep the usage out of a reply.
+std::string target_for(const ProxiedCall& call, bool drops_credentials) {
+  std::string target(call.exchange->head().target());
+  if (call.provider != Provider::google) return target;
+  if (drops_credentials) target = without_parameter(target, "key");
+  if (!call.is_model_call()) return target;
+  for (const char* name : {"fields", "$fields", "callback", "$callback"})
+    target = without_parameter(target, name);
+  return target;
+}
+
+void add_forwarded(std::string& out, HeaderNames& dropped, const Exchange& exchange) {
+  dropped.insert(dropped.end(), {"X-Forwarded-For", "X-Forwarded-Host"});
+  std::string hops;
+  for (const std::string_view line : exchange.head().all("X-Forwarded-For"))
+    hops.append(line).append(", ");
+  append_header(out, "X-Forwarded-For", hops + address_text(exchange.peer()));
+  if (const auto host = exchange.head().find("Host")) append_header(out, "X-Forwarded-Host", *host);
+}
+
+}  // namespace
+
 std::string upstream_head(const ProxiedCall& call, const Upstream& upstream) {
   const Head& head = call.exchange->head();
-  const bool hides_query_key = !upstream.key.empty() && call.provider == Provider::google;
-  std::string out = fmt::format(
-      "{} {}{} HTTP/1.1\r\nHost: {}\r\n", head.method(), upstream.url.base_path,
-      hides_query_key ? without_parameter(head.target(), "key") : std::string(head.target()),
-      upstream.url.authority);
+  const Config& config = *call.config;
+  // Where the file holds the upstreams' keys and checks the client's, that one is only for Sluice.
+  const bool drops_credentials =
+      !upstream.key.empty() || (config.requires_credential && !config.upstreams.key_files.empty());
+  std::string out =
+      fmt::format("{} {}{} HTTP/1.1\r\nHost: {}\r\n", head.method(), upstream.url.base_path,
+                  target_for(call, drops_credentials), upstream.url.authority);
   HeaderNames dropped = {"Host", "Expect", "Sluice-Token"};
-  if (!upstream.key.empty()) swap_in_key(out, dropped, call, upstream);
+  if (drops_credentials) drop_credentials(dropped, config);
+  if (!upstream.key.empty()) {
+    const std::string_view name =
+        dropped.emplace_back(key_header_for(upstream, call.provider, head));
+    const char* const scheme = equal_ignoring_case(name, "Authorization") ? "Bearer " : "";
+    append_header(out, name, scheme + upstream.key);
+  }
   if (call.route) {
-    // Otherwise a client could pick a coding in which its usage cannot be read.
-    dropped.emplace_back("Accept-Encoding");
+    // Otherwise a client could ask for a reply in which its usage cannot be read.
+    dropped.insert(dropped.end(), {"Accept-Encoding", "X-Goog-FieldMask"});
     append_header(out, "Accept-Encoding", "identity");
   }
   if (!call.is_model_call()) add_forwarded(out, dropped, *call.exchange);

@@ -15,7 +15,4 @@ std::string upstream_head(const ProxiedCall& call, const Upstream& upstream);
 /// Whole lines for the client, without the headers in `dropped`.
 std::string client_headers(const Head& reply, std::vector<std::string_view> dropped);
 
-/// The header in which the upstream gets its key.
-std::string_view key_header_for(const Upstream& upstream, Provider client, const Head& request);
-
 }  // namespace sluice::server

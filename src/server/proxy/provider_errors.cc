@@ -11,7 +11,6 @@
 #include "server/common/limit_headers.h"
 #include "server/config/api_keys.h"
 #include "server/identity/targets.h"
-#include "server/models/routes.h"
 #include "server/proxy/quota_headers.h"
 #include "support/text.h"
 #include "wire/replies.h"
@@ -21,6 +20,10 @@ namespace {
 
 /// Told to wait longer, an SDK either retries early or hangs for all that time.
 constexpr std::chrono::minutes kLongestWaitToSitOut{1};
+
+bool has_google_headers(const Head& request) {
+  return request.find(kGoogleKeyHeader) || request.find("X-Goog-Api-Client");
+}
 
 std::string_view anthropic_type(int status) {
   switch (status) {
@@ -135,7 +138,7 @@ Provider provider_of(const Head& request) {
   if (route && route->is_known) return route->api->provider;
   static const RE2 google_path(R"(^/(upload/)?v1(beta|alpha)\d*/|/models/[^?]+:\w+(\?|$))");
   const bool is_google =
-      request.find(kGoogleKeyHeader) || request.find("X-Goog-Api-Client") ||
+      has_google_headers(request) ||
       (!request.find("Authorization") && RE2::PartialMatch(request.target(), google_path));
   return is_google ? Provider::google : Provider::openai;
 }
@@ -146,7 +149,8 @@ Response as_provider_error(const Refusal& refusal, const Head& request) {
   return response;
 }
 
-Response provider_denial(const Decision& decision, const Head& request, bool legacy_headers) {
+Response provider_denial(const Decision& decision, const Head& request,
+                         const std::optional<ModelRoute>& route, bool legacy_headers) {
   Response response = denial_body(decision, request);
   add_limit_headers(response, decision, legacy_headers);
   response.headers += quota_headers(decision, absl::Now(), provider_of(request), Head()).lines;
@@ -159,8 +163,9 @@ Response provider_denial(const Decision& decision, const Head& request, bool leg
   }
   if (decision.retryable() && decision.retry_after() <= kLongestWaitToSitOut) return response;
   response.add_header("x-should-retry", "false");
-  const std::optional<ModelRoute> route = find_model_route(normal_path(request.target()));
-  if (response.status == 429 && route && route->api->retries_every_429) response.status = 403;
+  if (response.status == 429 && route && route->api->retries_every_429 &&
+      has_google_headers(request))
+    response.status = 403;
   return response;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "server/http/message.h"
-#include "server/models/base/model_api.h"
+#include "server/models/routes.h"
 #include "sluice/decision.h"
 
 namespace sluice::server {
@@ -15,6 +15,7 @@ Provider provider_of(const Head& request);
 Response as_provider_error(const Refusal& refusal, const Head& request);
 
 /// With the headers that tell the providers' SDKs whether and when to retry.
-Response provider_denial(const Decision& decision, const Head& request, bool legacy_headers);
+Response provider_denial(const Decision& decision, const Head& request,
+                         const std::optional<ModelRoute>& route, bool legacy_headers);
 
 }  // namespace sluice::server

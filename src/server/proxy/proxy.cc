@@ -139,8 +139,7 @@ std::optional<Response> Proxy::screen(const Exchange& exchange) const {
   const Head& head = exchange.head();
   const std::optional<Decision> ban = ban_on(identify_caller(exchange, *config), head, *config);
   if (!ban) return std::nullopt;
-  const std::optional<ModelRoute> route = route_of(head, upstreams_of(*config));
-  Response answer = dispatcher_.denial(*ban, head, *config, route && route->is_known);
+  Response answer = dispatcher_.denial(*ban, head, *config, route_of(head, upstreams_of(*config)));
   answer.owner = config;
   return answer;
 }
@@ -160,12 +159,13 @@ void Proxy::handle(const ExchangePtr& exchange) const {
     // Never absent, so that leaving it out dodges no rule.
     if (!call.attributes.find("model")) call.attributes.set("model", "");
   }
-  if (call.route) {
-    read_call(call, settings_.max_body_bytes,
-              config->watches_models || is_logged || service_.api.has_bans());
-  }
+  const bool is_watched =
+      config->has_budgets || config->depends_on_model || is_logged || service_.api.has_bans();
+  // An ordinary service's bodies are not read unless something could depend on them.
+  if (call.route && !call.route->is_surely_a_model() && !is_watched) call.route.reset();
+  if (call.route) read_call(call, settings_.max_body_bytes);
   if (const std::optional<Decision> ban = plan(call, upstreams)) {
-    exchange->respond(dispatcher_.denial(*ban, head, *config, call.is_model_call()));
+    exchange->respond(dispatcher_.denial(*ban, head, *config, call.route));
     return;
   }
   ask_for_usage_if_needed(call, is_logged);
@@ -181,7 +181,11 @@ std::optional<Decision> Proxy::plan(ProxiedCall& call,
   std::optional<Attributes> banned;
   for (const UpstreamPtr& upstream : upstreams) {
     const Attributes attributes = attributes_at(call, *upstream);
-    if (upstream->when && !upstream->when->compiled.hold_for(attributes)) continue;
+    // The choice goes by the model that the client asked for, though the upstream's URL may fix
+    // one.
+    const bool named = !call.attributes.find("model").value_or("").empty();
+    if (upstream->when && !upstream->when->compiled.hold_for(named ? call.attributes : attributes))
+      continue;
     // A ban that names an upstream takes only that one out of use.
     if (service_.api.has_bans() && service_.api.deny_if_banned(attributes, detail::Intent::peek)) {
       banned = attributes;

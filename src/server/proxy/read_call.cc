@@ -2,8 +2,29 @@
 
 #include "server/http/content_coding.h"
 #include "server/identity/targets.h"
+#include "server/models/named_model.h"
 
 namespace sluice::server {
+namespace {
+
+/// Returns the model that the body names.
+std::string read_body(ProxiedCall& call, std::size_t most_bytes) {
+  const Head& head = call.exchange->head();
+  const Coding coding = coding_of(head);
+  const std::shared_ptr<HeldBody> plain =
+      coding == Coding::identity
+          ? call.body
+          : std::make_shared<HeldBody>(decompressed(call.body->bytes, coding, most_bytes));
+  if (!call.route->is_known)
+    return model_in_body(head.find("Content-Type").value_or(""), plain->bytes);
+  call.request = read_model_request(*call.route, plain->bytes, call.config->proxy);
+  // The upstream gets exactly the text that was read here.
+  call.decompressed = plain != call.body;
+  call.body = plain;
+  return call.request.model;
+}
+
+}  // namespace
 
 std::optional<ModelRoute> route_of(const Head& head, std::span<const UpstreamPtr> upstreams) {
   if (!equal_ignoring_case(head.method(), "POST")) return std::nullopt;
@@ -18,22 +39,22 @@ std::optional<ModelRoute> route_of(const Head& head, std::span<const UpstreamPtr
   return own;
 }
 
-void read_call(ProxiedCall& call, std::size_t most_body_bytes, bool must_know) {
-  if (!must_know && (!call.route->is_known || call.route->endpoint.has_common_path)) {
-    call.route.reset();
-    return;
+void read_call(ProxiedCall& call, std::size_t most_body_bytes) {
+  std::string model;
+  try {
+    model = read_body(call, most_body_bytes);
+  } catch (const Refusal&) {
+    if (call.route->is_surely_a_model() || call.config->depends_on_model) throw;
+    call.route = unknown_route();
   }
-  const Head& head = call.exchange->head();
-  if (const Coding coding = coding_of(head); coding != Coding::identity) {
-    *call.body = decompressed(call.body->bytes, coding, most_body_bytes);
-    call.decompressed = true;
-  }
-  if (call.route->is_known)
-    call.request = read_model_request(*call.route, call.body->bytes, call.config->proxy);
+  // In a body, Google's SDK writes the name as a resource.
+  if (const std::size_t at = model.rfind("models/");
+      at != std::string::npos && call.provider == Provider::google)
+    model.erase(0, at + std::string_view("models/").size());
   // Azure and Google go by the path, whatever the body says.
-  std::string model = model_in_path(normal_path(head.target()));
-  if (model.empty())
-    model = call.route->is_known ? call.request.model : model_in_body(call.body->bytes);
+  if (std::string named = model_in_path(normal_path(call.exchange->head().target()));
+      !named.empty())
+    model = std::move(named);
   if (call.route->is_known || !model.empty()) call.attributes.set("model", model);
 }
 

@@ -206,7 +206,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
     // Of a reply that is no stream, nothing can be seen until all of it has been paid for.
     if (call_.config->proxy.hang_up != ProxyPolicy::HangUp::seen || !call_.request.streams)
       return assumed;
-    return {.input = knows_input && !meter_->usage().is_final() ? 0 : assumed.input};
+    return {.input = knows_input ? 0 : assumed.input};
   }
 
   [[nodiscard]] Charge charge() const {
@@ -241,6 +241,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
     if (std::exchange(ended_, true)) return;
     // First, so that the slot is not free while the upstream still has the call.
     upstream_->cancel();
+    if (meter_ && call_.request.choices == 1) meter_->usage().end_sole_answer();
     std::exchange(done_, nullptr)(
         {.status = status_,
          .charge = charge(),

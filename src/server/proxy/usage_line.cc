@@ -6,6 +6,7 @@
 
 #include "rules/keys.h"
 #include "server/identity/identify.h"
+#include "server/identity/targets.h"
 #include "support/access.h"
 #include "support/append.h"
 #include "support/crypto.h"
@@ -16,7 +17,9 @@ namespace sluice::server {
 std::string usage_line(const UsageRecord& record, const Head& request) {
   // As nginx logs it.
   constexpr int kClientLeft = 499;
-  const auto credentials = presented_keys(request);
+  std::vector<std::string> credentials = query_values(request.target(), "key");
+  for (const std::string_view key : presented_keys(request)) credentials.emplace_back(key);
+  credentials.emplace_back(record.attributes.find("api_key").value_or(""));
   std::string line = absl::FormatTime(R"({"time":"%Y-%m-%dT%H:%M:%E6SZ","attributes":{)",
                                       record.time, absl::UTCTimeZone());
   std::string_view comma;

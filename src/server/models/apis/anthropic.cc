@@ -1,4 +1,4 @@
-// Anthropic's Messages API.
+// Anthropic's Messages API, also on Vertex AI.
 #include <re2/re2.h>
 
 #include <utility>
@@ -13,7 +13,9 @@ constexpr detail::Words<1> kMessagesCaps = {"max_tokens"};
 
 std::optional<Endpoint> find_messages_endpoint(std::string_view path) {
   static const RE2 route(R"(/v\d+\w*/messages$)");
-  return RE2::PartialMatch(path, route) ? std::optional(Endpoint()) : std::nullopt;
+  static const RE2 on_vertex(R"(/publishers/anthropic/models/claude[^/]*:(stream)?rawpredict$)");
+  const bool matches = RE2::PartialMatch(path, route) || RE2::PartialMatch(path, on_vertex);
+  return matches ? std::optional(Endpoint()) : std::nullopt;
 }
 
 void read_messages_count(std::string_view name, detail::Amount count, Counts& counts) {

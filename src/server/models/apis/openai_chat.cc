@@ -33,6 +33,7 @@ class ChatReader final : public ReplyReader {
   }
 
   void on_text(Path path, std::string_view piece, bool /*last*/) override {
+    if (is_path(path, {"object"})) object_ += piece.substr(0, 8 - object_.size());
     if (path.front() == "choices" &&
         is_one_of(path.back(), {"content", "text", "arguments", "input", "thinking", "reasoning",
                                 "reasoning_content", "refusal"}))
@@ -40,6 +41,7 @@ class ChatReader final : public ReplyReader {
   }
 
   void end_text() override {
+    if (std::exchange(object_, {}) == "error") report.failed = true;
     const Counts& counts = report.counts;
     // Beside choices, usage may be only a running count.
     if (std::exchange(has_choices_, false) || !(counts.input || counts.output || counts.total))
@@ -50,6 +52,8 @@ class ChatReader final : public ReplyReader {
 
  private:
   bool has_choices_ = false;
+  /// The start of the member of that name, which is "error" in vLLM's errors.
+  std::string object_;
 };
 
 }  // namespace

@@ -21,13 +21,15 @@ class AnyReader final : public ReplyReader {
     for (const auto& reader : readers_) reader->on_text(path, piece, last);
   }
 
-  // Only the counts are taken, since an ordinary service may mean anything by "error".
+  // Failures are not taken over, since an ordinary service may mean anything by "error".
   void end_text() override {
     for (const auto& reader : readers_) {
       reader->end_text();
       const Report found = std::exchange(reader->report, {});
-      if (found.counts.least() > report.counts.least())
-        report = {.counts = found.counts, .stage = found.stage};
+      report.output_text = std::max(report.output_text, found.output_text);
+      if (found.counts.least() <= report.counts.least()) continue;
+      report.counts = found.counts;
+      report.stage = found.stage;
     }
   }
 
