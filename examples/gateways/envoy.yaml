@@ -10,6 +10,8 @@ static_resources:
                 "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
                 stat_prefix: edge
                 use_remote_address: true
+                # Behind load balancers, set xff_num_trusted_hops to how many a request passes, or all
+                # clients share one address. Clients must then have no way to Envoy but through them.
                 route_config:
                   virtual_hosts:
                     - name: app
