@@ -24,6 +24,13 @@ groups:
         expr: sluice_config_stale == 1
         for: 5m
         annotations: {summary: The rules on disk are refused; the log names the line}
+      - alert: SluiceKeysNotFetched
+        expr: increase(sluice_jwks_failures_total[1m]) > 0
+        for: 10m
+        annotations: {summary: jwks_url keeps failing and new signing keys are not known}
+      - alert: SluiceAddressesUnreadable
+        expr: increase(sluice_unreadable_addresses_total[15m]) > 0
+        annotations: {summary: Some clients share a proxy's limits; the log names the header}
       - alert: SluiceRuleDeniesOften
         expr: sum by (rule) (rate(sluice_decisions_total{outcome="denied"}[10m])) > 0.1 * sum by (rule) (rate(sluice_decisions_total[10m]))
         for: 15m

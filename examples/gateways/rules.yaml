@@ -7,7 +7,7 @@ rules:
   - {name: per-project, key: [project], algorithm: sliding_window, limit: 1000, window: 1h}
   - name: login
     key: [ip]
-    when: {method: POST, path: {prefix: /login}}
+    when: {method: POST, path: {route: /login}}
     algorithm: sliding_log
     limit: 3
     window: 10m

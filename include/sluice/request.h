@@ -32,6 +32,13 @@ class Attributes final {
  private:
   friend detail::Access;
   std::vector<std::pair<std::string, std::string>> data_;
+  /// Only the server sets these, for a request that it has read itself.
+  struct Extras {
+    /// Conditions then also hold for the usual form of their text.
+    bool has_usual_forms = false;
+    /// The items of the attributes that are lists, by name. Conditions see these, and keys `data_`.
+    std::vector<std::pair<std::string, std::string>> items;
+  } extras_;
 };
 
 /// What a request uses, in up to 16 units: whole numbers from 0 to 10^15.

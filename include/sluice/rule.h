@@ -55,6 +55,9 @@ class Match final {
   [[nodiscard]] static Match prefix(std::string text);
   /// RE2 syntax, found anywhere in the value unless anchored with ^ and $.
   [[nodiscard]] static Match regex(std::string pattern);
+  /// A whole path, where `*` stands for one segment. Letter case, a final slash and ;parameters do
+  /// not matter.
+  [[nodiscard]] static Match route(std::string pattern);
   /// An IPv4 or IPv6 network, such as "10.0.0.0/8".
   [[nodiscard]] static Match cidr(std::string network);
   [[nodiscard]] static Match negate(const Match& match);

@@ -9,7 +9,7 @@
 
 #include "admin/cells.h"
 #include "admin/fields.h"
-#include "server/proxy/upstream_call.h"
+#include "server/proxy/blocking_call.h"
 #include "sluice/error.h"
 #include "support/text.h"
 
@@ -62,13 +62,8 @@ Client::Reply Client::exchange(std::string_view target, std::string body) const 
       {.head = head_for(*server_, target, body.size()),
        .body = std::make_shared<server::HeldBody>(server::HeldBody{.bytes = std::move(body)}),
        .repeatable = reads});
-  while (!call->failure() && !call->reply().done()) {
-    if (call->reply().body.size() > kLargestReply) refuse_answer();
-    bool ready = false;
-    call->advance([&ready] { ready = true; });
-    context.restart();
-    while (!ready) context.run_one();
-  }
+  if (!finish_call(*call, context, [&] { return call->reply().body.size() <= kLargestReply; }))
+    refuse_answer();
   if (const auto& failure = call->failure()) {
     if (!call->was_sent()) {
       throw std::runtime_error(fmt::format(

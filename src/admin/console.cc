@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "admin/cells.h"
+#include "admin/explanation.h"
 #include "admin/fields.h"
 #include "admin/import.h"
 #include "admin/reset.h"
@@ -227,6 +228,17 @@ void Console::change(const ResetChange& change) const {
              "");
   std::cout.flush();
   for (const std::string& note : result.notes) std::cerr << printable(note) << '\n';
+}
+
+void Console::explain(const AttributeMap& attributes, const std::optional<std::string>& request,
+                      const std::optional<std::string>& rules_file) const {
+  json::object body{{"attributes", json::value_from(attributes)}};
+  if (request) body["request"] = *request;
+  if (rules_file) {
+    explain_from_file(*rules_file, json::serialize(body), format_);
+  } else {
+    print_explanation(client_->post("/v1/explain", json::serialize(body)), format_);
+  }
 }
 
 void Console::import_overrides(const std::string& path) const {

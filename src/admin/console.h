@@ -66,6 +66,10 @@ class Console {
   void change(const BanChange& change) const;
   void change(const ResetChange& change) const;
 
+  /// Asks the server, or without one the rules in a file. `request` is raw HTTP.
+  void explain(const AttributeMap& attributes, const std::optional<std::string>& request,
+               const std::optional<std::string>& rules_file) const;
+
   void import_overrides(const std::string& path) const;
   void import_bans(const std::string& path) const;
 

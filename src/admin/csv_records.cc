@@ -27,6 +27,8 @@ class CsvRecords {
     while (!rest_.empty()) {
       read_row();
       if (cells_ == headings_ || std::ranges::all_of(cells_, &std::string::empty)) continue;
+      if (is_like_a_total())
+        refuse("this looks like a spreadsheet's total; remove it, or if it is meant, move it up");
       records.push_back({.line = row_line_, .json = json::serialize(item())});
     }
     return records;
@@ -35,6 +37,12 @@ class CsvRecords {
  private:
   [[noreturn]] void refuse(const std::string& complaint) const {
     throw BadLine(row_line_, complaint);
+  }
+
+  [[nodiscard]] bool is_like_a_total() const {
+    static const RE2 label("(?i)(grand )?totals?:?");
+    return !cells_.empty() && RE2::FullMatch(cells_.front(), label) &&
+           rest_.find_first_not_of(",;|\t\r\n ") == std::string_view::npos;
   }
 
   std::string_view next_line() {

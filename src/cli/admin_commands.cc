@@ -2,6 +2,7 @@
 #include "admin/console.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "replay/lines.h"
 #include "sluice/error.h"
 #include "support/text.h"
 
@@ -197,6 +198,29 @@ struct ResetCommand : AdminCommand {
   admin::ResetChange change;
 };
 
+struct ExplainCommand : AdminCommand {
+  explicit ExplainCommand(CLI::App& app) : AdminCommand(app) {
+    command.get_option("--format")->check(CLI::IsMember({"table", "json"}).description(""));
+    add_attributes(attributes,
+                   "The request's attributes; add via=auth for one at the gateway hook");
+    command.add_option("--request", request_file, "A raw HTTP request; - for standard input")
+        ->type_name("FILE");
+    command.add_option("--rules", rules_file, "Uses this file instead of a running server")
+        ->type_name("FILE");
+  }
+
+  void run() const {
+    constexpr std::size_t kLongestRequest = std::size_t{1} << 20;
+    std::optional<std::string> request;
+    if (request_file) request = replay::Lines(*request_file).rest(kLongestRequest);
+    console().explain(attributes, request, rules_file);
+  }
+
+  admin::AttributeMap attributes;
+  std::optional<std::string> request_file;
+  std::optional<std::string> rules_file;
+};
+
 template <typename Command>
 void add_admin_command(CLI::App& app, const std::string& name, const std::string& help) {
   CLI::App* const command = app.add_subcommand(name, help);
@@ -215,6 +239,7 @@ void add_admin_command(CLI::App& app, const std::string& name, const std::string
 }  // namespace
 
 void add_admin_commands(CLI::App& app) {
+  add_admin_command<ExplainCommand>(app, "explain", "Say which rules apply to a request, and why");
   add_admin_command<UsageCommand>(app, "usage", "List what a rule's keys have used, fullest first");
   add_admin_command<OverrideCommand>(app, "override", "List, set or remove limits for single keys");
   add_admin_command<CreditCommand>(app, "credit", "Raise a key's limit for its current period");

@@ -51,8 +51,8 @@ class Flags {
     return named(command_.add_option(name, value, help))->type_name(type);
   }
 
-  void flag(const std::string& name, bool& value, const std::string& help) {
-    named(command_.add_flag(name, value, help));
+  CLI::Option* flag(const std::string& name, bool& value, const std::string& help) {
+    return named(command_.add_flag(name, value, help));
   }
 
   void text(const std::string& name, const std::string& type, const std::string& help,

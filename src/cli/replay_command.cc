@@ -2,7 +2,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "replay/replay.h"
-#include "server/identity/identify.h"
+#include "server/identity/stated.h"
 
 namespace sluice::cli {
 namespace {

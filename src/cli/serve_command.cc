@@ -6,6 +6,7 @@
 #include "cli/flags.h"
 #include "limiter/server_api.h"
 #include "server/app/serve.h"
+#include "server/config/sources.h"
 #include "support/text.h"
 
 namespace sluice::cli {
@@ -39,7 +40,7 @@ class ServeCommand {
       if (!network)
         throw CLI::ValidationError("--trusted-proxy",
                                    detail::in_quotes(text) + " is not a network like 10.0.0.0/8");
-      settings_.guard.trusted_proxies.push_back(*network);
+      settings_.guard.trusted_proxies.networks.push_back(*network);
     }
     server::serve(settings_);
   }
@@ -78,10 +79,17 @@ class ServeCommand {
     flags.secret("--admin-token", guard.admin_token,
                  "The bearer token for resets, overrides and bans");
     flags.flag("--no-auth", guard.no_auth, "Serves beyond loopback without a token");
+    CLI::Option* trusted = flags
+                               .option("--trusted-proxy", trusted_proxies_, "CIDR",
+                                       "A gateway whose X-Forwarded-For is believed")
+                               ->delimiter(',');
     flags
-        .option("--trusted-proxy", trusted_proxies_, "CIDR",
-                "A gateway whose X-Forwarded-For is believed")
-        ->delimiter(',');
+        .option("--client-ip-header", guard.trusted_proxies.header, "NAME",
+                "Where those state the client's address, like CF-Connecting-IP")
+        ->check([](const std::string& name) {
+          return server::is_header_name(name) ? "" : "is not the name of a header";
+        })
+        ->needs(trusted);
     server::TlsFiles& tls = settings_.tls;
     CLI::Option* certificate =
         flags.option("--tls-cert", tls.certificate, "FILE", "Turns on TLS on every port");
@@ -156,8 +164,12 @@ class ServeCommand {
     Flags flags(*command_, "Envoy");
     flags.option("--grpc-listen", settings_.grpc_listen, "HOST:PORT",
                  "Serves Envoy's rate limit service");
-    flags.option("--envoy-config", settings_.envoy_config, "PATH",
-                 "A file or folder of envoyproxy/ratelimit");
+    CLI::Option* files = flags.option("--envoy-config", settings_.envoy_config, "PATH",
+                                      "A file or folder of envoyproxy/ratelimit");
+    flags
+        .flag("--envoy-merge-domains", settings_.envoy_merges_domains,
+              "Several of its files may have one domain")
+        ->needs(files);
     flags.flag("--envoy-count-denied", settings_.envoy_counts_denied,
                "Denied requests spend its quota, as in that service");
   }

@@ -66,12 +66,14 @@ void BanIndex::count_beginnings(std::string_view id, int change) {
 
 Micros BanIndex::last_end(const RuleSet& rules, const Attributes& request) const {
   absl::InlinedVector<std::string, 4> parts;
-  for (const auto& [name, value] : Access::data(request)) {
-    // A usage list shows an IPv6 client's network as its `ip`, so a ban may name it that way.
-    if (name == kIpGroup && names_.contains("ip")) parts.push_back(ban_part("ip", value));
-    if (!names_.contains(name)) continue;
-    parts.push_back(ban_part(name, value));
-    if (rules.ignores_case_of(name)) parts.push_back(ban_part(name, fold_case(value)));
+  for (const auto* values : {&Access::data(request), &Access::extras(request).items}) {
+    for (const auto& [name, value] : *values) {
+      // A usage list shows an IPv6 client's network as its `ip`, so a ban may name it that way.
+      if (name == kIpGroup && names_.contains("ip")) parts.push_back(ban_part("ip", value));
+      if (!names_.contains(name)) continue;
+      parts.push_back(ban_part(name, value));
+      if (rules.ignores_case_of(name)) parts.push_back(ban_part(name, fold_case(value)));
+    }
   }
   std::ranges::sort(parts);
   parts.erase(std::ranges::unique(parts).begin(), parts.end());

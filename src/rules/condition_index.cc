@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "rules/index_terms.h"
+#include "rules/route.h"
 #include "support/access.h"
 
 namespace sluice::detail {
@@ -35,8 +36,7 @@ class ConditionIndex::Node {
 class ConditionIndex::Branch {
  public:
   Node& node_for(const Term& term) {
-    if (term.kind == Term::Kind::exact) return exact_.nodes[term.text];
-    Table& table = term.kind == Term::Kind::prefix ? prefixes_ : networks_;
+    Table& table = *tables().at(static_cast<std::size_t>(term.kind));
     const auto place = std::ranges::lower_bound(table.lengths, term.length);
     if (place == table.lengths.end() || *place != term.length)
       table.lengths.insert(place, term.length);
@@ -44,7 +44,7 @@ class ConditionIndex::Branch {
   }
 
   void divide(const std::vector<Requirements>& requirements, std::size_t depth) {
-    for (Table* table : {&exact_, &prefixes_, &networks_}) {
+    for (Table* table : tables()) {
       for (auto& [text, node] : table->nodes) node.divide(requirements, depth);
     }
   }
@@ -54,11 +54,15 @@ class ConditionIndex::Branch {
       const auto found = table.nodes.find(absl::string_view(text.data(), text.size()));
       if (found != table.nodes.end()) found->second.search(attributes, visit);
     };
+    const auto look_up_starts = [&](const Table& table, std::string_view text) {
+      for (const std::size_t bytes : table.lengths) {
+        if (bytes > text.size()) break;
+        look_up(table, text.substr(0, bytes));
+      }
+    };
     if (!exact_.nodes.empty()) look_up(exact_, value);
-    for (const std::size_t bytes : prefixes_.lengths) {
-      if (bytes > value.size()) break;
-      look_up(prefixes_, value.substr(0, bytes));
-    }
+    look_up_starts(prefixes_, value);
+    if (!routes_.nodes.empty()) look_up_starts(routes_, route_form(value));
     if (networks_.nodes.empty()) return;
     if (const std::optional<IpAddress> address = parse_address(value)) {
       for (const std::size_t bits : networks_.lengths)
@@ -74,9 +78,13 @@ class ConditionIndex::Branch {
     std::vector<std::size_t> lengths;
   };
 
+  /// In the order of Term::Kind.
+  std::array<Table*, 4> tables() { return {&exact_, &prefixes_, &networks_, &routes_}; }
+
   Table exact_;
   Table prefixes_;
   Table networks_;
+  Table routes_;
 };
 
 void ConditionIndex::Node::divide(const std::vector<Requirements>& requirements,
@@ -97,16 +105,20 @@ void ConditionIndex::Node::divide(const std::vector<Requirements>& requirements,
 }
 
 void ConditionIndex::Node::search(const Attributes& attributes, Visit visit) const {
+  const auto search_by = [&](const auto& values) {
+    for (const auto& [name, value] : values) {
+      const auto found = branches_->find(name);
+      if (found != branches_->end()) found->second.search(value, attributes, visit);
+    }
+  };
   if (branches_ && branches_->size() <= kFew) {
     for (const auto& [name, branch] : *branches_) {
       if (const auto value = attributes.find(name)) branch.search(*value, attributes, visit);
     }
   } else if (branches_) {
-    for (const auto& [name, value] : Access::data(attributes)) {
-      const auto found = branches_->find(name);
-      if (found != branches_->end()) found->second.search(value, attributes, visit);
-    }
+    search_by(Access::data(attributes));
   }
+  if (branches_) search_by(Access::extras(attributes).items);
   // These come last, so that a match from the branches spares the later ones among them.
   if (!places.empty()) visit(places);
 }

@@ -15,8 +15,8 @@ namespace sluice::detail {
 
 /// Finds which of many `when`s hold for a request, without trying each.
 ///
-/// It only rules out those that cannot hold, by their exact values, prefixes and networks. The
-/// caller tests the rest, so the answer is always that of a scan.
+/// It only rules out those that cannot hold, by their exact values, prefixes, routes and networks.
+/// The caller tests the rest, so the answer is always that of a scan.
 class ConditionIndex {
  public:
   using When = std::vector<ConditionSpec>;

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,7 +18,13 @@ namespace sluice::detail {
 /// A compiled `when`.
 class Conditions {
  public:
-  using Test = std::function<bool(std::optional<std::string_view>)>;
+  /// What a request has for one attribute.
+  struct Given {
+    /// None if it is absent, and several if it is a list.
+    std::span<const std::string_view> values;
+    bool has_usual_form = false;
+  };
+  using Test = std::function<bool(const Given&)>;
 
   /// Throws ConfigError. `field` is the path of the `when`, for messages.
   Conditions(const std::vector<ConditionSpec>& specs, const std::string& field, RegexPool& regexes);
@@ -25,6 +32,8 @@ class Conditions {
   [[nodiscard]] bool hold_for(const Attributes& attributes) const;
   /// The same when only some attributes are known. Nothing if those do not settle it.
   [[nodiscard]] std::optional<bool> hold_given(const Attributes& known) const;
+  /// Whether the condition at this place among the specs holds.
+  [[nodiscard]] bool holds(std::size_t place, const Attributes& attributes) const;
 
  private:
   // Most have one test. Keeping it inline saves a cache miss where there are many overrides.

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "rules/route.h"
+
 namespace sluice::detail {
 namespace {
 
@@ -13,14 +15,24 @@ constexpr std::size_t kMostRequirements = 3;
 /// than this, or than the first of them has, so the index stays in proportion to the rules.
 constexpr std::size_t kMostCombinations = 16;
 
+Term text_term(MatchSpec::Kind kind, const std::string& text) {
+  if (kind == MatchSpec::Kind::equals) return {Term::Kind::exact, text};
+  if (kind == MatchSpec::Kind::prefix) return {Term::Kind::prefix, text, text.size()};
+  std::string start = route_form(text);
+  start.resize(std::min(start.size(), start.find('*')));
+  return {Term::Kind::route, start, start.size()};
+}
+
 /// Empty if the match can pass a value that no term describes, or an absent one.
 std::vector<Term> terms_of(const MatchSpec& match) {
   std::vector<Term> terms;
   switch (match.kind) {
     case MatchSpec::Kind::equals:
-      return {{Term::Kind::exact, match.text}};
     case MatchSpec::Kind::prefix:
-      return {{Term::Kind::prefix, match.text, match.text.size()}};
+    case MatchSpec::Kind::route:
+      terms.push_back(text_term(match.kind, match.text));
+      if (!match.usual.empty()) terms.push_back(text_term(match.kind, match.usual));
+      break;
     case MatchSpec::Kind::cidr: {
       const Network network = *Network::parse(match.text);
       return {

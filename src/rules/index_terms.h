@@ -12,12 +12,12 @@ namespace sluice::detail {
 
 /// A set of values that can be found by hashing.
 struct Term {
-  enum class Kind : std::uint8_t { exact, prefix, network };
+  enum class Kind : std::uint8_t { exact, prefix, network, route };
 
   Kind kind = Kind::exact;
-  /// For a network, its `network_key`.
+  /// For a network, its `network_key`. For a route, its `route_form` up to the first `*`.
   std::string text;
-  /// Of a prefix in bytes, or of a network in bits.
+  /// Of a prefix or a route in bytes, or of a network in bits.
   std::size_t length = 0;
 
   auto operator<=>(const Term&) const = default;

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 
+#include "support/access.h"
 #include "support/bytes.h"
 #include "support/crypto.h"
 #include "support/text.h"
@@ -140,6 +141,8 @@ Attributes attributes_in_key(const RuleSpec& rule, std::string_view key) {
   const std::vector<std::string> values =
       absl::StrSplit(std::string(values_of(counter_name(key))), ':');
   Attributes attributes;
+  // The key does not show who wrote it, and a condition's usual form is the likelier match.
+  Access::extras(attributes).has_usual_forms = true;
   for (std::size_t i = 0; values.size() == rule.key.size() && i < values.size(); ++i) {
     // The key may have a digest in place of a value, and a network in place of an address.
     if (!values[i].starts_with('#') && rule.key[i] != "ip")

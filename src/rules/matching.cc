@@ -53,6 +53,12 @@ std::optional<Fault> match_rules(const RuleSet& rules, const Amendments& amendme
                                  const Attributes& attributes, const Cost& cost, Checks& checks) {
   if (auto fault = find_fault(attributes)) return fault;
   if (auto fault = find_fault(cost)) return fault;
+  return match_unbounded(rules, amendments, attributes, cost, checks);
+}
+
+std::optional<Fault> match_unbounded(const RuleSet& rules, const Amendments& amendments,
+                                     const Attributes& attributes, const Cost& cost,
+                                     Checks& checks) {
   const ConditionIndex::Places places = rules.applying_to(attributes);
   checks.reserve(std::min(places.size(), kMaxMatchingRules));
   for (const std::size_t place : places) {

@@ -16,6 +16,11 @@ namespace sluice::detail {
 std::optional<Fault> match_rules(const RuleSet& rules, const Amendments& amendments,
                                  const Attributes& attributes, const Cost& cost, Checks& checks);
 
+/// The same without the bounds on the number and the length of the attributes.
+std::optional<Fault> match_unbounded(const RuleSet& rules, const Amendments& amendments,
+                                     const Attributes& attributes, const Cost& cost,
+                                     Checks& checks);
+
 /// The same for a reset, which skips any rule that lacks an attribute or that `only` leaves out.
 std::optional<Fault> match_for_reset(const RuleSet& rules, const Amendments& amendments,
                                      const Attributes& attributes,

@@ -35,6 +35,13 @@ std::int64_t estimate_steps(re2::StringPiece pattern) {
   return steps + (optional_parts * optional_parts / kOptionalPairsPerStep);
 }
 
+std::shared_ptr<const RE2> make_regex(const std::string& pattern) {
+  // Neither a line break nor a byte that is not UTF-8 may take a value past "." or "[^/]".
+  RE2::Options options(RE2::Quiet);
+  options.set_dot_nl(true);
+  return std::make_shared<const RE2>(pattern, options);
+}
+
 }  // namespace
 
 std::shared_ptr<const RE2> RegexPool::compile(const std::string& pattern,
@@ -46,10 +53,7 @@ std::shared_ptr<const RE2> RegexPool::compile(const std::string& pattern,
   const std::int64_t estimate = cost_ == Cost::capped ? estimate_steps(pattern) : 0;
   check_room(estimate, pattern, field);
 
-  // Neither a line break nor a byte that is not UTF-8 may take a value past "." or "[^/]".
-  RE2::Options options(RE2::Quiet);
-  options.set_dot_nl(true);
-  auto regex = std::make_shared<const RE2>(pattern, options);
+  auto regex = make_regex(pattern);
   if (!regex->ok()) {
     throw ConfigError(field, fmt::format("{} is not an RE2 regular expression: {}",
                                          in_quotes(pattern), in_quotes(regex->error())));
@@ -58,6 +62,12 @@ std::shared_ptr<const RE2> RegexPool::compile(const std::string& pattern,
   check_room(steps, pattern, field);
   steps_spent_ += steps;
   return by_pattern_[pattern] = std::move(regex);
+}
+
+std::shared_ptr<const RE2> RegexPool::compile_variant(const std::string& pattern) {
+  std::shared_ptr<const RE2>& regex = variants_[pattern];
+  if (!regex) regex = make_regex(pattern);
+  return regex;
 }
 
 void RegexPool::check_room(std::int64_t steps, const std::string& pattern,

@@ -22,6 +22,9 @@ class RegexPool {
 
   /// Throws ConfigError that blames `field`.
   std::shared_ptr<const re2::RE2> compile(const std::string& pattern, const std::string& field);
+  /// For a pattern that was compiled before, with a flag put in front. It does not count towards
+  /// the cap. If it comes out too large for RE2, it matches nothing.
+  std::shared_ptr<const re2::RE2> compile_variant(const std::string& pattern);
 
  private:
   void check_room(std::int64_t steps, const std::string& pattern, const std::string& field) const;
@@ -29,6 +32,7 @@ class RegexPool {
   Cost cost_;
   std::int64_t steps_spent_ = 0;
   absl::flat_hash_map<std::string, std::shared_ptr<const re2::RE2>> by_pattern_;
+  absl::flat_hash_map<std::string, std::shared_ptr<const re2::RE2>> variants_;
 };
 
 }  // namespace sluice::detail

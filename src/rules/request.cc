@@ -28,6 +28,8 @@ Attributes::Attributes(
 }
 
 Attributes& Attributes::set(std::string_view name, std::string_view value) {
+  if (!extras_.items.empty())
+    std::erase_if(extras_.items, [&](const auto& item) { return item.first == name; });
   set_named(data_, name, value);
   return *this;
 }

@@ -68,6 +68,9 @@ Match Match::prefix(std::string text) {
 Match Match::regex(std::string pattern) {
   return Match(MatchSpec{.kind = MatchSpec::Kind::regex, .text = std::move(pattern)});
 }
+Match Match::route(std::string pattern) {
+  return Match(MatchSpec{.kind = MatchSpec::Kind::route, .text = std::move(pattern)});
+}
 Match Match::cidr(std::string network) {
   return Match(MatchSpec{.kind = MatchSpec::Kind::cidr, .text = std::move(network)});
 }

@@ -52,8 +52,10 @@ MatchSpec read_match(const YamlField& field, Kind kind = Kind::equals) {
   }
   if (!field.is_map() || kind != Kind::equals) return {.kind = kind, .text = field.text()};
   MatchSpec all{.kind = Kind::all_of};
-  for (const auto& [name, value] : field.fields(Words<4>{"prefix", "regex", "cidr", "not"})) {
+  for (const auto& [name, value] :
+       field.fields(Words<5>{"prefix", "route", "regex", "cidr", "not"})) {
     if (name == "prefix") all.parts.push_back(read_match(value, Kind::prefix));
+    if (name == "route") all.parts.push_back(read_match(value, Kind::route));
     if (name == "regex") all.parts.push_back(read_match(value, Kind::regex));
     if (name == "cidr") all.parts.push_back(read_match(value, Kind::cidr));
     if (name == "not") all.parts.push_back({.kind = Kind::negate, .parts = {read_match(value)}});
@@ -245,11 +247,13 @@ std::vector<ConditionSpec> read_conditions(const YamlField& field) {
   std::vector<ConditionSpec> conditions;
   if (field.is_null()) return conditions;
   for (const auto& [attribute, match] : field.entries())
-    conditions.push_back({.attribute = attribute, .match = read_match(match)});
+    conditions.push_back(
+        {.attribute = attribute, .match = read_match(match), .line = match.line()});
   return conditions;
 }
 
-RulesSection read_rules(const YamlField& root) {
+RulesSection read_rules(const YamlField& root,
+                        const std::function<void(std::vector<ConditionSpec>&)>& prepare) {
   const YamlField::Named top = root.is_map() ? root.fields(kSections) : YamlField::Named();
   const YamlField* const section = find_field(top, "rules");
   if (section == nullptr || section->is_null()) {
@@ -259,6 +263,10 @@ RulesSection read_rules(const YamlField& root) {
   RuleSet::Builder builder(RegexPool::Cost::capped);
   for (const YamlField& item : section->items()) {
     RuleSpec spec = read_rule(item);
+    if (prepare) {
+      prepare(spec.base.when);
+      for (OverrideSpec& numbers : spec.overrides) prepare(numbers.when);
+    }
     try {
       builder.add(spec);
     } catch (const ConfigError& error) {

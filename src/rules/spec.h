@@ -18,16 +18,22 @@ inline constexpr std::string_view kMoney = "money";
 inline constexpr Amount kMillionths = 1'000'000;
 
 struct MatchSpec {
-  enum class Kind : std::uint8_t { equals, prefix, regex, cidr, any_of, all_of, negate };
+  /// Stored tickets depend on the numbers, so a new kind goes last.
+  enum class Kind : std::uint8_t { equals, prefix, regex, cidr, any_of, all_of, negate, route };
 
   Kind kind = Kind::equals;
   std::string text;
   std::vector<MatchSpec> parts;
+  /// Unless empty, `text` in the form that the server gives the attribute. It matches too, in
+  /// requests that the server has read itself.
+  std::string usual;
 };
 
 struct ConditionSpec {
   std::string attribute;
   MatchSpec match;
+  /// In the rules file; 0 for a rule made in code.
+  int line = 0;
 };
 
 struct WindowSpec {

@@ -87,6 +87,19 @@ void warn_of_prefetch(const CompiledRule& rule, const Warn& warn) {
            : "has no effect where it may hold only 1; give it a number, like prefetch: 10");
 }
 
+void warn_of_repeated_overrides(const CompiledRule& rule, const Warn& warn) {
+  absl::flat_hash_map<std::int64_t, std::size_t> places;
+  for (std::size_t place = 0; place < rule.spec().overrides.size(); ++place) {
+    const auto [first, is_new] =
+        places.emplace(conditions_in(rule.variants()[place + 1].identity), place);
+    if (is_new) continue;
+    warn(fmt::format("overrides[{}]", place),
+         fmt::format("never applies, because overrides[{}] has the same conditions; remove one",
+                     first->second));
+    return;
+  }
+}
+
 /// The first other rule that passes the test and is sure to meet this one in some request.
 const RuleSpec* companion(const RuleSet& rules, const RuleSpec& rule,
                           bool (*test)(const RuleSpec&)) {
@@ -128,6 +141,7 @@ std::vector<RuleWarning> find_warnings(const RuleSet& rules) {
            .message = fmt::format("rule {}: {}: {}", in_quotes(spec.name), field, complaint)});
     };
     warn_of_ignored_case(spec, warn);
+    warn_of_repeated_overrides(rule, warn);
     if (spec.shadow) {
       const LocalSpec& local = spec.local;
       if (spec.shards > 1) warn("shards", "has no effect while the rule is a shadow");

@@ -36,6 +36,10 @@ std::optional<std::string_view> path_after(const YamlPlace& place, std::string_v
                                       path.empty() ? "" : ": ", message));
 }
 
+const YamlPlace* root_of(const YamlPlace& place) {
+  return place.parent == nullptr ? &place : root_of(*place.parent);
+}
+
 }  // namespace
 
 std::string YamlField::place() const { return fmt::format("{}:{}", source_->name, place_->line); }
@@ -51,7 +55,8 @@ void YamlField::fail_below(const std::string& field, std::string_view message) c
   std::size_t shortest_rest = field.size();
   for (const YamlPlace& place : source_->places) {
     const auto rest = place.step.empty() ? std::nullopt : path_after(place, path);
-    if (!rest || rest->size() > shortest_rest || !(rest->empty() || rest->starts_with('.')))
+    if (!rest || rest->size() > shortest_rest || !(rest->empty() || rest->starts_with('.')) ||
+        root_of(place) != root_of(*place_))
       continue;
     shortest_rest = rest->size();
     line = place.line;
@@ -69,7 +74,8 @@ YamlField YamlField::child(const YamlNode& node, std::string step, int line) con
     fail(fmt::format("is nested more than {} deep", source_->max_depth));
   if (source_->places.size() > kMaxFileValues)
     fail(fmt::format("the file expands to more than {} values", kMaxFileValues));
-  YamlField field(*source_, node);
+  YamlField field = *this;
+  field.node_ = &node;
   field.place_ = &source_->places.emplace_back(YamlPlace{
       .parent = place_, .step = std::move(step), .line = line, .depth = place_->depth + 1});
   return field;

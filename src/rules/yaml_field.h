@@ -30,9 +30,9 @@ struct YamlSource {
   std::string name;
   int max_depth = 16;
   std::deque<YamlNode> nodes;
-  /// The root, and one for each value read. Aliases can make a small file huge, so these and the
-  /// bytes read are limited.
-  std::deque<YamlPlace> places{1};
+  /// One for each root, and one for each value read. Aliases can make a small file huge, so these
+  /// and the bytes read are limited.
+  std::deque<YamlPlace> places;
   std::size_t bytes_read = 0;
 };
 
@@ -41,8 +41,10 @@ class YamlField {
  public:
   using Named = std::vector<std::pair<std::string, YamlField>>;
 
-  YamlField(YamlSource& source, const YamlNode& root)
-      : source_(&source), node_(&root), place_(&source.places.front()) {}
+  YamlField(YamlSource& source, const YamlNode& root, int line)
+      : source_(&source),
+        node_(&root),
+        place_(&source.places.emplace_back(YamlPlace{.line = line})) {}
 
   [[nodiscard]] bool is_map() const { return node_->kind == YamlNode::Kind::map; }
   [[nodiscard]] bool is_list() const { return node_->kind == YamlNode::Kind::list; }
@@ -71,6 +73,7 @@ class YamlField {
   /// Counts memory that a reader derives from this value against the limit on the file's expansion.
   void count_bytes(std::size_t bytes) const;
 
+  [[nodiscard]] int line() const { return place_->line; }
   /// "file:line", for warnings.
   [[nodiscard]] std::string place() const;
   [[noreturn]] void fail(std::string_view message) const;

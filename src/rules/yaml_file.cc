@@ -43,9 +43,18 @@ std::string read_secret_file(const std::filesystem::path& file) {
   return text;
 }
 
-YamlField only_document(std::string_view yaml, YamlSource& source) {
+std::vector<YamlField> all_documents(std::string_view yaml, YamlSource& source) {
   check_size(yaml, source.name);
-  return {source, parse_yaml(yaml, source.name, source.nodes)};
+  std::vector<YamlField> documents;
+  for (const YamlNode* root : parse_yaml(yaml, source.name, source.nodes))
+    documents.emplace_back(source, *root, documents.empty() ? 1 : root->line);
+  return documents;
+}
+
+YamlField only_document(std::string_view yaml, YamlSource& source) {
+  const std::vector<YamlField> documents = all_documents(yaml, source);
+  if (documents.size() == 1) return documents.front();
+  throw ConfigError("", documents[1].place() + ": a second document starts here; keep only one");
 }
 
 }  // namespace sluice::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 
 #include "rules/rule_set.h"
 #include "rules/yaml_field.h"
@@ -30,7 +31,11 @@ std::string read_small_file(const std::filesystem::path& file);
 std::string read_secret_file(const std::filesystem::path& file);
 /// The root of the text's one document. It is valid while `source` lives.
 YamlField only_document(std::string_view yaml, YamlSource& source);
-RulesSection read_rules(const YamlField& root);
+/// The roots of all its documents that have content.
+std::vector<YamlField> all_documents(std::string_view yaml, YamlSource& source);
+/// `prepare` may change each `when` before it is compiled.
+RulesSection read_rules(const YamlField& root,
+                        const std::function<void(std::vector<ConditionSpec>&)>& prepare = {});
 /// The value of a `when`.
 std::vector<ConditionSpec> read_conditions(const YamlField& field);
 

@@ -63,8 +63,8 @@ class TreeBuilder final : public YAML::EventHandler {
   TreeBuilder(std::string_view source, std::deque<YamlNode>& nodes)
       : source_(source), nodes_(nodes) {}
 
-  /// Null if no document has content.
-  [[nodiscard]] const YamlNode* root() const { return root_; }
+  /// Of the documents that have content.
+  [[nodiscard]] const std::vector<const YamlNode*>& roots() const { return roots_; }
 
   void OnDocumentStart(const Mark& mark) override {
     // yaml-cpp does not step over a stray comma between documents. It reports an empty document at
@@ -113,14 +113,14 @@ class TreeBuilder final : public YAML::EventHandler {
     }
     if (!open_.empty()) {
       open_.back()->children.push_back(&node);
-    } else if (node.kind != YamlNode::Kind::null && std::exchange(root_, &node) != nullptr) {
-      refuse_at(source_, node.line, "a second document starts here; keep only one");
+    } else if (node.kind != YamlNode::Kind::null) {
+      roots_.push_back(&node);
     }
   }
 
   std::string_view source_;
   std::deque<YamlNode>& nodes_;
-  const YamlNode* root_ = nullptr;
+  std::vector<const YamlNode*> roots_;
   /// The lists and mappings that have begun and not ended, outermost first.
   std::vector<YamlNode*> open_;
   absl::flat_hash_map<Anchor, const YamlNode*> anchors_;
@@ -130,8 +130,8 @@ class TreeBuilder final : public YAML::EventHandler {
 
 }  // namespace
 
-const YamlNode& parse_yaml(std::string_view yaml, std::string_view source,
-                           std::deque<YamlNode>& nodes) {
+std::vector<const YamlNode*> parse_yaml(std::string_view yaml, std::string_view source,
+                                        std::deque<YamlNode>& nodes) {
   check_punctuation(yaml, source);
   TreeBuilder builder(source, nodes);
   try {
@@ -144,11 +144,11 @@ const YamlNode& parse_yaml(std::string_view yaml, std::string_view source,
     refuse_at(source, error.mark.line + 1,
               fmt::format("this is not valid YAML: {}; {}", error.msg, advice_on(yaml)));
   }
-  if (builder.root() != nullptr) return *builder.root();
+  if (!builder.roots().empty()) return builder.roots();
   // To the parser such a file is one line, so a comment at its start hides all the rest.
   if (ends_lines_in_cr(yaml))
     refuse_at(source, 1, fmt::format("the file reads as empty: {}", kAdviceOnCr));
-  return nodes.emplace_back();
+  return {&nodes.emplace_back()};
 }
 
 }  // namespace sluice::detail

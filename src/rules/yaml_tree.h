@@ -21,9 +21,9 @@ struct YamlNode {
   std::vector<const YamlNode*> children;
 };
 
-/// Parses a text that has at most one document with content, and returns that document's root.
-/// `nodes` owns the tree. Throws ConfigError that starts with `source` and the line.
-const YamlNode& parse_yaml(std::string_view yaml, std::string_view source,
-                           std::deque<YamlNode>& nodes);
+/// Returns the root of each document with content, or else one null node.
+/// `nodes` owns the trees. Throws ConfigError that starts with `source` and the line.
+std::vector<const YamlNode*> parse_yaml(std::string_view yaml, std::string_view source,
+                                        std::deque<YamlNode>& nodes);
 
 }  // namespace sluice::detail

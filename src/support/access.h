@@ -15,6 +15,10 @@ struct Access {
   static auto& data(T& object) {
     return object.data_;
   }
+  template <typename T>
+  static auto& extras(T& object) {
+    return object.extras_;
+  }
   template <typename T, typename Inside>
   static T make(Inside inside) {
     return T(std::move(inside));

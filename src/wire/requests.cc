@@ -130,4 +130,18 @@ ResetRequest read_reset(std::string_view body) {
   return request;
 }
 
+ExplainRequest read_explain(std::string_view body) {
+  ExplainRequest request;
+  read_body(body, Names<2>{"attributes", "request"},
+            [&](std::string_view name, const json::value& value) {
+              if (name == "attributes") {
+                request.attributes = read_attributes(value);
+                return;
+              }
+              request.raw = read_text(value, "request");
+              if (request.raw.empty()) refuse("request", "is empty");
+            });
+  return request;
+}
+
 }  // namespace sluice::wire

@@ -56,4 +56,11 @@ std::string read_renew(std::string_view body);
 std::string read_cancel(std::string_view body);
 ResetRequest read_reset(std::string_view body);
 
+struct ExplainRequest {
+  Attributes attributes;
+  /// The text of an HTTP request, or empty.
+  std::string raw;
+};
+ExplainRequest read_explain(std::string_view body);
+
 }  // namespace sluice::wire

@@ -256,6 +256,9 @@ test("an import reads files as people save them, or names the line", async (t) =
   ])
     fails(1, "override --import -", message, { input });
   fails(1, ["override", "--import", folder()("absent")], /absent: cannot read/);
+  fails(1, "block --import -", /line 3: .*total/, {
+    input: "attributes.user,note\na,\nTotal,1\n,\n",
+  });
   // As an attribute, this column would make a ban that matches nobody.
   fails(1, "block --import -", /unknown column "comment"/, {
     input: "attributes.ip,comment\na,b\n",

@@ -80,6 +80,9 @@ test("every operation in /openapi.json answers as it says", async (t) => {
   await call("/v1/block", 200, { attributes: key.attributes, for_ms: 60_000, note: "unpaid" });
   await call("/v1/block", 200, await call("/v1/blocks", 200));
   await call("/v1/acquire", 429, { attributes: key.attributes });
+  await call("/v1/explain", 200, { attributes: { ...attributes, customer: "c" } });
+  await call("/v1/explain", 200, { request: "GET /;x" });
+  await call("/v1/explain", 400, { request: "?" });
   for (const status of [200, 429]) {
     await call("/v1/auth", status);
     await call("/json", status, {
@@ -135,7 +138,7 @@ test("the schema and the program agree on the examples and on the docs' YAML", (
 });
 
 test("the docs' links lead somewhere, and their flags exist", () => {
-  const help = "serve replay validate usage override credit block reset"
+  const help = "serve replay validate explain usage override credit block reset"
     .split(" ")
     .map((command) => run([program, command, "--help"]).stdout)
     .join();

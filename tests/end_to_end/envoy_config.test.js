@@ -123,7 +123,7 @@ test("malformed requests get a 4xx", async (t) => {
   ]) {
     assert.equal((await ask(url, "/json", { body })).status, 400, JSON.stringify(body));
   }
-  assert.equal((await ask(url, "/json", { body: "x".repeat(70_000) })).status, 413);
+  assert.equal((await ask(url, "/json", { body: "x".repeat(5 << 20) })).status, 413);
 });
 
 test("the folder is reloaded, and usage survives", async (t) => {
@@ -167,4 +167,46 @@ test("a spent quota has its headers, and the lower of two overrides holds", asyn
     descriptor("a=b", { limit: { requestsPerUnit, unit: "DAY" } }),
   );
   assert.equal((await send(...overrides)).status, 429);
+});
+
+const domainFile = (domain, key) =>
+  `domain: ${domain}\ndescriptors: [{key: ${key}, rate_limit: {unit: day, requests_per_unit: 1}}]\n`;
+const askFor = (sluice, domain, key, more) =>
+  ask(sluice.url, "/json", {
+    body: { domain, descriptors: [{ entries: [{ key, value: "v" }], ...more }] },
+  });
+
+test("a file may have several domains, and a domain several files if that is asked for", async (t) => {
+  const file = folder({
+    "a.yaml": `---\n${domainFile("one", "a")}---\n${domainFile("two", "a")}---\n`,
+    "b.yaml": `# more\n${domainFile("one", "b")}`,
+  });
+  const validate = (...flags) => run([program, "validate", "--envoy", ...flags, file()]);
+  assert.match(validate().stderr, /b.yaml:2: domain: .* --envoy-merge-domains/);
+  assert.match(validate("--envoy-merge-domains").stdout, /ok, 2 domains/);
+  const sluice = await startSluice(t, null, ["--envoy-config", file(), "--envoy-merge-domains"]);
+  for (const [domain, key] of [
+    ["one", "a"],
+    ["one", "b"],
+    ["two", "a"],
+  ])
+    assert.equal((await askFor(sluice, domain, key, { hitsAddend: 2 })).status, 429);
+
+  fs.writeFileSync(file("b.yaml"), domainFile("one", "a"));
+  assert.match(validate("--envoy-merge-domains").stderr, /b.yaml:2: .* is a duplicate/);
+  fs.writeFileSync(file("b.yaml"), `${domainFile("three", "a")}---\ndescriptors: []`);
+  assert.match(validate().stderr, /b.yaml:4: domain: is missing/);
+});
+
+test("a limit that is checked with a cost of 0 says what it needs to be reached", async (t) => {
+  const flags = ["--envoy-config", folder({ "a.yaml": domainFile("one", "a") })()];
+  const rules = "rules: [{name: r, key: b, algorithm: sliding_log, limit: 1, window: 1h}]";
+  for (const more of [[], ["--envoy-count-denied"]]) {
+    const sluice = await startSluice(t, rules, [...flags, ...more]);
+    for (const hitsAddend of [0, 5, 0]) await askFor(sluice, "one", "a", { hitsAddend });
+    await askFor(sluice, "other", "b", { hitsAddend: 0 });
+    await sluice.child.says(/give the rule count: attempts/);
+    const warnings = sluice.child.output.match(/a.yaml:2: .* --envoy-count-denied/g) ?? [];
+    assert.equal(warnings.length, 1 - more.length);
+  }
 });

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import http2 from "node:http2";
 import { test } from "node:test";
 
-import { ask, remaining } from "./support/http.js";
+import { ask, metric, remaining } from "./support/http.js";
 import {
   certificate,
   eventually,
@@ -70,8 +70,9 @@ test("descriptors are attributes for the rules, and the reply has headers", asyn
   assert.equal(denied.overallCode, "OVER_LIMIT");
   assert.deepEqual(
     denied.responseHeadersToAdd.map((header) => header.key),
-    ["retry-after", "ratelimit-policy", "ratelimit"],
+    ["retry-after", "ratelimit-policy", "ratelimit", "content-type"],
   );
+  assert.equal(denied.responseHeadersToAdd.at(-1).value, "text/plain; charset=utf-8");
   assert.deepEqual(await remaining(sluice, { domain: "d", u: "a" }), { r: 1 });
   const codes = ["2001:db8::1", "2001:db8::2"].map(
     (address) => decide(sluice, request("remote_address", address)).overallCode,
@@ -118,13 +119,80 @@ test("malformed and oversized messages gain nothing", async (t) => {
   ]) {
     assert.match((await callWithBytes(sluice, message)).status, /^[1-9]/);
   }
-  assert.match(decide(sluice, request("u", "x".repeat(5000))).error, /InvalidArgument/);
   const huge = {
     domain: "d",
     descriptors: [{ entries: [{ key: "u", value: "a" }], hits_addend: "18446744073709551615" }],
   };
   assert.equal(decide(sluice, huge).overallCode, "OVER_LIMIT");
   assert.deepEqual(await remaining(sluice, { domain: "d", u: "a" }), { r: 5 });
+});
+
+/** A field of protobuf's that has a length. */
+function field(number, ...parts) {
+  const content = Buffer.concat(parts.map((part) => Buffer.from(part, "latin1")));
+  const length = [];
+  for (let left = content.length; left > 0 || length.length === 0; left >>= 7)
+    length.push((left & 127) | (left > 127 ? 128 : 0));
+  return Buffer.concat([Buffer.from([number * 8 + 2, ...length]), content]);
+}
+const descriptor = (entries) =>
+  field(
+    2,
+    ...Object.entries(entries).map(([key, value]) => field(1, field(1, key), field(2, value))),
+  );
+
+test("nothing that an end client sends turns a denial into an error", async (t) => {
+  const sluice = await startSluice(
+    t,
+    `attributes: {q: {query: q}}
+denial: {body: '{}', content_type: application/problem+json}
+rules:
+  - {name: login, key: ip, when: {path: {route: /login}}, algorithm: sliding_log, limit: 1, window: 1h}
+  - {name: long, key: path, when: {path: {regex: 'end$'}}, algorithm: sliding_log, limit: 1, window: 1h}
+  - {name: search, key: q, missing: reject, when: {path: /search}, algorithm: sliding_log, limit: 9, window: 1h}
+  - {name: slots, when: {path: {prefix: /slots/}}, algorithm: concurrency, limit: 1}`,
+    ["--grpc-listen", "127.0.0.1:0"],
+  );
+  const call = (...descriptors) =>
+    callWithBytes(sluice, Buffer.concat([field(1, "d"), ...descriptors.map(descriptor)]));
+  const code = async (...descriptors) => {
+    const { status, hex } = await call(...descriptors);
+    return { "0801": "OK", "0802": "OVER_LIMIT" }[hex.slice(0, 4)] ?? `error ${status}`;
+  };
+  const login = { remote_address: "192.0.2.1", path: "/login" };
+  const long = "x".repeat(60_000);
+  assert.equal(await code({ ...login, agent: long }), "OK");
+  for (const descriptors of [
+    [{ ...login, path: `/login?q=${long}` }],
+    [{ ...login, path: `/login;${long}` }],
+    [{ ...login, agent: "\xff\xfe" }],
+    [{ ...login, path: "/slots/..%2flogin" }],
+    [login, { path: "/search" }],
+    [login, ...Array(20).fill({ unused: long })],
+  ])
+    assert.equal(await code(...descriptors), "OVER_LIMIT");
+  assert.equal(await metric(sluice, "sluice_unusable_requests_total"), 1);
+  assert.ok(Buffer.from((await call(login)).hex, "hex").includes("application/problem+json"));
+
+  const codes = [];
+  for (const path of ["1/end", "2/end", "1/end"])
+    codes.push(await code({ path: `/${long}${path}` }));
+  assert.deepEqual(codes, ["OK", "OK", "OVER_LIMIT"]);
+  assert.equal(await code({ path: "/slots/a" }), "error 9");
+});
+
+test("rules match either of two entries with one key", async (t) => {
+  const rules = ["a", "b", "c"].map(
+    (name) =>
+      `\n  - {name: ${name}, when: {generic_key: ${name}}, algorithm: sliding_log, limit: 5, window: 1h}`,
+  );
+  const sluice = await startSluice(t, `rules:${rules.join("")}`, ["--grpc-listen", "127.0.0.1:0"]);
+  const entries = ["a", "b"].map((value) => ({ key: "generic_key", value }));
+  decide(sluice, { domain: "d", descriptors: [{ entries }] });
+  const left = await Promise.all(
+    ["a", "b", "c"].map((name) => remaining(sluice, { generic_key: name })),
+  );
+  assert.deepEqual(left, [{ a: 4 }, { b: 4 }, { c: 5 }]);
 });
 
 test("TLS and the token", async (t) => {
@@ -147,7 +215,7 @@ test("a banned descriptor is over its limit, and the others are not charged", as
   assert.deepEqual(reply.statuses, [{ code: "OK" }, { code: "OVER_LIMIT" }]);
   assert.deepEqual(
     reply.responseHeadersToAdd.map(({ key }) => key),
-    ["retry-after"],
+    ["retry-after", "content-type"],
   );
   assert.deepEqual(await remaining(sluice, { u: "a", domain: "d" }), { r: 5 });
 });

@@ -3,8 +3,9 @@ import assert from "node:assert/strict";
 import crypto from "node:crypto";
 import { test } from "node:test";
 
-import { ask, remaining, statuses } from "./support/http.js";
+import { ask, metric, remaining, statuses } from "./support/http.js";
 import { certificate, folder, program, run, startRedis, startSluice } from "./support/processes.js";
+import { KEYS, token } from "./support/tokens.js";
 
 const sha256 = (text) => crypto.createHash("sha256").update(text).digest("hex");
 const rule = (key, limit = 1, more = "") =>
@@ -30,6 +31,98 @@ test("forwarded addresses count only from a trusted proxy, read from the right",
   const ipv6 = ["2001:db8::1", "[2001:0DB8:0:0:ffff::2]:80", "2001:db8:0:1::1"];
   assert.deepEqual(await each(ipv6, from(sluice)), [200, 429, 200]);
   assert.deepEqual(await each(["3.3.3.3, junk", "4.4.4.4, 192.0.2.01"], from(sluice)), [200, 429]);
+  await sluice.child.says(/address cannot be read.*X-Forwarded-For has .*junk/);
+  assert.equal(await metric(sluice, "sluice_unreadable_addresses_total"), 2);
+  assert.deepEqual(await each(["5.5.5.5", "5.5.5.5, , 10.0.0.1,"], from(sluice)), [200, 429]);
+});
+
+test("--client-ip-header is believed from trusted proxies only", async (t) => {
+  for (const [name, ...spellings] of [
+    ["CF-Connecting-IP", "2001:db8::1", "2001:DB8::2"],
+    ["CloudFront-Viewer-Address", "2001:db8:0:0:1:2:3:4:443", "2001:db8::9:80"],
+    [
+      "Forwarded",
+      'for=1.1.1.1, proto=https;For="[2001:db8::1]:80", for=10.0.0.1',
+      'for="[2001:db8::2]"',
+    ],
+  ]) {
+    const sluice = await startSluice(t, `rules:${rule("ip")}`, [
+      ...TRUST,
+      "--client-ip-header",
+      name,
+    ]);
+    const from = (localAddress) => (value) =>
+      ask(sluice.url, "/v1/auth", {
+        localAddress,
+        headers: { [name]: value, "X-Forwarded-For": "198.51.100.1" },
+      });
+    assert.deepEqual(await each(spellings, from("127.0.0.2")), [200, 429]);
+    assert.deepEqual(await each(spellings, from("127.0.0.1")), [200, 429]);
+    assert.deepEqual(await each(["", "junk"], from("127.0.0.1")), [200, 429]);
+    assert.equal(await metric(sluice, "sluice_unreadable_addresses_total"), 1);
+    for (const ip of ["127.0.0.2", "2001:db8::/64", "198.51.100.1"])
+      assert.deepEqual(await remaining(sluice, { ip }), { ip: 0 }, `${name}: ${ip}`);
+  }
+  const alone = run([program, "serve", "--client-ip-header", "X-Real-IP"]);
+  assert.match(alone.stderr, /requires --trusted-proxy/);
+});
+
+test("bad credentials are counted once each, on every way in", async (t) => {
+  const rules = `api_keys: [{sha256: ${sha256("k")}}]\nrules:${rule("ip", 9)}`;
+  const proxy = ["--proxy-listen", "127.0.0.1:0", "--upstream", "http://127.0.0.1:1"];
+  const sluice = await startSluice(t, rules, [...TRUST, ...proxy, "--token", "t"]);
+  const headers = { "X-Api-Key": "SECRET" };
+  await statuses(50, () => auth(sluice, headers));
+  await each(["{}", "x".repeat(9000)], (body) => ask(sluice.proxy, "/", { headers, body }));
+  await ask(sluice.url, "/v1/stats");
+  const count = (via) =>
+    metric(sluice, `sluice_unauthorized_requests_total{via="${via}"}`, {
+      Authorization: "Bearer t",
+    });
+  assert.deepEqual(await Promise.all(["auth", "proxy", "api"].map(count)), [50, 2, 1]);
+  assert.doesNotMatch(sluice.child.output, /SECRET/);
+});
+
+test("a refused Host is named in the reply and the log, with the flag that allows it", async (t) => {
+  const headers = { Host: "sluice.default.svc:8080" };
+  const sluice = await startSluice(t, "rules: []");
+  const refused = await ask(sluice.url, "/v1/acquire", { headers, body: {} });
+  assert.equal(refused.status, 403);
+  assert.match(refused.json.detail, /"sluice.default.svc" with --allow-host/);
+  await sluice.child.says(/sluice.default.svc.* with --allow-host/);
+  const told = await startSluice(t, "rules: []", ["--allow-host", headers.Host]);
+  assert.equal((await ask(told.url, "/v1/acquire", { headers, body: {} })).status, 200);
+});
+
+test("a claim that is a list matches by any item, in conditions, overrides and bans", async (t) => {
+  const secret = "s".repeat(32);
+  const others = ["x", "y", "z"].map((name) => rule(name, 9, `, when: {tenant: ${name}}`));
+  const sluice = await startSluice(
+    t,
+    `jwt: {algorithm: HS256, key_env: SECRET}
+attributes: {tenant: {claim: tenants}, user: {claim: sub}, x: {claim: x}, y: {claim: y}, z: {claim: z}}
+rules:${others.join("")}${rule("user", 1, ", when: {tenant: abc}, overrides: [{when: {tenant: 7}, limit: 2}]")}${rule("ip", 50, ", when: {tenant: {not: abc}}")}${rule("tenant", 40)}`,
+    [],
+    { SECRET: secret },
+  );
+  const send = (sub, tenants) =>
+    auth(sluice, { Authorization: `Bearer ${token("HS256", secret, { sub, tenants, exp: 4e9 })}` });
+  const policy = async (...claims) => (await send(...claims)).headers["ratelimit-policy"];
+  assert.equal(await policy("a", ["abc"]), '"user";q=1;w=3600, "tenant";q=40;w=3600');
+  assert.equal(await policy("b", ["def", "abc"]), '"user";q=1;w=3600, "tenant";q=40;w=3600');
+  assert.equal(await policy("c", ["abc", 7, {}]), '"user";q=2;w=3600, "tenant";q=40;w=3600');
+  assert.equal(await policy("d", ["ab", "abcd"]), '"ip";q=50;w=3600, "tenant";q=40;w=3600');
+  assert.equal(await policy("e", []), '"ip";q=50;w=3600');
+  const many = Array.from({ length: 900 }, (_, i) => `group-${i}`);
+  assert.deepEqual(await statuses(2, () => send("f", [...many, "abc"])), [200, 429]);
+
+  await send("g", ["abc", "def", "abc"]);
+  assert.deepEqual(await remaining(sluice, { via: "auth", user: "g", tenant: "abc,def" }), {
+    user: 0,
+    tenant: 38,
+  });
+  await ask(sluice.url, "/v1/block", { body: { attributes: { tenant: "bad" } } });
+  assert.equal((await send("h", ["good", "bad"])).json.detail, "this request is blocked");
 });
 
 test("rules exempt and block by network, and the IPv6 prefix can be set", async (t) => {
@@ -113,24 +206,6 @@ rules:${rule("tenant", 2)}${rule("api_key")}${rule("session")}`,
     assert.doesNotMatch(text, /SECRET/);
   }
 });
-
-const KEYS = {
-  HS256: () => ({ privateKey: crypto.randomBytes(32).toString("hex") }),
-  RS256: () => crypto.generateKeyPairSync("rsa", { modulusLength: 2048 }),
-  ES256: () => crypto.generateKeyPairSync("ec", { namedCurve: "P-256" }),
-};
-
-function token(alg, key, claims) {
-  const text = [{ alg }, claims]
-    .map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"))
-    .join(".");
-  if (alg === "none") return `${text}.`;
-  const signature =
-    alg === "HS256"
-      ? crypto.createHmac("sha256", key).update(text).digest()
-      : crypto.sign("sha256", Buffer.from(text), { key, dsaEncoding: "ieee-p1363" });
-  return `${text}.${signature.toString("base64url")}`;
-}
 
 test("a claim or an API key's entry gives a rule its limit", async (t) => {
   const secret = KEYS.HS256().privateKey;

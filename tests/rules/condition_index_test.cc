@@ -33,6 +33,12 @@ class ConditionDice {
     Attributes attributes;
     for (std::int64_t left = dice_.between(0, 8); left > 0; --left)
       attributes.set(attribute(), value());
+    auto& extras = detail::Access::extras(attributes);
+    extras.has_usual_forms = dice_.percent(50);
+    for (const std::string& name : attributes.names()) {
+      for (int left = dice_.percent(15) ? 3 : 0; left > 0; --left)
+        extras.items.emplace_back(name, value());
+    }
     return attributes;
   }
 
@@ -42,6 +48,8 @@ class ConditionDice {
   std::string attribute() { return dice_.one_of({"a", "a", "b", "b", "c", "d"}); }
 
   std::string value() {
+    if (dice_.percent(20))
+      return dice_.one_of({"/", "/x", "/X/", "/x;a/y", "//x/z", "/y/y", "/xy"});
     if (dice_.percent(50)) return dice_.one_of({"", "x", "X", "xy", "xyz", "y", "1", "\xFF"});
     return dice_.one_of({"10.0.0.1", "10.0.1.1", "10.128.0.1", "::ffff:10.0.0.1", "0.0.0.0",
                          "::", "::1", "2001:db8::1", "2001:DB8:8000::", "10.0.0.1/8"});
@@ -54,14 +62,18 @@ class ConditionDice {
   }
 
   MatchSpec match(int depth) {
-    const Kind kind =
-        depth > 0 && dice_.percent(35)
-            ? dice_.one_of({Kind::any_of, Kind::any_of, Kind::all_of, Kind::negate})
-            : dice_.one_of({Kind::equals, Kind::equals, Kind::prefix, Kind::cidr, Kind::regex});
+    const Kind kind = depth > 0 && dice_.percent(35)
+                          ? dice_.one_of({Kind::any_of, Kind::any_of, Kind::all_of, Kind::negate})
+                          : dice_.one_of({Kind::equals, Kind::equals, Kind::prefix, Kind::cidr,
+                                          Kind::regex, Kind::route});
     MatchSpec spec{.kind = kind};
     switch (kind) {
       case Kind::equals:
         spec.text = value();
+        if (dice_.percent(20)) spec.usual = value();
+        break;
+      case Kind::route:
+        spec.text = dice_.one_of({"/", "/x", "/X/y/", "/x/*", "/*/y", "/*"});
         break;
       case Kind::prefix:
         spec.text = value().substr(0, dice_.index(6));

@@ -10,11 +10,11 @@
 
 #include "replay/trace.h"
 #include "server/config/config.h"
-#include "server/config/jwt.h"
+#include "server/forms/addresses.h"
+#include "server/forms/targets.h"
 #include "server/http/message.h"
 #include "server/http/parser.h"
-#include "server/identity/addresses.h"
-#include "server/identity/targets.h"
+#include "server/jwt/tokens.h"
 #include "server/models/meter.h"
 #include "server/models/model_request.h"
 #include "server/models/named_model.h"
@@ -166,8 +166,9 @@ bool read_event_stream(std::string_view bytes) {
 /// A line of header and the claims after it are signed here, or no input would get past that check.
 bool read_token(std::string_view bytes) {
   const std::string secret(32, 's');
-  server::JwtPolicy policy{.algorithm = "HS256", .issuers = {"home"}, .audiences = {"api"}};
-  policy.keys.emplace_back(server::SignatureAlgorithm::hs256, secret);
+  server::JwtPolicy policy{
+      .algorithm = server::find_algorithm("HS256"), .issuers = {"home"}, .audiences = {"api"}};
+  policy.keys.push_back({.algorithms = {policy.algorithm}, .key = server::SignatureKey(secret)});
   const auto accepts = [&](std::string_view token) {
     try {
       const auto now = std::chrono::system_clock::time_point(std::chrono::seconds(1000));

@@ -6,6 +6,7 @@
 #include <list>
 
 #include "server/app/connection_report.h"
+#include "server/app/key_fetcher.h"
 #include "server/app/reloader.h"
 #include "server/grpc/grpc_server.h"
 #include "server/proxy/proxy.h"
@@ -13,6 +14,7 @@
 #include "server/routes/api.h"
 #include "server/routes/auth_hook.h"
 #include "server/routes/envoy_json.h"
+#include "server/routes/explain_route.h"
 #include "server/routes/operator_routes.h"
 #include "wire/requests.h"
 
@@ -53,16 +55,17 @@ class Signals {
   sigset_t signals_{};
 };
 
-EnvoyDomainsPtr read_domains(const std::string& path) {
-  if (path.empty()) return std::make_shared<EnvoyDomains>();
-  EnvoyDomainsPtr domains = load_envoy_domains(path);
+EnvoyDomainsPtr read_domains(const ServeSettings& settings) {
+  if (settings.envoy_config.empty()) return std::make_shared<EnvoyDomains>();
+  EnvoyDomainsPtr domains =
+      load_envoy_domains(settings.envoy_config, settings.envoy_merges_domains);
   for (const std::string& warning : domains->warnings) log(LogLevel::warning, warning);
   return domains;
 }
 
-ConfigPtr read_config(const std::string& path) {
+ConfigPtr read_config(const std::string& path, const JwtPolicy* earlier) {
   if (path.empty()) return std::make_shared<Config>();
-  ConfigPtr config = load_config(path);
+  ConfigPtr config = load_config(path, earlier);
   for (const std::string& warning : config->warnings) log(LogLevel::warning, warning);
   return config;
 }
@@ -100,6 +103,8 @@ class Server {
     add_auth_route(router_, service_);
     add_operator_routes(router_, service_, *monitor_);
     add_envoy_routes(router_, envoy_);
+    add_explain_route(router_, service_);
+    follow_key_url();
     proxy_http_ ? make_proxy() : warn_of_absent_proxy(*config_);
     if (!settings.grpc_listen.empty()) start_envoy_listener();
     if (!settings.rules_file.empty())
@@ -107,7 +112,7 @@ class Server {
     if (!settings.envoy_config.empty()) {
       reloaders_.emplace_back(
           "--envoy-config", envoy_watch_,
-          [this] { envoy_.domains.replace(read_domains(settings_.envoy_config)); }, *monitor_);
+          [this] { envoy_.domains.replace(read_domains(settings_)); }, *monitor_);
     }
     if (settings.rules_file.empty() && settings.envoy_config.empty())
       log(LogLevel::warning, "no --rules were given, so every request is allowed");
@@ -124,6 +129,7 @@ class Server {
   }
 
   ~Server() {
+    key_fetcher_.reset();
     service_.limiter.stop_waiting();
     grpc_.reset();
     if (proxy_http_) proxy_http_->stop();
@@ -196,10 +202,23 @@ class Server {
   }
 
   void reload_rules() {
-    const ConfigPtr config = read_config(settings_.rules_file);
+    const ConfigPtr config = read_config(settings_.rules_file, config_->jwt.get());
     proxy_ ? proxy_->check_config(*config) : warn_of_absent_proxy(*config);
+    // A new URL that gives no keys would lock every client out.
+    if (has_new_key_url(*config)) fetch_keys_once(*config->jwt);
     service_.api.reload(config->compiled);
     service_.config.replace(config_ = config);
+    follow_key_url();
+  }
+
+  [[nodiscard]] bool has_new_key_url(const Config& config) const {
+    return config.jwt && config.jwt->fetched &&
+           (!key_fetcher_ || key_fetcher_->keys() != config.jwt->fetched);
+  }
+
+  void follow_key_url() {
+    if (has_new_key_url(*config_)) key_fetcher_.emplace(config_->jwt);
+    if (!config_->jwt || !config_->jwt->fetched) key_fetcher_.reset();
   }
 
   [[nodiscard]] std::vector<std::filesystem::path> rule_files() const {
@@ -209,7 +228,7 @@ class Server {
   }
 
   const ServeSettings& settings_;
-  ConfigPtr config_ = read_config(settings_.rules_file);
+  ConfigPtr config_ = read_config(settings_.rules_file, nullptr);
   FileWatch rules_watch_{[this] { return rule_files(); }};
   FileWatch envoy_watch_{[this] { return envoy_files(settings_.envoy_config); }};
   std::shared_ptr<Monitor> monitor_ = std::make_shared<Monitor>();
@@ -225,13 +244,14 @@ class Server {
   Guard guard_{settings_.guard, http_.address()};
   Service service_ = open_service(settings_, config_, monitor_);
   EnvoyService envoy_{.service = service_,
-                      .domains = detail::Replaceable(read_domains(settings_.envoy_config)),
+                      .domains = detail::Replaceable(read_domains(settings_)),
                       .counts_denied = settings_.envoy_counts_denied};
   AdminRoutes admin_{service_};
   Router router_{guard_};
   std::optional<Proxy> proxy_;
   std::unique_ptr<GrpcServer> grpc_;
   std::list<Reloader> reloaders_;
+  std::optional<KeyFetcher> key_fetcher_;
 };
 
 }  // namespace

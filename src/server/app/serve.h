@@ -32,6 +32,7 @@ struct ServeSettings {
   std::string grpc_listen;
   std::string envoy_config;
   bool envoy_counts_denied = false;
+  bool envoy_merges_domains = false;
 
   ProxySettings proxy;
 };

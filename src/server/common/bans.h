@@ -15,14 +15,12 @@ inline bool is_ban(const Decision& decision) {
   return decision.reason() == Reason::blocked && decision.limits().empty();
 }
 
-/// The denial, if a ban covers an end client's request under either reading of its target.
+/// The denial, if a ban covers an end client's request under any reading of its target.
 std::optional<Decision> find_ban(const detail::ServerApi& api, const Attributes& attributes,
-                                 std::string_view target, const Config& config);
+                                 std::string_view target, const Config& config,
+                                 detail::Intent intent = detail::Intent::acquire);
 
-/// Gives `ip` and the declared secrets the form that they have at a gateway. Bans are kept in it.
-void spell_as_banned(Attributes& attributes, const Config& config);
-
-/// The denial, if a caller of the API states in another form what a ban has in that one.
+/// The denial, if a caller of the API states in another form what a ban has in its usual one.
 std::optional<Decision> find_ban_on_other_spelling(const Service& service,
                                                    const Attributes& attributes,
                                                    detail::Intent intent);

@@ -2,10 +2,12 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
-#include "server/identity/identify.h"
+#include "server/forms/targets.h"
+#include "server/log/incidents.h"
 #include "sluice/error.h"
 #include "support/crypto.h"
 
@@ -19,6 +21,7 @@ bool carries(const Exchange& exchange, const std::string& token) {
 }
 
 Response unauthorized(std::string_view detail) {
+  report(Incident::bad_token, detail);
   return std::move(problem(401, detail, "Authorization").add_header("WWW-Authenticate", "Bearer"));
 }
 
@@ -37,7 +40,7 @@ Guard::Guard(GuardSettings settings, ListenAddress address)
   if (!settings_.token.empty() && settings_.token == settings_.admin_token) {
     throw ConfigError("admin-token", "the admin token must differ from the clients' token");
   }
-  for (std::string& host : settings_.allowed_hosts) absl::AsciiStrToLower(&host);
+  for (std::string& host : settings_.allowed_hosts) host = normal_host(host);
 }
 
 // A page on the web can point its own name at this machine, but it cannot own any of these.
@@ -48,7 +51,7 @@ bool Guard::is_own_name(std::string_view authority) const {
                           [](unsigned char c) { return c == '.' || absl::ascii_isdigit(c); })) {
     return true;
   }
-  const std::string name = absl::AsciiStrToLower(std::string(host));
+  const std::string name = normal_host(host);
   return name.ends_with(".localhost") || std::ranges::count(settings_.allowed_hosts, name) > 0;
 }
 
@@ -62,13 +65,17 @@ std::optional<Response> Guard::check_for_browser(const Head& head) const {
     return problem(403, "requests from other sites' pages are refused", "Origin");
   }
   if (settings_.token.empty() && (origin || address_.loopback) && !is_own_name(host)) {
-    return problem(403, "Host is not a name of this server; add it with --allow-host", "Host");
+    const std::string cause =
+        fmt::format("Host is not a name of this server; add {} with --allow-host",
+                    detail::in_quotes(host.substr(0, host.find(':'))));
+    report(Incident::refused_host, cause);
+    return problem(403, cause, "Host");
   }
   return std::nullopt;
 }
 
 bool Guard::admits_gateway(const detail::IpAddress& peer, std::string_view token) const {
-  return settings_.token.empty() || is_trusted(settings_.trusted_proxies, peer) ||
+  return settings_.token.empty() || settings_.trusted_proxies.contains(peer) ||
          detail::same_secret(token, settings_.token);
 }
 
@@ -83,7 +90,7 @@ std::optional<Response> Guard::check_gateway(const Exchange& exchange) const {
   // at this port.
   const bool relayed =
       head.find("X-Forwarded-Uri") || head.find("X-Original-URI") || head.find("X-Forwarded-For");
-  if (relayed && is_trusted(settings_.trusted_proxies, exchange.peer())) return std::nullopt;
+  if (relayed && settings_.trusted_proxies.contains(exchange.peer())) return std::nullopt;
   const bool direct = head.find("Host").value_or("").ends_with(":" + std::to_string(address_.port));
   const bool from_browser = head.find("Origin") || head.find("Sec-Fetch-Site");
   if (relayed && direct && address_.loopback && settings_.token.empty() &&

@@ -7,7 +7,7 @@
 
 #include "server/http/http_server.h"
 #include "server/http/message.h"
-#include "server/identity/addresses.h"
+#include "server/identity/client_address.h"
 
 namespace sluice::server {
 

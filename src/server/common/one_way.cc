@@ -22,26 +22,33 @@ void warn_of_missing_pushback(const detail::Check& check, std::string_view via) 
 
 }  // namespace
 
-std::optional<std::string> find_unsettled(detail::Checks& checks, std::string_view via,
+bool needs_settling(const detail::Check& check, bool knows_costs) {
+  return check.depends_on_ending() || (!knows_costs && check.label.unit != detail::kRequests);
+}
+
+std::string complaint_of_settling(const detail::Check& check, std::string_view via) {
+  return fmt::format(
+      "rule {} needs settling when a call ends, which this hook is never told; use the proxy or "
+      "/v1/acquire, or give the rule when: {{via: {{not: {}}}}}",
+      detail::in_quotes(check.label.name), via);
+}
+
+std::optional<std::string> drop_unsettled(detail::Checks& checks, std::string_view via,
                                           bool knows_costs) {
+  std::optional<std::string> complaint;
   for (auto* check = checks.begin(); check != checks.end();) {
-    if (!check->is_lease() && check->label.count != Count::successes &&
-        check->label.count != Count::failures &&
-        (knows_costs || check->label.unit == detail::kRequests)) {
+    if (!needs_settling(*check, knows_costs)) {
       if (check->claim.adapts()) warn_of_missing_pushback(*check, via);
       ++check;
-    } else if (check->claim.shadow) {
-      check = checks.erase(check);
-    } else {
-      std::string complaint = fmt::format(
-          "rule {} needs settling when a call ends, which this hook is never told; use the proxy "
-          "or /v1/acquire, or give the rule when: {{via: {{not: {}}}}}",
-          detail::in_quotes(check->label.name), via);
-      if (static LogSampler sampler; sampler.count() > 0) log(LogLevel::error, complaint);
-      return complaint;
+      continue;
     }
+    if (!check->claim.shadow && !complaint) {
+      complaint = complaint_of_settling(*check, via);
+      if (static LogSampler sampler; sampler.count() > 0) log(LogLevel::error, *complaint);
+    }
+    check = checks.erase(check);
   }
-  return std::nullopt;
+  return complaint;
 }
 
 }  // namespace sluice::server

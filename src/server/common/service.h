@@ -4,7 +4,7 @@
 
 #include "limiter/server_api.h"
 #include "server/config/config.h"
-#include "server/identity/addresses.h"
+#include "server/identity/client_address.h"
 #include "support/replaceable.h"
 
 namespace sluice::server {

@@ -24,6 +24,7 @@ void add_key(ApiKeys& keys, const detail::YamlField& entry) {
     if (keyword != "sha256") {
       check_attribute_name(name, value);
       grants.emplace_back(name, value.text());
+      keys.granted.insert(name);
     } else if (static const RE2 form(R"(\s*([[:xdigit:]]{64})[\s*-]*)");
                !RE2::FullMatch(value.text(), form, &hash)) {
       // Not quoted, since it may be the key itself.
@@ -45,10 +46,7 @@ const ApiKeys::Grants* ApiKeys::find(std::string_view key) const {
 }
 
 bool ApiKeys::grants(std::string_view attribute) const {
-  return std::ranges::any_of(table, [&](const auto& entry) {
-    return attribute == "api_key" ||
-           std::ranges::count(entry.second, attribute, &Grants::value_type::first) > 0;
-  });
+  return attribute == "api_key" ? !table.empty() : granted.contains(attribute);
 }
 
 ApiKeys read_api_keys(const detail::YamlField& section) {

@@ -2,6 +2,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <set>
+
 #include "rules/yaml_field.h"
 
 namespace sluice::server {
@@ -19,6 +21,8 @@ struct ApiKeys {
   bool required = true;
   /// The attributes of each key, by its SHA-256.
   absl::flat_hash_map<std::string, Grants> table;
+  /// The names of all those attributes.
+  std::set<std::string, std::less<>> granted;
 
   [[nodiscard]] const Grants* find(std::string_view key) const;
   /// Whether any key gives requests this attribute.

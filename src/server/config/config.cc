@@ -3,9 +3,11 @@
 #include <re2/re2.h>
 
 #include "rules/yaml_file.h"
+#include "server/config/condition_warnings.h"
 #include "server/config/jwt.h"
 #include "server/config/proxy_warnings.h"
 #include "server/config/rule_sources.h"
+#include "server/config/usual_forms.h"
 
 namespace sluice::server {
 namespace {
@@ -29,6 +31,17 @@ DenialStyle read_denial(const YamlField& section) {
   return style;
 }
 
+std::shared_ptr<const JwtPolicy> read_policy(const YamlField& section,
+                                             const std::filesystem::path& file,
+                                             const JwtPolicy* earlier,
+                                             std::vector<std::string>& warnings) {
+  auto policy = std::make_shared<JwtPolicy>(read_jwt(section, file.parent_path(), warnings));
+  if (earlier != nullptr && earlier->jwks_url == policy->jwks_url &&
+      earlier->algorithm == policy->algorithm)
+    policy->fetched = earlier->fetched;
+  return policy;
+}
+
 /// A client must not be able to state what only its credential should prove.
 void check_sources(const Config& config, const YamlField& root) {
   for (const AttributeSource& source : config.sources) {
@@ -45,14 +58,14 @@ void check_sources(const Config& config, const YamlField& root) {
 
 void read_proxy_sections(Config& config, const YamlField::Named& sections,
                          const std::optional<std::filesystem::path>& key_folder) {
-  detail::RegexPool regexes(detail::RegexPool::Cost::capped);
+  WhenReader whens{.sources = config.sources};
   for (const auto& [name, section] : sections) {
     if (section.is_null() || (name != "proxy" && name != "prices" && name != "upstreams")) continue;
     config.is_for_proxy = true;
     if (name == "proxy") config.proxy = read_proxy(section);
-    if (name == "prices") config.prices = read_prices(section, regexes);
+    if (name == "prices") config.prices = read_prices(section, whens);
     if (name != "upstreams") continue;
-    config.upstreams = read_upstreams(section, regexes, key_folder);
+    config.upstreams = read_upstreams(section, whens, key_folder);
     if (config.declares(kUpstreamAttribute))
       section.fail("sets the attribute \"upstream\", which the file declares too; rename that one");
   }
@@ -79,32 +92,40 @@ void note_what_is_used(Config& config) {
 }  // namespace
 
 bool Config::declares(std::string_view attribute) const {
-  return std::ranges::count(sources, attribute, &AttributeSource::attribute) > 0 ||
-         (api_keys && api_keys->grants(attribute));
+  return find_source(sources, attribute) != nullptr || (api_keys && api_keys->grants(attribute));
 }
 
-ConfigPtr load_config(const std::filesystem::path& file) {
-  return parse_config(detail::read_small_file(file), file, Credentials::read);
+bool Config::supplies(std::string_view via, std::string_view attribute) const {
+  if (std::ranges::count(kSupplied, attribute) > 0 || declares(attribute)) return true;
+  return via == "proxy" && (attribute == "api_key" || (attribute == "model" && proxy.models) ||
+                            (attribute == kUpstreamAttribute && !upstreams.entries.empty()));
+}
+
+ConfigPtr load_config(const std::filesystem::path& file, const JwtPolicy* earlier) {
+  return parse_config(detail::read_small_file(file), file, Credentials::read, earlier);
 }
 
 ConfigPtr parse_config(std::string_view yaml, const std::filesystem::path& file,
-                       Credentials credentials) {
+                       Credentials credentials, const JwtPolicy* earlier) {
   detail::YamlSource source{.name = file.string()};
   const YamlField root = detail::only_document(yaml, source);
   auto config = std::make_shared<Config>();
-  detail::RulesSection rules = detail::read_rules(root);
+  const YamlField::Named sections =
+      root.is_map() ? root.fields(detail::kSections) : YamlField::Named();
+  if (const YamlField* declared = find_field(sections, "attributes");
+      declared != nullptr && !declared->is_null())
+    config->sources = read_sources(*declared);
+  detail::RulesSection rules =
+      detail::read_rules(root, [&](auto& when) { add_usual_forms(when, config->sources); });
   config->rules = std::move(rules.rules);
   config->compiled = std::move(rules.compiled);
   config->warnings = std::move(rules.warnings);
-  const YamlField::Named sections = root.fields(detail::kSections);
   for (const auto& [name, section] : sections) {
     // An empty list of keys must not open the door.
     if (name == "api_keys" || name == "jwt" ? credentials == Credentials::skip : section.is_null())
       continue;
-    if (name == "attributes") config->sources = read_sources(section);
     if (name == "api_keys") config->api_keys = read_api_keys(section);
-    if (name == "jwt")
-      config->jwt = std::make_shared<JwtPolicy>(read_jwt(section, file.parent_path()));
+    if (name == "jwt") config->jwt = read_policy(section, file, earlier, config->warnings);
     if (name == "ipv6_prefix")
       config->ipv6_prefix = static_cast<int>(read_between(section, 1, 128));
     if (name == "denial") config->denial = read_denial(section);
@@ -115,6 +136,10 @@ ConfigPtr parse_config(std::string_view yaml, const std::filesystem::path& file,
   note_what_is_used(*config);
   if (credentials == Credentials::read) check_sources(*config, root);
   check_rule_sources(*config, root);
+  // Without its keys, it is not known which attributes they grant.
+  if (config->api_keys || find_field(sections, "api_keys") == nullptr)
+    add_condition_warnings(*config, source.name, rules.places);
+  config->hook_warnings = find_absent_attributes(*config, "auth", rules.places);
   config->proxy_warnings = find_proxy_warnings(*config, rules.places);
   config->key_files = config->upstreams.key_files;
   if (config->jwt) std::ranges::copy(config->jwt->key_files, std::back_inserter(config->key_files));

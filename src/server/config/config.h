@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -32,6 +33,9 @@ struct Config {
   std::vector<std::string> warnings;
   /// The same for what matters only to the proxy.
   std::vector<std::string> proxy_warnings;
+  /// The same for the gateway hook. They are logged when it is first asked.
+  std::vector<std::string> hook_warnings;
+  mutable std::atomic_flag has_met_hook;
   /// Whether the file has a section that only the proxy reads.
   bool is_for_proxy = false;
   std::vector<AttributeSource> sources;
@@ -56,17 +60,20 @@ struct Config {
 
   /// Whether the file itself gives requests this attribute.
   [[nodiscard]] bool declares(std::string_view attribute) const;
+  /// Whether a request at the hook ("auth") or the proxy can have it.
+  [[nodiscard]] bool supplies(std::string_view via, std::string_view attribute) const;
 };
 using ConfigPtr = std::shared_ptr<const Config>;
 
-/// Throws ConfigError with the file, line and field at fault.
-ConfigPtr load_config(const std::filesystem::path& file);
+/// Throws ConfigError with the file, line and field at fault. The keys that `earlier` has fetched
+/// are kept if the file still names their URL.
+ConfigPtr load_config(const std::filesystem::path& file, const JwtPolicy* earlier = nullptr);
 
 /// A replay needs no keys, and may run where they are not to be had.
 enum class Credentials : std::uint8_t { read, skip };
 
 /// The same for the text of that file.
 ConfigPtr parse_config(std::string_view yaml, const std::filesystem::path& file,
-                       Credentials credentials);
+                       Credentials credentials, const JwtPolicy* earlier = nullptr);
 
 }  // namespace sluice::server

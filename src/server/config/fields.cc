@@ -4,6 +4,7 @@
 
 #include "rules/scalars.h"
 #include "rules/yaml_file.h"
+#include "server/config/usual_forms.h"
 #include "sluice/error.h"
 
 namespace sluice::server {
@@ -14,11 +15,11 @@ std::int64_t read_between(const detail::YamlField& field, std::int64_t least, st
   return value;
 }
 
-When read_when(const detail::YamlField& entry, const detail::YamlField::Named& fields,
-               detail::RegexPool& regexes) {
+When WhenReader::read(const detail::YamlField& entry, const detail::YamlField::Named& fields) {
   std::vector<detail::ConditionSpec> specs;
   if (const detail::YamlField* when = find_field(fields, "when"))
     specs = detail::read_conditions(*when);
+  add_usual_forms(specs, sources);
   try {
     detail::Conditions compiled(specs, "when", regexes);
     return {.specs = std::move(specs), .compiled = std::move(compiled), .place = entry.place()};

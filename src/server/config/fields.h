@@ -5,6 +5,7 @@
 
 #include "rules/conditions.h"
 #include "rules/yaml_field.h"
+#include "server/config/sources.h"
 
 // Values that several of the server's sections have. Each reader throws ConfigError.
 namespace sluice::server {
@@ -19,8 +20,13 @@ struct When {
   std::string place;
 };
 
-/// `fields` are those of `entry`. Without a `when` among them, the result always holds.
-When read_when(const detail::YamlField& entry, const detail::YamlField::Named& fields,
-               detail::RegexPool& regexes);
+/// Reads those of one file.
+struct WhenReader {
+  /// `fields` are those of `entry`. Without a `when` among them, the result always holds.
+  When read(const detail::YamlField& entry, const detail::YamlField::Named& fields);
+
+  std::span<const AttributeSource> sources;
+  detail::RegexPool regexes{detail::RegexPool::Cost::capped};
+};
 
 }  // namespace sluice::server

@@ -6,7 +6,7 @@
 
 namespace sluice::server {
 
-std::vector<PriceEntry> read_prices(const detail::YamlField& section, detail::RegexPool& regexes) {
+std::vector<PriceEntry> read_prices(const detail::YamlField& section, WhenReader& whens) {
   constexpr std::size_t kMostPrices = 5000;
   constexpr detail::Words<5> kFields = {"when", "input", "cached_input", "cache_write", "output"};
   std::vector<PriceEntry> prices;
@@ -19,7 +19,7 @@ std::vector<PriceEntry> read_prices(const detail::YamlField& section, detail::Re
     };
     const std::int64_t input =
         required_field(entry, fields, "input", "2.5").parsed(detail::parse_price);
-    prices.push_back({.when = read_when(entry, fields, regexes),
+    prices.push_back({.when = whens.read(entry, fields),
                       .price = {.input = input,
                                 .cached_input = given("cached_input").value_or(input),
                                 .cache_write = given("cache_write").value_or(input),

@@ -21,7 +21,7 @@ struct PriceEntry {
   Price price;
 };
 
-std::vector<PriceEntry> read_prices(const detail::YamlField& section, detail::RegexPool& regexes);
+std::vector<PriceEntry> read_prices(const detail::YamlField& section, WhenReader& whens);
 
 /// The first that applies, or null.
 const Price* find_price(const std::vector<PriceEntry>& prices, const Attributes& attributes);

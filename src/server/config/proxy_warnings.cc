@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "server/config/condition_warnings.h"
 #include "support/text.h"
 
 namespace sluice::server {
@@ -84,13 +85,9 @@ bool hides(const PriceEntry& earlier, const PriceEntry& later) {
 
 void warn_of_absent_attributes(const Config& config, const When& when,
                                std::vector<std::string>& warnings) {
-  constexpr detail::Words<7> kSupplied = {"ip",   "ip_group", "method", "host",
-                                          "path", "via",      "api_key"};
   for (const detail::ConditionSpec& condition : when.specs) {
     const std::string& name = condition.attribute;
-    if (std::ranges::count(kSupplied, name) > 0 || (name == "model" && config.proxy.models) ||
-        (name == kUpstreamAttribute && !config.upstreams.entries.empty()) || config.declares(name))
-      continue;
+    if (config.supplies("proxy", name)) continue;
     warnings.push_back(fmt::format("{}: when: no call through the proxy has the attribute {}",
                                    when.place, in_quotes(name)));
   }
@@ -117,9 +114,7 @@ void warn_of_prices(const Config& config, std::vector<std::string>& warnings) {
 
 }  // namespace
 
-bool may_apply_in_proxy(const CompiledRule& rule) {
-  return rule.variants().front().when.hold_given({{"via", "proxy"}}) != false;
-}
+bool may_apply_in_proxy(const CompiledRule& rule) { return may_apply_via(rule, "proxy"); }
 
 std::vector<std::string> find_proxy_warnings(const Config& config,
                                              const std::vector<std::string>& places) {
@@ -132,6 +127,7 @@ std::vector<std::string> find_proxy_warnings(const Config& config,
           fmt::format("{}: rule {}: {}", places[place], in_quotes(rule.spec().name), complaint));
     }
   }
+  std::ranges::move(find_absent_attributes(config, "proxy", places), std::back_inserter(warnings));
   warn_of_prices(config, warnings);
   for (const UpstreamPtr& upstream : config.upstreams.entries)
     warn_of_absent_attributes(config, *upstream->when, warnings);

@@ -15,14 +15,9 @@ constexpr detail::Words<10> kFromTheRequest = {"ip",     "ip_group",      "metho
                                                "path",   "via",           "model",  "api_key",
                                                "domain", "remote_address"};
 
-const AttributeSource* source_of(const Config& config, const std::string& attribute) {
-  const auto found = std::ranges::find(config.sources, attribute, &AttributeSource::attribute);
-  return found == config.sources.end() ? nullptr : &*found;
-}
-
 /// Why the attribute cannot give a rule its numbers. Empty if it can.
 std::string_view objection_to(const Config& config, const std::string& attribute) {
-  const AttributeSource* source = source_of(config, attribute);
+  const AttributeSource* source = find_source(config.sources, attribute);
   if (std::ranges::count(kFromTheRequest, attribute) > 0 ||
       (source != nullptr && source->kind != AttributeSource::Kind::claim)) {
     return "comes from the request, so an end client could choose it; use a claim, or an attribute "
@@ -64,7 +59,7 @@ void check_rule_sources(const Config& config, const detail::YamlField& root) {
       check("anchor_from", *name, objection_to(config, *name));
     if (config.api_keys) check_grants(*config.api_keys, config.compiled->rules()[place], root);
     for (const std::string& name : rule.ignore_case) {
-      if (const AttributeSource* source = source_of(config, name);
+      if (const AttributeSource* source = find_source(config.sources, name);
           source != nullptr && source->secret)
         check("ignore_case", name, "is secret, so rules see only its hash; give it secret: false");
     }

@@ -72,17 +72,26 @@ AttributeSource read_source(const std::string& attribute, const YamlField& field
 
 }  // namespace
 
+const AttributeSource* find_source(std::span<const AttributeSource> sources,
+                                   std::string_view attribute) {
+  const auto found = std::ranges::find(sources, attribute, &AttributeSource::attribute);
+  return found == sources.end() ? nullptr : &*found;
+}
+
 void check_attribute_name(const std::string& name, const YamlField& field) {
-  constexpr Words<6> kSupplied = {"ip", "ip_group", "method", "host", "path", "via"};
   if (std::ranges::count(kSupplied, name) > 0)
     field.fail("is an attribute that Sluice supplies; choose another name");
   if (name.empty() || name.size() > detail::kMaxNameBytes)
     field.fail("needs a name of 1 to 128 bytes");
 }
 
+bool is_header_name(std::string_view text) {
+  static const RE2 token(R"([\w!#$%&'*+.^`|~-]+)");
+  return RE2::FullMatch(text, token);
+}
+
 std::string read_header_name(const YamlField& field) {
-  if (!RE2::FullMatch(field.text(), R"([\w!#$%&'*+.^`|~-]+)"))
-    field.fail("is not the name of a header");
+  if (!is_header_name(field.text())) field.fail("is not the name of a header");
   return field.text();
 }
 

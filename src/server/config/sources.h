@@ -24,12 +24,20 @@ struct AttributeSource {
   [[nodiscard]] bool is_in_target() const { return kind == Kind::query || kind == Kind::path; }
 };
 
+/// Those that the gateway hook and the proxy give every request. Only IPv6 has `ip_group`.
+inline constexpr detail::Words<6> kSupplied = {"ip", "ip_group", "method", "host", "path", "via"};
+
+/// Null if the attribute is not among them.
+const AttributeSource* find_source(std::span<const AttributeSource> sources,
+                                   std::string_view attribute);
+
 /// Throws ConfigError, as every reader in this folder does.
 std::vector<AttributeSource> read_sources(const detail::YamlField& section);
 
 /// Refuses the names of the attributes that Sluice supplies itself.
 void check_attribute_name(const std::string& name, const detail::YamlField& field);
 
+bool is_header_name(std::string_view text);
 std::string read_header_name(const detail::YamlField& field);
 
 bool looks_secret(std::string_view name);

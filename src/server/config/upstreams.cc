@@ -59,7 +59,7 @@ std::string checked_upstream_key(std::string key) {
   throw std::invalid_argument("must be one line of ASCII");
 }
 
-UpstreamList read_upstreams(const detail::YamlField& section, detail::RegexPool& regexes,
+UpstreamList read_upstreams(const detail::YamlField& section, WhenReader& whens,
                             const std::optional<std::filesystem::path>& folder) {
   constexpr std::size_t kMostUpstreams = 64;
   constexpr detail::Words<5> kFields = {"name", "url", "key_file", "key_header", "when"};
@@ -70,7 +70,7 @@ UpstreamList read_upstreams(const detail::YamlField& section, detail::RegexPool&
     const detail::YamlField::Named fields = entry.fields(kFields);
     Upstream upstream{
         .name = read_upstream_name(required_field(entry, fields, "name", "east"), names),
-        .when = read_when(entry, fields, regexes),
+        .when = whens.read(entry, fields),
         .url = required_field(entry, fields, "url", "https://api.example.com")
                    .parsed(parse_upstream_url)};
     const detail::YamlField* const key_file = find_field(fields, "key_file");

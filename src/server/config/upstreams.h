@@ -49,7 +49,7 @@ struct UpstreamList {
 };
 
 /// Key files are found from `folder`. Without one, they are not read.
-UpstreamList read_upstreams(const detail::YamlField& section, detail::RegexPool& regexes,
+UpstreamList read_upstreams(const detail::YamlField& section, WhenReader& whens,
                             const std::optional<std::filesystem::path>& folder);
 
 }  // namespace sluice::server

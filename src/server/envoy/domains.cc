@@ -120,6 +120,7 @@ void read_descriptors(DescriptorNode& parent, const Level& above,
     node->identity = level.text("key") + (value.empty() ? "" : "_" + value);
     node->path = parent.path + "." + node->identity;
     field.count_bytes(node->path.size());
+    node->place = field.place();
     node->shadow = level.flag("shadow_mode");
     node->quota_mode = level.flag("quota_mode");
     const bool wildcard = value.find('*') != std::string::npos;
@@ -135,17 +136,21 @@ void read_descriptors(DescriptorNode& parent, const Level& above,
   }
 }
 
-void read_domain(EnvoyDomains& domains, const fs::path& file) {
+void read_domains(EnvoyDomains& domains, const fs::path& file, bool merges) {
   detail::YamlSource source{.name = file.string(), .max_depth = 72};
-  const YamlField root = detail::only_document(detail::read_small_file(file), source);
-  const Level level(root, {"domain", "descriptors"}, domains.warnings);
-  const std::string name = level.text("domain");
-  if (name.empty()) root.fail_below("domain", "is missing");
-  if (domains.by_name.contains(name))
-    root.fail_below("domain", "is a duplicate: another file has it too; join the files");
-  DescriptorNode& domain = domains.by_name[name];
-  domain.path = name;
-  read_descriptors(domain, level, domains.warnings);
+  for (const YamlField& root : detail::all_documents(detail::read_small_file(file), source)) {
+    const Level level(root, {"domain", "descriptors"}, domains.warnings);
+    const std::string name = level.text("domain");
+    if (name.empty()) root.fail_below("domain", "is missing");
+    if (domains.by_name.contains(name) && !merges) {
+      root.fail_below("domain",
+                      "is a duplicate: another file or document has it too; join them, or pass "
+                      "--envoy-merge-domains");
+    }
+    DescriptorNode& domain = domains.by_name[name];
+    domain.path = name;
+    read_descriptors(domain, level, domains.warnings);
+  }
 }
 
 }  // namespace
@@ -185,12 +190,12 @@ std::vector<fs::path> envoy_files(const fs::path& path) {
   return files;
 }
 
-EnvoyDomainsPtr load_envoy_domains(const fs::path& path) {
+EnvoyDomainsPtr load_envoy_domains(const fs::path& path, bool merges) {
   auto domains = std::make_shared<EnvoyDomains>();
   for (const fs::path& file : envoy_files(path)) {
     const std::string extension = detail::as_keyword(file.extension().string());
     if (file == path || extension == ".yaml" || extension == ".yml" || extension.empty()) {
-      read_domain(*domains, file);
+      read_domains(*domains, file, merges);
     } else {
       domains->warnings.push_back(file.string() +
                                   ": skipped, since its name does not end in .yaml or .yml");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -12,6 +13,10 @@ namespace sluice::server {
 struct DescriptorNode {
   /// The domain and the levels down to here, as that service's metrics name them.
   std::string path;
+  /// "file:line"
+  std::string place;
+  /// Whether the log has said that a cost of 0 keeps its limit from being reached.
+  mutable std::atomic_flag has_warned_of_zero;
   /// "key_value", or "key" alone.
   std::string identity;
   std::optional<EnvoyLimit> limit;
@@ -40,7 +45,8 @@ using EnvoyDomainsPtr = std::shared_ptr<const EnvoyDomains>;
 /// The file itself, or a folder's files in order, without hidden ones. Does not throw.
 std::vector<std::filesystem::path> envoy_files(const std::filesystem::path& path);
 
-/// Throws ConfigError with the file, line and field at fault.
-EnvoyDomainsPtr load_envoy_domains(const std::filesystem::path& path);
+/// With `merges`, a domain may come more than once. Throws ConfigError with the file, line and
+/// field at fault.
+EnvoyDomainsPtr load_envoy_domains(const std::filesystem::path& path, bool merges);
 
 }  // namespace sluice::server

@@ -2,6 +2,7 @@
 
 #include "server/common/limit_headers.h"
 #include "server/envoy/plan.h"
+#include "server/log/incidents.h"
 #include "support/access.h"
 
 namespace sluice::server {
@@ -75,13 +76,18 @@ Decision with_all_limits(Decision decision, const detail::Checks& checks) {
   return decision;
 }
 
+void add_denial_body(EnvoyReply& reply, const DenialStyle& style) {
+  reply.denial_body = style.body.value_or("");
+  reply.denial_type = style.content_type;
+}
+
 EnvoyReply reply_with(std::vector<DescriptorStatus> statuses, const Decision& decision,
                       const Service& service, const Config& config) {
   EnvoyReply reply{.statuses = std::move(statuses)};
   reply.status = status_of(decision);
   if (reply.status == 503)
     reply.error = "the rate limit cannot be checked at the moment: " + decision.message();
-  if (reply.status == 429) reply.denial_body = config.denial.body.value_or("");
+  if (reply.status == 429) add_denial_body(reply, config.denial);
   Response headers;
   add_limit_headers(headers, decision, service.legacy_headers);
   reply.headers = std::move(headers.headers);
@@ -135,7 +141,9 @@ struct EnvoyCall : std::enable_shared_from_this<EnvoyCall> {
     }
     if (decision.allowed() && quotas > 0 && spent_quotas == quotas) deny_after_all(decision);
     if (quotas > 0) show_quotas(decision);
-    done(reply_with(std::move(statuses), decision, service, *config));
+    done(decision.allowed() && !plan.complaint.empty()
+             ? EnvoyReply{.status = 500, .error = plan.complaint}
+             : reply_with(std::move(statuses), decision, service, *config));
   }
 
   /// Quotas are checked as shadows, which the headers would leave out.
@@ -180,6 +188,14 @@ void EnvoyService::decide(const EnvoyRequest& request, const std::stop_token& st
       return;
     }
     plan = make_plan(request, *domains.get(), *config, service.api.amendments(), counts_denied);
+  } catch (const UnusableDescriptor& unusable) {
+    report(Incident::unusable_request, unusable.what());
+    EnvoyReply reply{.status = 429,
+                     .statuses = std::vector<DescriptorStatus>(request.descriptors.size())};
+    reply.statuses[unusable.place].over_limit = true;
+    add_denial_body(reply, config->denial);
+    done(reply);
+    return;
   } catch (const Refusal& refusal) {
     done({.status = refusal.status, .error = refusal.what()});
     return;

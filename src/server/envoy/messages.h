@@ -13,6 +13,9 @@ namespace sluice::server {
 
 // Envoy's rate limit service, version 3, apart from how it is carried.
 
+/// By default Envoy takes 60 KiB of headers, and each of 64 descriptors may repeat them.
+inline constexpr std::size_t kMaxEnvoyMessageBytes = std::size_t{4} << 20;
+
 /// The numbers are Envoy's.
 enum class EnvoyUnit : std::uint8_t { unknown, second, minute, hour, day, month, year, week };
 
@@ -64,6 +67,7 @@ struct EnvoyReply {
   /// Whole lines, each ending in CRLF.
   std::string headers;
   std::string denial_body;
+  std::string denial_type;
 };
 
 }  // namespace sluice::server

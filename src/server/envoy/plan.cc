@@ -8,7 +8,8 @@
 #include "server/common/one_way.h"
 #include "server/common/readings.h"
 #include "server/http/message.h"
-#include "server/identity/identify.h"
+#include "server/identity/stated.h"
+#include "server/log/log.h"
 
 namespace sluice::server {
 namespace {
@@ -57,21 +58,40 @@ struct DescribedRequest {
 DescribedRequest described_by(const std::string& domain, const Descriptor& descriptor,
                               const Config& config) {
   DescribedRequest request;
-  for (const auto& [key, value] : descriptor.entries) {
-    set_stated(request.attributes, key, value, config);
-    if (key == "remote_address") set_stated(request.attributes, "ip", value, config);
+  Attributes& attributes = request.attributes;
+  const Descriptor::Entries& entries = descriptor.entries;
+  // Of a key that comes more than once, counters get the last value, and conditions see each.
+  std::map<std::string_view, std::vector<std::string>> repeated;
+  for (const auto& [key, value] : entries) {
+    set_stated(attributes, key, value, config);
+    if (key == "remote_address") set_stated(attributes, "ip", value, config);
     if (key == "path") request.target = value;
+    if (std::ranges::count(entries, key, &Descriptor::Entries::value_type::first) > 1)
+      repeated[key].emplace_back(attributes.find(key).value_or(""));
   }
-  request.attributes.set("domain", domain).set("via", "envoy");
+  for (const auto& [key, values] : repeated) add_items(attributes, key, values);
+  attributes.set("domain", domain).set("via", "envoy");
   return request;
 }
 
-detail::Checks rule_checks(const std::string& domain, const Descriptor& descriptor,
-                           const Config& config, const detail::Amendments& amendments) {
-  const auto [attributes, target] = described_by(domain, descriptor, config);
-  detail::Checks checks = match_request(attributes, target, config, amendments);
-  if (const auto complaint = find_unsettled(checks, "envoy", true)) throw Refusal(500, *complaint);
-  return checks;
+/// Envoy's way to report a cost after the call: it first asks with 0.
+void warn_of_zero_cost(const Check& check) {
+  if (check.label.count == Count::attempts || check.claim.shadow) return;
+  if (static LogSampler sampler(std::chrono::hours(1)); sampler.count() == 0) return;
+  log(LogLevel::warning,
+      "Envoy checks this rule with a cost of 0; a cost that it reports later is dropped if it does "
+      "not fit, so the limit may never be reached; give the rule count: attempts",
+      {{"rule", check.label.name}});
+}
+
+void warn_of_zero_cost(const DescriptorNode& node) {
+  if (node.unlimited || node.has_warned_of_zero.test() || node.has_warned_of_zero.test_and_set())
+    return;
+  log(LogLevel::warning,
+      node.place +
+          ": Envoy checks this limit with a cost of 0; a cost that it reports later is "
+          "dropped if it does not fit, so the limit may never be reached; pass "
+          "--envoy-count-denied");
 }
 
 /// One request that meets a rule through two descriptors is charged once; `summed` charges twice.
@@ -81,7 +101,7 @@ void add_check(EnvoyPlan& plan, Check check, Amount cost, bool summed) {
   const auto place =
       static_cast<std::size_t>(std::ranges::find(checks, check.key, &Check::key) - checks.begin());
   if (place == detail::kMaxMatchingRules)
-    throw Refusal(400, "the descriptors match more than 64 limits");
+    throw UnusableDescriptor(plan.entries.size() - 1, "the descriptors match more than 64 limits");
   if (place == checks.size()) {
     checks.emplace_back(std::move(check)).claim.cost = 0;
   } else if (check.claim.quota.limit < checks[place].claim.quota.limit) {
@@ -90,6 +110,22 @@ void add_check(EnvoyPlan& plan, Check check, Amount cost, bool summed) {
   Amount& charged = checks[place].claim.cost;
   charged = summed ? std::min(charged + cost, detail::kMaxAmount) : std::max(charged, cost);
   entry.checks.push_back(place);
+}
+
+void add_rule_checks(EnvoyPlan& plan, const DescribedRequest& request, Amount cost,
+                     const Config& config, const detail::Amendments& amendments) {
+  detail::Checks checks;
+  try {
+    checks = match_any_request(request.attributes, request.target, config, amendments);
+  } catch (const Refusal& refusal) {
+    throw UnusableDescriptor(plan.entries.size() - 1, refusal.what());
+  }
+  if (auto complaint = drop_unsettled(checks, "envoy", true))
+    plan.complaint = std::move(*complaint);
+  for (Check& check : checks) {
+    if (cost == 0 && !plan.entries.back().refund) warn_of_zero_cost(check);
+    add_check(plan, std::move(check), cost, false);
+  }
 }
 
 struct TreeMatch {
@@ -165,9 +201,11 @@ EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains, co
           window_check(request.domain, descriptor.entries, *descriptor.limit, "envoy-override"),
           cost, true);
     } else if (!in_tree) {
-      for (Check& check : rule_checks(request.domain, descriptor, config, amendments))
-        add_check(plan, std::move(check), cost, false);
+      add_rule_checks(plan, described_by(request.domain, descriptor, config), cost, config,
+                      amendments);
     } else if (matches[place].node != nullptr) {
+      if (cost == 0 && !counts_denied && !descriptor.refund)
+        warn_of_zero_cost(*matches[place].node);
       add_tree_limit(plan, request.domain, matches[place], cost);
     }
   }

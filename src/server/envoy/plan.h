@@ -26,6 +26,16 @@ struct EnvoyPlan {
   detail::Checks refunds;
   /// One for each descriptor.
   std::vector<Entry> entries;
+  /// Names a matching rule that cannot work under Envoy. It is the answer unless another denies.
+  std::string complaint;
+};
+
+/// The rules cannot be applied to what an end client sent. That must be a denial, since Envoy lets
+/// an error through.
+struct UnusableDescriptor : std::runtime_error {
+  UnusableDescriptor(std::size_t at, const std::string& cause) : runtime_error(cause), place(at) {}
+
+  std::size_t place;
 };
 
 struct BannedDescriptor {
@@ -37,7 +47,8 @@ struct BannedDescriptor {
 std::optional<BannedDescriptor> find_banned(const EnvoyRequest& request,
                                             const detail::ServerApi& api, const Config& config);
 
-/// A domain that `domains` lacks is decided by the rules. Throws a Refusal.
+/// A domain that `domains` lacks is decided by the rules. Throws a Refusal or an
+/// UnusableDescriptor.
 EnvoyPlan make_plan(const EnvoyRequest& request, const EnvoyDomains& domains, const Config& config,
                     const detail::Amendments& amendments, bool counts_denied);
 

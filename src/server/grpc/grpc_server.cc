@@ -6,11 +6,11 @@
 
 #include "rls.grpc.pb.h"
 #include "rules/yaml_file.h"
+#include "server/forms/addresses.h"
+#include "server/forms/targets.h"
 #include "server/grpc/grpc_listener.h"
-#include "server/identity/identify.h"
-#include "server/identity/targets.h"
+#include "server/log/incidents.h"
 #include "sluice/error.h"
-#include "wire/requests.h"
 
 namespace sluice::server {
 namespace {
@@ -22,7 +22,7 @@ EnvoyRequest from_wire(const rls::RateLimitRequest& message) {
   for (const rls::RateLimitDescriptor& given : message.descriptors()) {
     Descriptor& descriptor =
         request.descriptors.emplace_back(Descriptor{.refund = given.is_negative_hits()});
-    for (const rls::Pair& entry : given.entries())
+    for (const rls::Entry& entry : given.entries())
       descriptor.entries.emplace_back(entry.key(), entry.value());
     if (given.has_hits_addend()) descriptor.hits = given.hits_addend().value();
     if (given.has_limit()) {
@@ -59,7 +59,11 @@ grpc::Status to_wire(const EnvoyReply& reply, rls::RateLimitResponse& message) {
     header.set_key(absl::AsciiStrToLower(std::string(take_until(line, ':'))));
     header.set_value(std::string(trimmed(line)));
   }
-  if (!reply.denial_body.empty()) message.set_raw_body(reply.denial_body);
+  if (reply.denial_body.empty()) return grpc::Status::OK;
+  message.set_raw_body(reply.denial_body);
+  rls::Pair& type = *message.add_response_headers_to_add();
+  type.set_key("content-type");
+  type.set_value(reply.denial_type);
   return grpc::Status::OK;
 }
 
@@ -86,7 +90,9 @@ class RateLimitService final : public rls::RateLimitService::CallbackService {
           from_wire(*request), call->cancelled.get_token(),
           [call, response](const EnvoyReply& reply) { call->Finish(to_wire(reply, *response)); });
     } else {
-      call->Finish({grpc::UNAUTHENTICATED, "send the token as authorization: Bearer TOKEN"});
+      constexpr const char* kAdvice = "send the token as authorization: Bearer TOKEN";
+      report(Incident::bad_token, kAdvice);
+      call->Finish({grpc::UNAUTHENTICATED, kAdvice});
     }
     return call;
   }
@@ -130,7 +136,7 @@ class RunningGrpcServer final : public GrpcServer {
         grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
         credentials_from(tls));
     server_ = builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 10'000)
-                  .SetMaxReceiveMessageSize(wire::kMaxBodyBytes)
+                  .SetMaxReceiveMessageSize(kMaxEnvoyMessageBytes)
                   .RegisterService(&service_)
                   .BuildAndStart();
     if (!server_)

@@ -10,10 +10,11 @@ std::string_view trimmed(std::string_view text) {
   return {inner.data(), inner.size()};
 }
 
-std::string_view take_until(std::string_view& text, char separator) {
-  const std::string_view first = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(text.size(), first.size() + 1));
-  return first;
+std::string_view without_bearer(std::string_view value) {
+  constexpr std::size_t kScheme = 6;
+  const bool bearer = equal_ignoring_case(value.substr(0, kScheme), "bearer") &&
+                      value.find_first_of(" \t") == kScheme;
+  return bearer ? trimmed(value.substr(kScheme)) : value;
 }
 
 void Head::start(std::string_view method, std::string_view target) {
@@ -21,6 +22,7 @@ void Head::start(std::string_view method, std::string_view target) {
   method_end_ = method.size();
   target_end_ = text_.size();
   fields_.clear();
+  had_absolute_target = false;
 }
 
 void Head::add(std::string_view name, std::string_view value) {

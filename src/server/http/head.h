@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "support/text.h"
+
 namespace sluice::server {
 
 inline bool equal_ignoring_case(std::string_view a, std::string_view b) {
@@ -22,8 +24,10 @@ inline bool equal_ignoring_case(std::string_view a, std::string_view b) {
 
 std::string_view trimmed(std::string_view text);
 
-/// Removes what comes before the first `separator`, or everything, and returns it.
-std::string_view take_until(std::string_view& text, char separator);
+using detail::take_until;
+
+/// The credential in a header's value, without "Bearer".
+std::string_view without_bearer(std::string_view value);
 
 /// The start line and the headers of a request or a response.
 class Head {
@@ -49,6 +53,9 @@ class Head {
 
   int status = 0;
   bool http_1_0 = false;
+  /// Whether the target came as a whole URL. Its authority is then the Host, and the rest the
+  /// target.
+  bool had_absolute_target = false;
 
  private:
   /// Places in `text_`.

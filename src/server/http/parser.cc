@@ -26,15 +26,36 @@ class Collector final : public http::basic_parser<IsRequest> {
  private:
   void on_request_impl(http::verb /*known*/, Text method, Text target, int version,
                        error_code& /*error*/) override {
-    message_.head.start(method, target);
+    std::string_view rest = target;
+    const std::size_t mark = rest.starts_with('/') ? std::string_view::npos : rest.find("://");
+    if (const std::string_view scheme = rest.substr(0, mark);
+        mark != std::string_view::npos &&
+        (equal_ignoring_case(scheme, "http") || equal_ignoring_case(scheme, "https"))) {
+      start_with_url(method, rest.substr(mark + 3));
+    } else {
+      message_.head.start(method, target);
+    }
     message_.head.http_1_0 = version < 11;
+  }
+  /// RFC 9112, 3.2.2: the URL's authority takes the place of any Host header.
+  void start_with_url(std::string_view method, std::string_view rest) {
+    const std::string_view authority = rest.substr(0, rest.find_first_of("/?#"));
+    rest.remove_prefix(authority.size());
+    message_.head.start(method,
+                        rest.starts_with('/') ? std::string(rest) : "/" + std::string(rest));
+    message_.head.add("Host", authority.substr(authority.rfind('@') + 1));
+    message_.head.had_absolute_target = true;
   }
   void on_response_impl(int status, Text reason, int /*version*/, error_code& /*error*/) override {
     message_.head.start({}, reason);
     message_.head.status = status;
   }
-  void on_field_impl(http::field /*known*/, Text name, Text value, error_code& error) override {
+  void on_field_impl(http::field known, Text name, Text value, error_code& error) override {
     if (this->is_header_done()) return;
+    if (IsRequest && known == http::field::host) {
+      if (std::exchange(has_host_, true)) refuse("it has two Host headers", error);
+      if (message_.head.had_absolute_target) return;
+    }
     message_.head.add(name, value);
     if (message_.head.bytes() > max_head_bytes_) error = http::error::header_limit;
   }
@@ -44,9 +65,15 @@ class Collector final : public http::basic_parser<IsRequest> {
     if (codings.size() > 1 ||
         (!codings.empty() && !equal_ignoring_case(codings.front(), "chunked"))) {
       error = http::error::bad_transfer_encoding;
+    } else if (IsRequest && !codings.empty() && message_.head.http_1_0) {
+      refuse("HTTP/1.0 has no Transfer-Encoding", error);
     } else if (IsRequest) {
       limit_body(error);
     }
+  }
+  void refuse(const char* cause, error_code& error) {
+    message_.fault_text = cause;
+    error = http::error::bad_value;
   }
   void limit_body(error_code& error) {
     const std::uint64_t length = this->content_length().value_or(0);
@@ -70,6 +97,7 @@ class Collector final : public http::basic_parser<IsRequest> {
 
   MessageParser& message_;
   std::size_t max_head_bytes_;
+  bool has_host_ = false;
 };
 
 }  // namespace
@@ -120,7 +148,7 @@ void MessageParser::feed(std::string& input) {
   if (!error) return;
   fault = error == http::error::body_limit ? Fault::body_too_large : Fault::malformed;
   if (error == http::error::header_limit) fault = Fault::head_too_large;
-  fault_text = error.message();
+  if (fault_text.empty()) fault_text = error.message();
 }
 
 void MessageParser::feed_end() {

@@ -178,7 +178,8 @@ class HttpSession final : public Session,
     advancing_ = false;
     if (phase_ == Phase::lingering) input_.clear();
     const bool wants_input = phase_ != Phase::handling && phase_ != Phase::sending;
-    if (hang_up_.stop_requested()) {
+    // A hang-up can be seen while the socket still holds requests, and those are answered first.
+    if (input_ended_ || phase_ == Phase::closed) {
       if (wants_input) cut();
     } else if (!reading_ && input_.size() <= kMaxUnparsedBytes) {
       read_soon();
@@ -202,6 +203,7 @@ class HttpSession final : public Session,
                       self->reading_ = false;
                       self->input_.append(self->chunk_.data(), bytes);
                       // A client that has only closed its sending side still gets its answer.
+                      self->input_ended_ = static_cast<bool>(error);
                       if (error) self->hang_up_.request_stop();
                       self->advance();
                     });
@@ -264,7 +266,8 @@ class HttpSession final : public Session,
   }
 
   void offer_to_continue() {
-    if (!equal_ignoring_case(head().find("Expect").value_or(""), "100-continue")) return;
+    if (head().http_1_0 || !equal_ignoring_case(head().find("Expect").value_or(""), "100-continue"))
+      return;
     phase_ = Phase::sending;
     output_ = "HTTP/1.1 100 Continue\r\n\r\n";
     flush([this] {
@@ -350,6 +353,7 @@ class HttpSession final : public Session,
   Micros deadline_ = kNoDeadline;
   Micros refusal_due_ = kNoDeadline;
   bool reading_ = false;
+  bool input_ended_ = false;
   bool advancing_ = false;
   bool continued_ = false;
   bool keep_alive_ = false;

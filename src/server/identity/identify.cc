@@ -1,13 +1,15 @@
 #include "server/identity/identify.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/escaping.h>
+#include <absl/strings/str_join.h>
 
-#include "rules/keys.h"
-#include "server/config/jwt.h"
+#include "rules/bounds.h"
+#include "server/config/usual_forms.h"
+#include "server/forms/addresses.h"
+#include "server/forms/targets.h"
 #include "server/http/message.h"
-#include "server/identity/addresses.h"
-#include "server/identity/targets.h"
+#include "server/identity/stated.h"
+#include "server/jwt/tokens.h"
 #include "support/access.h"
 #include "support/crypto.h"
 
@@ -83,54 +85,28 @@ std::vector<std::string> cookie_values(const Head& head, std::string_view name) 
   return values;
 }
 
-std::optional<std::string> path_value(const AttributeSource& source, std::string_view path) {
-  std::string_view value;
-  path.remove_prefix(1);
-  for (std::size_t i = 0; i < source.segments.size(); ++i) {
-    const std::string_view segment = take_until(path, '/');
-    if (segment.empty() || (source.segments[i] != "*" && source.segments[i] != segment))
-      return std::nullopt;
-    if (i == source.captured) value = segment;
-  }
-  return std::string(value);
+std::optional<std::string> value_of(const AttributeSource& source, const ClientRequest& request) {
+  if (source.kind == Kind::header)
+    return std::optional<std::string>(only_value(request.head.all(source.name), source.name));
+  if (source.kind == Kind::query)
+    return only_value(query_values(request.target, source.name), source.name);
+  if (source.kind == Kind::cookie)
+    return only_value(cookie_values(request.head, source.name), source.name);
+  return std::nullopt;
 }
 
-std::optional<std::string> value_of(const AttributeSource& source, const ClientRequest& request,
-                                    std::string_view path, const boost::json::object& claims) {
-  switch (source.kind) {
-    case Kind::header:
-      return std::optional<std::string>(only_value(request.head.all(source.name), source.name));
-    case Kind::query:
-      return only_value(query_values(request.target, source.name), source.name);
-    case Kind::cookie:
-      return only_value(cookie_values(request.head, source.name), source.name);
-    case Kind::path:
-      return path_value(source, path);
-    case Kind::claim:
-      break;
-  }
-  return find_claim(claims, source.name);
-}
-
-void set_declared(Attributes& attributes, const AttributeSource& source, std::string_view value) {
-  // Spelling the scheme another way must not make another credential.
-  const std::string_view text = source.kind == Kind::header ? without_bearer(value) : value;
+/// Keys get the items of a list in order and joined by commas, and conditions get each.
+void set_claim(Attributes& attributes, const AttributeSource& source,
+               std::vector<std::string> items) {
+  for (std::string& item : items) item = declared_value(source, item);
+  std::ranges::sort(items);
+  items.erase(std::ranges::unique(items).begin(), items.end());
+  if (items.size() == 1) attributes.set(source.attribute, items.front());
+  if (items.size() <= 1) return;
+  const std::string joined = absl::StrJoin(items, ",");
   attributes.set(source.attribute,
-                 source.secret ? absl::BytesToHexString(detail::sha256(text)) : std::string(text));
-}
-
-bool looks_like_sha256(std::string_view value) {
-  return value.size() == 64 &&
-         value.find_first_not_of("0123456789abcdef") == std::string_view::npos;
-}
-
-void set_target(Attributes& attributes, std::string_view target, const Config& config) {
-  set_path(attributes, normal_path(target), config);
-  for (const AttributeSource& source : config.sources) {
-    if (source.kind != Kind::query) continue;
-    for (const std::string& value : query_values(target, source.name))
-      set_declared(attributes, source, value);
-  }
+                 joined.size() <= detail::kMaxValueBytes ? joined : detail::digest(joined));
+  add_items(attributes, source.attribute, items);
 }
 
 /// Sets what a key grants, and returns a token's claims. Every credential given must be good.
@@ -157,13 +133,6 @@ boost::json::object authenticate(const ClientRequest& request, const Config& con
 
 }  // namespace
 
-std::string_view without_bearer(std::string_view value) {
-  constexpr std::size_t kScheme = 6;
-  const bool bearer = equal_ignoring_case(value.substr(0, kScheme), "bearer") &&
-                      value.find_first_of(" \t") == kScheme;
-  return bearer ? trimmed(value.substr(kScheme)) : value;
-}
-
 HeaderValues presented_keys(const Head& head) {
   HeaderValues found = credentials_in(head, kKeyHeaders);
   std::ranges::copy(credentials_in(head, std::array{kGoogleKeyHeader}), std::back_inserter(found));
@@ -181,55 +150,19 @@ std::optional<std::string_view> presented_key(const Head& head, const Config& co
 Attributes identify(const ClientRequest& request, const Config& config) {
   Attributes attributes;
   detail::Access::data(attributes).reserve(8);
-  const std::string path = normal_path(request.target);
+  detail::Access::extras(attributes).has_usual_forms = true;
   set_address(attributes, request.address, config.ipv6_prefix);
   attributes.set("via", request.via)
       .set("method", absl::AsciiStrToUpper(std::string(request.method)))
-      .set("host", normal_host(request.host))
-      .set("path", path);
+      .set("host", normal_host(request.host));
+  set_path(attributes, normal_path(request.target), config);
   const boost::json::object claims = authenticate(request, config, attributes);
   for (const AttributeSource& source : config.sources) {
-    const std::optional<std::string> value = value_of(source, request, path, claims);
-    if (value) set_declared(attributes, source, *value);
+    if (source.kind == Kind::claim) set_claim(attributes, source, find_claim(claims, source.name));
+    if (const std::optional<std::string> value = value_of(source, request))
+      attributes.set(source.attribute, declared_value(source, *value));
   }
   return attributes;
-}
-
-void set_path(Attributes& attributes, std::string_view path, const Config& config) {
-  attributes.set("path", path);
-  for (const AttributeSource& source : config.sources) {
-    if (const auto value = source.kind == Kind::path ? path_value(source, path) : std::nullopt)
-      set_declared(attributes, source, *value);
-  }
-}
-
-void digest_secrets(Attributes& attributes, const Config& config) {
-  for (const AttributeSource& source : config.sources) {
-    const auto value = source.secret ? attributes.find(source.attribute) : std::nullopt;
-    if (value && !looks_like_sha256(*value) && !detail::is_shown_digest(*value))
-      set_declared(attributes, source, *value);
-  }
-}
-
-void set_stated(Attributes& attributes, std::string_view name, std::string_view value,
-                const Config& config) {
-  const auto declared = std::ranges::find(config.sources, name, &AttributeSource::attribute);
-  // IPv4 has only one spelling.
-  if (const auto address = name == "ip" && value.find(':') != std::string_view::npos
-                               ? parse_hop(value)
-                               : std::nullopt) {
-    set_address(attributes, *address, config.ipv6_prefix);
-  } else if (name == "path") {
-    set_target(attributes, value, config);
-  } else if (name == "host") {
-    attributes.set(name, normal_host(value));
-  } else if (name == "method") {
-    attributes.set(name, absl::AsciiStrToUpper(std::string(value)));
-  } else if (declared != config.sources.end()) {
-    set_declared(attributes, *declared, value);
-  } else {
-    attributes.set(name, value);
-  }
 }
 
 }  // namespace sluice::server

@@ -21,18 +21,6 @@ struct ClientRequest {
 /// 401 for a bad or missing credential, and 400 for a request that can be read in two ways.
 Attributes identify(const ClientRequest& request, const Config& config);
 
-/// Sets `path`, and the attributes that the rules file takes from it.
-void set_path(Attributes& attributes, std::string_view path, const Config& config);
-/// Sets an attribute that a gateway or a log states, in the form that `identify` gives it.
-void set_stated(Attributes& attributes, std::string_view name, std::string_view value,
-                const Config& config);
-
-/// Gives each declared secret the form that `identify` does, unless it looks as if it had that.
-void digest_secrets(Attributes& attributes, const Config& config);
-
-/// The credential in a header's value, without "Bearer".
-std::string_view without_bearer(std::string_view value);
-
 /// Every value in the usual headers for a key, unchecked.
 absl::InlinedVector<std::string_view, 2> presented_keys(const Head& head);
 /// The key in any of the usual headers but the JWT's, unchecked. Throws a Refusal if they differ.

@@ -94,8 +94,9 @@ std::int64_t LogSampler::count() {
   ++count_;
   const std::int64_t now = detail::steady_micros();
   std::int64_t due = next_line_;
-  return now >= due && next_line_.compare_exchange_strong(due, now + 1'000'000) ? count_.exchange(0)
-                                                                                : 0;
+  return now >= due && next_line_.compare_exchange_strong(due, now + period_.count())
+             ? count_.exchange(0)
+             : 0;
 }
 
 }  // namespace sluice::server

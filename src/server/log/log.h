@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <initializer_list>
 #include <string_view>
 
@@ -37,13 +38,17 @@ std::size_t lost_log_lines();
 /// Logs how many were dropped since it last did, once the log moves again. For one thread.
 void report_lost_log_lines();
 
-/// Keeps something that can happen on every request to one line a second. Thread-safe.
+/// Keeps something that can happen on every request to one line in each period. Thread-safe.
 class LogSampler {
  public:
+  LogSampler() = default;
+  explicit LogSampler(std::chrono::microseconds period) : period_(period) {}
+
   /// If a line is due, how many times the thing has happened since the last one; otherwise 0.
   std::int64_t count();
 
  private:
+  std::chrono::microseconds period_ = std::chrono::seconds(1);
   std::atomic<std::int64_t> next_line_ = 0;
   std::atomic<std::int64_t> count_ = 0;
 };

@@ -66,6 +66,27 @@ Monitor::Monitor()
         &requests.Add({{"reason", std::string(to_string(static_cast<Reason>(reason)))}}));
   }
   for (const char* result : {"ok", "failed"}) reloads_.Add({{"result", result}});
+  add_incident_counters();
+}
+
+void Monitor::add_incident_counters() {
+  using enum Incident;
+  Counters& unauthorized =
+      counter("sluice_unauthorized_requests_total", "Requests with a bad or missing credential.");
+  const auto plain = [this](const char* name, const char* help) {
+    return &counter(name, help).Add({});
+  };
+  incidents_ = {
+      {bad_credential_at_hook, &unauthorized.Add({{"via", "auth"}})},
+      {bad_credential_at_proxy, &unauthorized.Add({{"via", "proxy"}})},
+      {bad_token, &unauthorized.Add({{"via", "api"}})},
+      {unreadable_address,
+       plain("sluice_unreadable_addresses_total",
+             "Requests whose forwarded address could not be read, and so counted as a proxy's.")},
+      {unusable_request,
+       plain("sluice_unusable_requests_total",
+             "Requests at the hook or from Envoy to which the rules could not be applied.")},
+      {failed_key_fetch, plain("sluice_jwks_failures_total", "Failed fetches of jwks_url.")}};
 }
 
 Monitor::Counters& Monitor::counter(const char* name, const char* help) {
@@ -201,6 +222,8 @@ std::string Monitor::metrics(const detail::LimiterState& state, const std::vecto
                                memory_refusals_.Value());
     never_recorded_.Increment(static_cast<double>(state.never_recorded) - never_recorded_.Value());
     lost_log_lines_.Increment(static_cast<double>(lost_log_lines()) - lost_log_lines_.Value());
+    for (const auto& [incident, total] : incidents_)
+      total->Increment(static_cast<double>(count_of(incident)) - total->Value());
   }
   stale_config_.Set(reload_errors().empty() ? 0 : 1);
   return prometheus::TextSerializer().Serialize(registry_.Collect());

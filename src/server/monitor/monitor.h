@@ -11,6 +11,7 @@
 #include <string>
 
 #include "limiter/server_api.h"
+#include "server/log/incidents.h"
 #include "server/log/log.h"
 #include "server/monitor/denied_keys.h"
 #include "server/monitor/limits_in_force.h"
@@ -63,6 +64,7 @@ class Monitor final : public detail::Observer {
   prometheus::Gauge& gauge(const char* name, const char* help);
   prometheus::Histogram& histogram(const char* name, const char* help,
                                    const std::vector<double>& bounds);
+  void add_incident_counters();
   void count_rule(const detail::Check& check, const LimitStatus& limit, const Decision& decision);
 
   prometheus::Registry registry_;
@@ -93,6 +95,7 @@ class Monitor final : public detail::Observer {
   prometheus::Counter& failovers_;
   prometheus::Counter& unmetered_;
   prometheus::Counter& lost_usage_lines_;
+  std::map<Incident, prometheus::Counter*> incidents_;
 
   mutable std::shared_mutex mutex_;
   absl::node_hash_map<std::string, RuleCounters> rules_;

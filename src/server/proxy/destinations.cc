@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "server/common/readings.h"
+#include "server/forms/targets.h"
 #include "server/identity/identify.h"
-#include "server/identity/targets.h"
 #include "server/models/estimate.h"
 #include "server/models/named_model.h"
 #include "support/text.h"

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "server/config/jwt.h"
-#include "server/identity/addresses.h"
-#include "server/identity/targets.h"
+#include "server/forms/addresses.h"
+#include "server/forms/targets.h"
 
 namespace sluice::server {
 namespace {

@@ -10,7 +10,7 @@
 #include "server/common/bans.h"
 #include "server/common/limit_headers.h"
 #include "server/config/api_keys.h"
-#include "server/identity/targets.h"
+#include "server/forms/targets.h"
 #include "server/proxy/quota_headers.h"
 #include "support/text.h"
 #include "wire/replies.h"

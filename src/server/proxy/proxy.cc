@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "server/common/bans.h"
+#include "server/forms/targets.h"
 #include "server/identity/identify.h"
-#include "server/identity/targets.h"
+#include "server/jwt/tokens.h"
+#include "server/log/incidents.h"
 #include "server/log/log.h"
 #include "server/proxy/destinations.h"
 #include "server/proxy/provider_errors.h"
@@ -18,10 +20,13 @@ namespace sluice::server {
 namespace {
 
 /// Refuses what could reach beyond the upstream's base path, or have its key echoed.
-void check_request_line(const Head& head) {
+void check_request_line(const Head& head, int port) {
   if (equal_ignoring_case(head.method(), "CONNECT") || equal_ignoring_case(head.method(), "TRACE"))
     throw Refusal(405, "CONNECT and TRACE are not relayed");
-  if (!head.target().starts_with('/'))
+  // A client that takes this for a forward proxy means its request for another server.
+  const bool is_for_another = head.had_absolute_target &&
+                              !head.find("Host").value_or("").ends_with(fmt::format(":{}", port));
+  if (is_for_another || !head.target().starts_with('/'))
     throw Refusal(400, "the target must be a path; use the proxy's address as the base URL");
   std::string path = percent_decoded(head.target().substr(0, head.target().find('?')));
   std::ranges::replace(path, '\\', '/');
@@ -65,7 +70,8 @@ Proxy::Proxy(const Service& service, Monitor& monitor, UsageLog* usage_log,
                             .timeout = settings.upstream_timeout,
                             .idle_connections = settings.idle_connections}},
       guard_({.no_auth = true, .allowed_hosts = access.allowed_hosts}, address),
-      may_be_open_(address.loopback || access.no_auth) {
+      may_be_open_(address.loopback || access.no_auth),
+      port_(address.port) {
   check_config(*service.config.get());
 }
 
@@ -94,11 +100,13 @@ bool Proxy::holds_a_key(const Config& config) const {
 }
 
 Response Proxy::word(const Refusal& refusal, const Head& request) const {
+  if (refusal.status == 401) report(Incident::bad_credential_at_proxy, refusal.what());
   return (service_.config.get()->proxy.models ? as_provider_error : as_problem)(refusal, request);
 }
 
-Attributes Proxy::identify_caller(const Exchange& exchange, const Config& config) const {
-  check_request_line(exchange.head());
+Attributes Proxy::identify_caller(const Exchange& exchange, const Config& config,
+                                  bool reports_faults) const {
+  check_request_line(exchange.head(), port_);
   const std::optional<Head> fuller = with_query_key(exchange.head());
   const Head& head = fuller ? *fuller : exchange.head();
   if (holds_a_key(config) && !config.requires_credential && guard_.check_for_browser(head)) {
@@ -106,14 +114,15 @@ Attributes Proxy::identify_caller(const Exchange& exchange, const Config& config
         403,
         "requests from other sites' pages, or for a Host that is not in --allow-host, are refused");
   }
-  Attributes attributes =
-      identify({.via = "proxy",
-                .method = head.method(),
-                .host = head.find("Host").value_or(""),
-                .target = head.target(),
-                .address = client_address(exchange.peer(), head, service_.trusted_proxies),
-                .head = head},
-               config);
+  const ClientAddress client = client_address(exchange.peer(), head, service_.trusted_proxies);
+  if (client.fault && reports_faults) report(Incident::unreadable_address, *client.fault);
+  Attributes attributes = identify({.via = "proxy",
+                                    .method = head.method(),
+                                    .host = head.find("Host").value_or(""),
+                                    .target = head.target(),
+                                    .address = client.address,
+                                    .head = head},
+                                   config);
   const bool wants_key = !config.api_keys && config.attributes_used.contains("api_key");
   if (const auto key = wants_key ? presented_key(head, config) : std::nullopt)
     attributes.set("api_key", *key);
@@ -137,7 +146,13 @@ std::optional<Decision> Proxy::ban_on(const Attributes& attributes, const Head& 
 std::optional<Response> Proxy::screen(const Exchange& exchange) const {
   const ConfigPtr config = service_.config.get();
   const Head& head = exchange.head();
-  const std::optional<Decision> ban = ban_on(identify_caller(exchange, *config), head, *config);
+  std::optional<Decision> ban;
+  try {
+    ban = ban_on(identify_caller(exchange, *config, false), head, *config);
+  } catch (const UnknownKey& unknown) {
+    // The key may be there by the time that the body is.
+    if (!unknown.keys->refresh(FetchedKeys::Clock::now(), [] {})) throw;
+  }
   if (!ban) return std::nullopt;
   Response answer = dispatcher_.denial(*ban, head, *config, route_of(head, upstreams_of(*config)));
   answer.owner = config;
@@ -145,12 +160,27 @@ std::optional<Response> Proxy::screen(const Exchange& exchange) const {
 }
 
 void Proxy::handle(const ExchangePtr& exchange) const {
+  try {
+    admit(exchange, true);
+  } catch (const UnknownKey& unknown) {
+    const auto again = [this, exchange] {
+      try {
+        admit(exchange, false);
+      } catch (const Refusal& refusal) {
+        exchange->respond(worded(std::bind_front(&Proxy::word, this), refusal, exchange->head()));
+      }
+    };
+    if (!unknown.retry(exchange, again)) throw;
+  }
+}
+
+void Proxy::admit(const ExchangePtr& exchange, bool is_first_try) const {
   const ConfigPtr config = service_.config.get();
   const Head& head = exchange->head();
   const std::vector<UpstreamPtr> upstreams = upstreams_of(*config);
   ProxiedCall call{.exchange = exchange,
                    .config = config,
-                   .attributes = identify_caller(*exchange, *config),
+                   .attributes = identify_caller(*exchange, *config, is_first_try),
                    .body = std::make_shared<HeldBody>(exchange->take_body())};
   const bool is_logged = dispatcher_.usage_log != nullptr;
   if (config->proxy.models) {

@@ -29,9 +29,11 @@ class Proxy {
   [[nodiscard]] Response word(const Refusal& refusal, const Head& request) const;
 
  private:
+  void admit(const ExchangePtr& exchange, bool is_first_try) const;
   [[nodiscard]] std::vector<UpstreamPtr> upstreams_of(const Config& config) const;
   [[nodiscard]] bool holds_a_key(const Config& config) const;
-  [[nodiscard]] Attributes identify_caller(const Exchange& exchange, const Config& config) const;
+  [[nodiscard]] Attributes identify_caller(const Exchange& exchange, const Config& config,
+                                           bool reports_faults) const;
   [[nodiscard]] std::optional<Decision> ban_on(const Attributes& attributes, const Head& head,
                                                const Config& config) const;
   /// Gives the call its destinations. If it has none, returns the ban that is why, or throws a
@@ -46,6 +48,7 @@ class Proxy {
   Dispatcher dispatcher_;
   Guard guard_;
   bool may_be_open_;
+  int port_;
 };
 
 }  // namespace sluice::server

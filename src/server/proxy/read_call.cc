@@ -1,7 +1,7 @@
 #include "server/proxy/read_call.h"
 
+#include "server/forms/targets.h"
 #include "server/http/content_coding.h"
-#include "server/identity/targets.h"
 #include "server/models/named_model.h"
 
 namespace sluice::server {

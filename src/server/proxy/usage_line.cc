@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "rules/keys.h"
+#include "server/forms/targets.h"
 #include "server/identity/identify.h"
-#include "server/identity/targets.h"
 #include "support/access.h"
 #include "support/append.h"
 #include "support/crypto.h"

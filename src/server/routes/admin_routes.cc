@@ -3,9 +3,9 @@
 #include <absl/strings/numbers.h>
 #include <fmt/format.h>
 
-#include "server/common/bans.h"
-#include "server/identity/identify.h"
-#include "server/identity/targets.h"
+#include "server/forms/addresses.h"
+#include "server/forms/targets.h"
+#include "server/identity/stated.h"
 #include "server/log/log.h"
 #include "server/routes/call_replies.h"
 #include "wire/changes.h"
@@ -64,13 +64,15 @@ void refuse_network(const Ban& ban, const Config& config) {
 Response change_bans(const Service& service, std::string_view body) {
   const ConfigPtr config = service.config.get();
   return reply_to(service.limiter.set_bans(wire::read_bans(
-      body, [&](Attributes& attributes) { spell_as_banned(attributes, *config); },
+      body, [&](Attributes& attributes) { spell_as_usual(attributes, *config); },
       [&](const Ban& ban) { refuse_network(ban, *config); })));
 }
 
 Response grant_credit(const Service& service, std::string_view body) {
   wire::CreditRequest request = wire::read_credit(body);
-  digest_secrets(request.attributes, *service.config.get());
+  const ConfigPtr config = service.config.get();
+  digest_secrets(request.attributes, *config);
+  spell_as_via_says(request.attributes, *config);
   const CallStatus status =
       service.limiter.credit(request.rule, request.attributes, request.amount, request.id);
   Response response = reply_to(status);

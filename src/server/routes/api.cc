@@ -7,6 +7,7 @@
 
 #include "server/common/bans.h"
 #include "server/common/limit_headers.h"
+#include "server/identity/stated.h"
 #include "server/routes/call_replies.h"
 #include "wire/replies.h"
 #include "wire/requests.h"
@@ -92,7 +93,8 @@ void add_api_routes(Router& router, const Service& service) {
                                   answering(exchange, service.legacy_headers));
   });
   router.add("POST", "/v1/peek", Audience::clients, [&](const ExchangePtr& exchange) {
-    const wire::AcquireRequest request = wire::read_acquire(exchange->body());
+    wire::AcquireRequest request = wire::read_acquire(exchange->body());
+    spell_as_via_says(request.attributes, *service.config.get());
     if (answer_if_banned(service, *exchange, request.attributes, detail::Intent::peek)) return;
     service.limiter.peek_async(request.attributes, request.cost,
                                answering(exchange, service.legacy_headers));
@@ -112,7 +114,8 @@ void add_api_routes(Router& router, const Service& service) {
         });
   });
   router.add("POST", "/v1/reset", Audience::administrators, [&](const ExchangePtr& exchange) {
-    const wire::ResetRequest request = wire::read_reset(exchange->body());
+    wire::ResetRequest request = wire::read_reset(exchange->body());
+    spell_as_via_says(request.attributes, *service.config.get());
     service.limiter.reset_async(request.attributes, request.rules,
                                 answering(exchange, service.legacy_headers));
   });

@@ -8,8 +8,10 @@
 #include "server/common/limit_headers.h"
 #include "server/common/one_way.h"
 #include "server/common/readings.h"
+#include "server/forms/targets.h"
 #include "server/identity/identify.h"
-#include "server/identity/targets.h"
+#include "server/jwt/tokens.h"
+#include "server/log/incidents.h"
 #include "server/log/log.h"
 
 namespace sluice::server {
@@ -50,27 +52,38 @@ Response for_gateway(Response response, int deny_status) {
   return response;
 }
 
-ClientRequest read_relayed(const Service& service, const Exchange& exchange) {
+ClientRequest read_relayed(const Service& service, const Exchange& exchange, bool is_first_try) {
   const Head& head = exchange.head();
   if (static std::atomic_flag warned; head.find("X-Forwarded-For") &&
-                                      !is_trusted(service.trusted_proxies, exchange.peer()) &&
+                                      !service.trusted_proxies.contains(exchange.peer()) &&
                                       !warned.test_and_set()) {
     log(LogLevel::warning,
         "X-Forwarded-For is ignored, because its sender is not a --trusted-proxy");
   }
+  const ClientAddress client = client_address(exchange.peer(), head, service.trusted_proxies);
+  if (client.fault && is_first_try) report(Incident::unreadable_address, *client.fault);
   return {
       .via = "auth",
       .method = relayed(head, "X-Forwarded-Method", "X-Original-Method").value_or(head.method()),
       .host = relayed(head, "X-Forwarded-Host", "X-Original-Host")
                   .value_or(head.find("Host").value_or("")),
       .target = relayed(head, "X-Forwarded-Uri", "X-Original-URI").value_or("/"),
-      .address = client_address(exchange.peer(), head, service.trusted_proxies),
+      .address = client.address,
       .head = head};
 }
 
-void answer_gateway(const Service& service, const ExchangePtr& exchange) {
+void refuse_client(const Refusal& refusal, Exchange& exchange, int deny_status) {
+  if (refusal.status == 400) report(Incident::unusable_request, refusal.what());
+  if (refusal.status == 401) report(Incident::bad_credential_at_hook, refusal.what());
+  exchange.respond(for_gateway(worded(as_problem, refusal, exchange.head()), deny_status));
+}
+
+void answer_gateway(const Service& service, const ExchangePtr& exchange, bool is_first_try) {
   const int deny_status = read_deny_status(exchange->head().target());
   const ConfigPtr config = service.config.get();
+  if (!config->hook_warnings.empty() && !config->has_met_hook.test_and_set()) {
+    for (const std::string& warning : config->hook_warnings) log(LogLevel::warning, warning);
+  }
   auto answer = [&service, config, exchange, deny_status](Decision made) {
     exchange->respond_with([&service, config, deny_status, decision = std::move(made)] {
       Response response = decision.allowed() ? Response() : denial_to(decision, config->denial);
@@ -79,7 +92,7 @@ void answer_gateway(const Service& service, const ExchangePtr& exchange) {
     });
   };
   try {
-    const ClientRequest request = read_relayed(service, *exchange);
+    const ClientRequest request = read_relayed(service, *exchange, is_first_try);
     const Attributes attributes = identify(request, *config);
     if (auto ban = find_ban(service.api, attributes, request.target, *config)) {
       answer(std::move(*ban));
@@ -87,12 +100,16 @@ void answer_gateway(const Service& service, const ExchangePtr& exchange) {
     }
     detail::Checks checks =
         match_request(attributes, request.target, *config, service.api.amendments());
-    if (const auto complaint = find_unsettled(checks, request.via, false))
+    if (const auto complaint = drop_unsettled(checks, request.via, false))
       throw Refusal(500, *complaint);
     service.api.acquire(std::move(checks), AcquireOptions().stop_token(exchange->hung_up()),
                         detail::ServerApi::Settles::no, std::move(answer));
+  } catch (const UnknownKey& unknown) {
+    const auto again = [&service, exchange] { answer_gateway(service, exchange, false); };
+    if (!is_first_try || !unknown.retry(exchange, again))
+      refuse_client(unknown, *exchange, deny_status);
   } catch (const Refusal& refusal) {
-    exchange->respond(for_gateway(as_problem(refusal, exchange->head()), deny_status));
+    refuse_client(refusal, *exchange, deny_status);
   }
 }
 
@@ -100,7 +117,7 @@ void answer_gateway(const Service& service, const ExchangePtr& exchange) {
 
 void add_auth_route(Router& router, const Service& service) {
   router.add("", "/v1/auth", Audience::gateways,
-             [&](const ExchangePtr& exchange) { answer_gateway(service, exchange); });
+             [&](const ExchangePtr& exchange) { answer_gateway(service, exchange, true); });
 }
 
 }  // namespace sluice::server

@@ -137,16 +137,19 @@ Response write_envoy_reply(const EnvoyReply& reply) {
 }  // namespace
 
 void add_envoy_routes(Router& router, const EnvoyService& envoy) {
-  router.add("POST", "/json", Audience::clients, [&](const ExchangePtr& exchange) {
-    const auto answer = [exchange](const EnvoyReply& reply) {
-      exchange->respond_with([reply] { return write_envoy_reply(reply); });
-    };
-    try {
-      envoy.decide(read_envoy_request(exchange->body()), exchange->hung_up(), answer);
-    } catch (const Refusal& refusal) {
-      answer({.status = refusal.status, .error = refusal.what()});
-    }
-  });
+  router.add(
+      "POST", "/json", Audience::clients,
+      [&](const ExchangePtr& exchange) {
+        const auto answer = [exchange](const EnvoyReply& reply) {
+          exchange->respond_with([reply] { return write_envoy_reply(reply); });
+        };
+        try {
+          envoy.decide(read_envoy_request(exchange->body()), exchange->hung_up(), answer);
+        } catch (const Refusal& refusal) {
+          answer({.status = refusal.status, .error = refusal.what()});
+        }
+      },
+      kMaxEnvoyMessageBytes);
   router.add("GET", "/healthcheck", Audience::anyone, [&](const ExchangePtr& exchange) {
     const bool healthy = envoy.service.api.is_ready() && !envoy.service.leaving;
     exchange->respond(

@@ -41,6 +41,13 @@ export async function remaining(sluice, attributes = {}) {
   return Object.fromEntries(json.limits.map((limit) => [limit.name, limit.remaining]));
 }
 
+/** The value of one series, named with its labels. */
+export async function metric(sluice, series, headers) {
+  const { text } = await ask(sluice.url, "/metrics", { headers });
+  const line = text.split("\n").find((candidate) => candidate.startsWith(`${series} `));
+  return Number(line?.slice(series.length));
+}
+
 /** Serves `handler(request, response)`, where `request.body` is the whole body as text. */
 export async function serve(t, handler, tls) {
   const read = async (request, response) => {

@@ -1,4 +1,4 @@
-#include "server/identity/addresses.h"
+#include "server/forms/addresses.h"
 
 #include <arpa/inet.h>
 #include <fmt/compile.h>
@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "rules/keys.h"
+#include "support/text.h"
 
 namespace sluice::server {
 namespace {
@@ -30,11 +31,6 @@ std::string group_text(const IpAddress& address, int ipv6_prefix) {
 
 }  // namespace
 
-bool is_trusted(const TrustedProxies& proxies, const IpAddress& address) {
-  return std::ranges::any_of(
-      proxies, [&](const detail::Network& network) { return network.contains(address); });
-}
-
 std::optional<IpAddress> parse_hop(std::string_view text) {
   if (text.starts_with('[')) {
     text = text.substr(1, text.find(']') - 1);
@@ -42,23 +38,6 @@ std::optional<IpAddress> parse_hop(std::string_view text) {
     text = text.substr(0, text.find(':'));
   }
   return detail::parse_address(text.substr(0, text.find('%')));
-}
-
-IpAddress client_address(const IpAddress& peer, const Head& head, const TrustedProxies& proxies) {
-  IpAddress client = peer;
-  const auto lines = head.all("X-Forwarded-For");
-  for (std::size_t i = lines.size(); i > 0; --i) {
-    for (std::string_view rest = lines[i - 1]; !rest.empty();) {
-      if (!is_trusted(proxies, client)) return client;
-      const std::size_t comma = rest.rfind(',');
-      const std::optional<IpAddress> hop = parse_hop(trimmed(rest.substr(comma + 1)));
-      // What lies beyond a hop that cannot be read is anyone's claim.
-      if (!hop) return client;
-      client = *hop;
-      rest = rest.substr(0, comma == std::string_view::npos ? 0 : comma);
-    }
-  }
-  return client;
 }
 
 std::string address_text(const IpAddress& address) {
@@ -69,7 +48,7 @@ std::string address_text(const IpAddress& address) {
 }
 
 std::optional<std::string> parse_group(std::string_view text, int ipv6_prefix) {
-  const std::string_view first = take_until(text, '/');
+  const std::string_view first = detail::take_until(text, '/');
   if (text != std::to_string(ipv6_prefix)) return std::nullopt;
   const std::optional<IpAddress> address = detail::parse_address(first);
   if (!address || is_ipv4(*address)) return std::nullopt;

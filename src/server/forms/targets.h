@@ -16,6 +16,9 @@ std::string normal_path(std::string_view target);
 /// The same as an application that routes on the bare target sees it: .. and escaped slashes stay.
 std::string literal_path(std::string_view target);
 
+/// The target's path without each segment's ;parameters, as Java's servers route it.
+std::string without_path_parameters(std::string_view target);
+
 /// In lower case, without a port or a final dot.
 std::string normal_host(std::string_view authority);
 

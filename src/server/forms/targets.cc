@@ -1,4 +1,4 @@
-#include "server/identity/targets.h"
+#include "server/forms/targets.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
@@ -72,6 +72,16 @@ std::string normal_path(std::string_view target) {
     if (!names_folder) path.append("/").append(segment);
   }
   if (names_folder || decoded.ends_with('/')) path += '/';
+  return path;
+}
+
+std::string without_path_parameters(std::string_view target) {
+  std::string path;
+  bool in_parameter = false;
+  for (const char byte : path_part(target)) {
+    in_parameter = byte == ';' || (in_parameter && byte != '/');
+    if (!in_parameter) path += byte;
+  }
   return path;
 }
 

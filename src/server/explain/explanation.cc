@@ -1,0 +1,195 @@
+#include "server/explain/explanation.h"
+
+#include <fmt/format.h>
+
+#include <boost/json/value.hpp>
+
+#include "rules/keys.h"
+#include "rules/match_text.h"
+#include "rules/resolve.h"
+#include "server/common/one_way.h"
+#include "server/common/readings.h"
+#include "server/http/message.h"
+#include "support/access.h"
+#include "support/crypto.h"
+#include "support/text.h"
+
+namespace sluice::server {
+namespace {
+
+namespace json = boost::json;
+using detail::CompiledRule;
+using detail::in_quotes;
+
+constexpr std::size_t kMostOverridesShown = 20;
+
+/// Valid in JSON, and no credential.
+std::string shown_value(std::string_view attribute, std::string_view value) {
+  if (detail::is_secret(attribute)) return "#" + detail::digest(value);
+  if (detail::is_utf8(value)) return std::string(value);
+  std::string escaped;
+  detail::append_escaped(escaped, value);
+  return escaped;
+}
+
+json::object shown_attributes(const Attributes& attributes) {
+  json::object shown;
+  for (const auto& [name, value] : detail::Access::data(attributes))
+    shown[shown_value("", name)] = shown_value(name, value);
+  return shown;
+}
+
+json::object obstacle(std::string_view kind, const std::string& attribute,
+                      const std::string& message) {
+  return {{"kind", kind},
+          {"attribute", shown_value("", attribute)},
+          {"message", shown_value("", message)}};
+}
+
+/// What one reading of a request makes of one rule.
+class RuleExplainer {
+ public:
+  RuleExplainer(const CompiledRule& rule, const Attributes& attributes, const Config& config)
+      : rule_(rule), attributes_(attributes), config_(config) {}
+
+  [[nodiscard]] json::object explain(const detail::Amendments& amendments) const {
+    const detail::RuleSpec& spec = rule_.spec();
+    json::array obstacles = failed_conditions(0);
+    for (const std::string& name : spec.key) {
+      if (!detail::key_value(attributes_, name))
+        obstacles.emplace_back(
+            obstacle("missing", name, fmt::format("the key needs {}, which is missing", name)));
+    }
+    json::object out{{"name", spec.name}, {"applies", obstacles.empty()}};
+    if (spec.shadow) out["shadow"] = true;
+    if (obstacles.empty()) {
+      add_numbers(out, amendments);
+    } else {
+      out["kept_out_by"] = std::move(obstacles);
+    }
+    return out;
+  }
+
+ private:
+  [[nodiscard]] json::array failed_conditions(std::size_t variant) const {
+    const detail::RuleSpec& spec = rule_.spec();
+    const auto& when = variant == 0 ? spec.base.when : spec.overrides[variant - 1].when;
+    json::array obstacles;
+    for (std::size_t i = 0; i < when.size(); ++i) {
+      if (rule_.variants()[variant].when.holds(i, attributes_)) continue;
+      const std::string& name = when[i].attribute;
+      const AttributeSource* const source = find_source(config_.sources, name);
+      const bool is_secret = detail::is_secret(name) || (source != nullptr && source->secret);
+      const std::string wanted = is_secret ? "a secret" : match_text(when[i].match);
+      const auto value = attributes_.find(name);
+      obstacles.emplace_back(
+          obstacle(value ? "condition" : "missing", name,
+                   fmt::format("{} is {}, and must match {}", name,
+                               value ? in_quotes(shown_value(name, *value)) : "missing", wanted)));
+    }
+    return obstacles;
+  }
+
+  void add_numbers(json::object& out, const detail::Amendments& amendments) const {
+    const detail::RuleSpec& spec = rule_.spec();
+    const std::size_t chosen = resolve_variant(rule_, attributes_);
+    const CompiledRule::Variant& variant = rule_.variants()[chosen];
+    detail::Check check =
+        variant_check(rule_, variant, counter_key(spec, variant.stem, attributes_));
+    // A value that cannot be read shows as the whole request's refusal.
+    std::ignore = resolve_from_request(rule_, variant, attributes_, check);
+    resolve_from_store(rule_, variant, amendments, check);
+    const detail::Quota& quota = check.claim.quota;
+    out["key"] = detail::readable_values(detail::values_of(check.key));
+    out["limit"] = quota.limit;
+    out["unit"] = spec.unit;
+    if (quota.calendar.months > 0) {
+      out["months"] = quota.calendar.months;
+    } else if (!check.is_lease()) {
+      out["window_ms"] = quota.window / 1000;
+    }
+    if (quota.algorithm == detail::Algorithm::token_bucket) out["burst"] = quota.capacity();
+    out["limit_source"] = chosen == 0 ? "rule" : "override";
+    if (check.label.source == detail::LimitSource::request) out["limit_source"] = "limit_from";
+    if (check.label.source == detail::LimitSource::stored) out["limit_source"] = "stored";
+    if (check.label.credit > 0) out["credit"] = check.label.credit;
+    if (spec.limit_from && !attributes_.find(*spec.limit_from))
+      out["lacks_limit_from"] = *spec.limit_from;
+    if (!spec.overrides.empty()) add_overrides(out, chosen);
+  }
+
+  void add_overrides(json::object& out, std::size_t chosen) const {
+    const std::size_t count = rule_.spec().overrides.size();
+    json::array overrides;
+    for (std::size_t variant = 1; variant <= count; ++variant) {
+      if (variant > kMostOverridesShown && variant != chosen) continue;
+      json::object entry{{"index", variant - 1}, {"applies", variant == chosen}};
+      if (variant != chosen) {
+        json::array obstacles = failed_conditions(variant);
+        if (obstacles.empty()) {
+          obstacles.emplace_back(
+              json::object{{"kind", "earlier"},
+                           {"message", fmt::format("overrides[{}] comes first", chosen - 1)}});
+        }
+        entry["kept_out_by"] = std::move(obstacles);
+      }
+      overrides.emplace_back(std::move(entry));
+    }
+    if (count > overrides.size()) out["overrides_not_shown"] = count - overrides.size();
+    out["overrides"] = std::move(overrides);
+  }
+
+  const CompiledRule& rule_;
+  const Attributes& attributes_;
+  const Config& config_;
+};
+
+std::optional<std::string> find_refusal(const Question& question, const Config& config,
+                                        const detail::Amendments& amendments) {
+  try {
+    const detail::Checks checks =
+        match_any_request(question.attributes, question.target, config, amendments);
+    const std::string_view via = question.attributes.find("via").value_or("");
+    if (via != "auth" && via != "envoy") return std::nullopt;
+    const auto* const found = std::ranges::find_if(checks, [&](const detail::Check& check) {
+      return !check.claim.shadow && needs_settling(check, via == "envoy");
+    });
+    if (found == checks.end()) return std::nullopt;
+    return "500: " + complaint_of_settling(*found, via);
+  } catch (const Refusal& refusal) {
+    return fmt::format("{}: {}", refusal.status, refusal.what());
+  }
+}
+
+/// A rule applies if it does under any reading, and then with the lowest limit.
+bool outranks(const json::object& other, const json::object& best) {
+  return other.contains("limit") &&
+         (!best.contains("limit") || other.at("limit").as_int64() < best.at("limit").as_int64());
+}
+
+}  // namespace
+
+json::object explain(const Question& question, const Config& config,
+                     const detail::Amendments& amendments) {
+  json::object out{{"attributes", shown_attributes(question.attributes)}};
+  if (const auto refusal =
+          question.refusal ? question.refusal : find_refusal(question, config, amendments))
+    out["refusal"] = shown_value("", *refusal);
+  json::array rules;
+  const std::vector<Attributes> others =
+      other_readings(question.attributes, question.target, config);
+  for (const CompiledRule& rule : config.compiled->rules()) {
+    if (question.refusal) break;
+    json::object best = RuleExplainer(rule, question.attributes, config).explain(amendments);
+    for (const Attributes& reading : others) {
+      json::object other = RuleExplainer(rule, reading, config).explain(amendments);
+      other["path"] = shown_value("", reading.find("path").value_or(""));
+      if (outranks(other, best)) best = std::move(other);
+    }
+    rules.emplace_back(std::move(best));
+  }
+  out["rules"] = std::move(rules);
+  return out;
+}
+
+}  // namespace sluice::server
