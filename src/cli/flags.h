@@ -12,8 +12,10 @@
 #include <optional>
 #include <string>
 
+#include "rules/network.h"
 #include "rules/scalars.h"
 #include "rules/yaml_file.h"
+#include "support/text.h"
 
 namespace sluice::cli {
 
@@ -24,6 +26,19 @@ inline std::optional<double> read_share(const std::string& text) {
       number < 0)
     return std::nullopt;
   return text.ends_with('%') ? number / 100 : number;
+}
+
+inline std::vector<detail::Network> parse_trusted_proxies(const std::vector<std::string>& texts) {
+  std::vector<detail::Network> networks;
+  for (const std::string& text : texts) {
+    const auto network = detail::Network::parse(std::string(absl::StripAsciiWhitespace(text)));
+    if (!network) {
+      throw CLI::ValidationError("--trusted-proxy",
+                                 detail::in_quotes(text) + " is not a network like 10.0.0.0/8");
+    }
+    networks.push_back(*network);
+  }
+  return networks;
 }
 
 /// Declares an option whose reader may throw std::invalid_argument.

@@ -1,7 +1,11 @@
+#include <fmt/format.h>
+
 #include "algorithms/calendar.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "replay/replay.h"
+#include "server/forms/addresses.h"
+#include "server/identity/client_address.h"
 #include "server/identity/stated.h"
 
 namespace sluice::cli {
@@ -18,7 +22,17 @@ absl::TimeZone parse_zone(const std::string& name) {
   throw std::invalid_argument("must be an IANA name with its capitals, like Europe/Paris");
 }
 
-replay::Derivation derivation_for(const server::ConfigPtr& config) {
+std::string logged_client(std::string_view peer, std::string_view forwarded_for,
+                          const server::TrustedProxies& proxies) {
+  const std::optional<detail::IpAddress> address = server::parse_hop(peer);
+  if (!address) return std::string(peer);
+  server::Head head;
+  head.add("X-Forwarded-For", forwarded_for);
+  return server::address_text(server::client_address(*address, head, proxies).address);
+}
+
+replay::Derivation derivation_for(const server::ConfigPtr& config,
+                                  const server::TrustedProxies& proxies) {
   replay::Derivation derivation{
       .set = [config](
                  Attributes& attributes, std::string_view name,
@@ -26,6 +40,13 @@ replay::Derivation derivation_for(const server::ConfigPtr& config) {
       .target_attributes = {"path"}};
   for (const server::AttributeSource& source : config->sources) {
     if (source.is_in_target()) derivation.target_attributes.insert(source.attribute);
+    if (source.kind == server::AttributeSource::Kind::header)
+      derivation.header_attributes.emplace(source.attribute, source.name);
+  }
+  if (!proxies.networks.empty()) {
+    derivation.client = [proxies](std::string_view peer, std::string_view forwarded_for) {
+      return logged_client(peer, forwarded_for, proxies);
+    };
   }
   return derivation;
 }
@@ -36,12 +57,14 @@ struct ReplayCommand {
   std::string format = "table";
   std::string of = "requests";
   bool decisions = false;
+  std::vector<std::string> mappings;
+  std::vector<std::string> trusted_proxies;
 
   void declare(CLI::App& command) {
     command.add_option("--rules", rules_file, "The rules, in YAML")->type_name("FILE")->required();
     command
         .add_option("TRACE", settings.trace,
-                    "An access log, JSON Lines or CSV, gzipped or not; - for standard input")
+                    "An access log, JSON or CSV, gzipped or not; - for standard input")
         ->required();
     CLI::Option* each = command.add_flag("--decisions", decisions,
                                          "Prints one decision per line instead of a report");
@@ -63,8 +86,29 @@ struct ReplayCommand {
                [this](const std::string& name) { settings.times.zone = parse_zone(name); });
     command
         .add_option("--time-format", settings.times.format,
-                    "As for strptime, or ms for epoch milliseconds")
+                    "As for strptime, or the unit of a number: s, ms, us or ns")
         ->type_name("FORMAT");
+    command
+        .add_option("--map", mappings,
+                    "Takes the time, an attribute or a cost from a field; A+B sums costs")
+        ->type_name("NAME=FIELD")
+        ->allow_extra_args(false);
+    command
+        .add_option("--trusted-proxy", trusted_proxies, "A proxy whose X-Forwarded-For is believed")
+        ->type_name("CIDR")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+  }
+
+  [[nodiscard]] replay::Fields fields_for(const server::ConfigPtr& config) const {
+    const server::TrustedProxies proxies = {.networks = parse_trusted_proxies(trusted_proxies)};
+    try {
+      std::vector<replay::Mapping> parsed;
+      std::ranges::transform(mappings, std::back_inserter(parsed), replay::parse_mapping);
+      return {config->rules, derivation_for(config, proxies), std::move(parsed)};
+    } catch (const std::invalid_argument& error) {
+      throw CLI::ValidationError("--map", error.what());
+    }
   }
 
   bool run() {
@@ -72,13 +116,12 @@ struct ReplayCommand {
     const server::ConfigPtr config =
         server::parse_config(settings.rules_yaml, rules_file, server::Credentials::skip);
     settings.rules = config->rules;
-    settings.derivation = derivation_for(config);
     if (settings.goal) settings.goal->of_keys = of == "keys";
     if (format != "table")
       settings.output = format == "json" ? replay::Output::json : replay::Output::html;
     if (decisions) settings.output = replay::Output::decisions;
     std::ios::sync_with_stdio(false);
-    return replay::replay(settings);
+    return replay::replay(settings, fields_for(config));
   }
 };
 

@@ -7,7 +7,6 @@
 #include "limiter/server_api.h"
 #include "server/app/serve.h"
 #include "server/config/sources.h"
-#include "support/text.h"
 
 namespace sluice::cli {
 namespace {
@@ -35,13 +34,7 @@ class ServeCommand {
         .tls_client_certificate(certificate_, certificate_key_);
     settings_.limiter.options.allow_on_failure(allow_for_, allow_count_);
     if (local_share_) settings_.limiter.options.local_share(*local_share_);
-    for (const std::string& text : trusted_proxies_) {
-      const std::optional<detail::Network> network = detail::Network::parse(server::trimmed(text));
-      if (!network)
-        throw CLI::ValidationError("--trusted-proxy",
-                                   detail::in_quotes(text) + " is not a network like 10.0.0.0/8");
-      settings_.guard.trusted_proxies.networks.push_back(*network);
-    }
+    settings_.guard.trusted_proxies.networks = parse_trusted_proxies(trusted_proxies_);
     server::serve(settings_);
   }
 

@@ -2,38 +2,17 @@
 
 #include <algorithm>
 
+#include "replay/words.h"
+
 namespace sluice::replay {
 namespace {
 
-std::string_view take_word(std::string_view& rest) {
-  const std::string_view word = rest.substr(0, rest.find(' '));
-  rest.remove_prefix(std::min(rest.size(), word.size() + 1));
-  return word;
-}
-
-std::string_view take_quoted(std::string_view& rest) {
-  if (!rest.starts_with('"')) return {};
-  std::size_t end = 1;
-  // Apache writes a quote as \", and nginx as \x22.
-  for (; end < rest.size() && rest[end] != '"'; ++end) end += rest[end] == '\\' ? 1U : 0U;
-  const std::string_view inside = rest.substr(1, end - 1);
-  rest.remove_prefix(std::min(rest.size(), end + 2));
-  return inside;
-}
-
-std::string_view unless_dash(std::string_view field) { return field == "-" ? "" : field; }
-
-bool is_like_address(std::string_view word) {
-  int dots = 0;
-  int colons = 0;
-  bool letters = false;
-  for (const char byte : word) {
-    dots += byte == '.' ? 1 : 0;
-    colons += byte == ':' ? 1 : 0;
-    letters = letters || byte > ':';
-  }
-  return (dots == 3 && !letters) || colons == 7 ||
-         (colons > 1 && word.find("::") != std::string_view::npos);
+/// Goes on from the first word of what may be a list, like "192.0.2.1, 10.0.0.1".
+std::string_view with_further_hops(std::string_view first, std::string_view rest) {
+  std::string_view last = first;
+  while (last.ends_with(',') && !rest.empty() && !rest.starts_with("- ")) last = take_word(rest);
+  if (last.ends_with(',')) last.remove_suffix(1);
+  return {first.data(), last.data() + last.size()};
 }
 
 /// Before the address there may be a host, or what syslog or a container added.
@@ -41,13 +20,12 @@ bool read_client(std::string_view words, AccessLine& fields) {
   fields.user = unless_dash(words.substr(words.rfind(' ') + 1));
   std::string_view previous;
   for (std::string_view rest = words; !rest.empty();) {
-    std::string_view word = take_word(rest);
+    const std::string_view word = take_word(rest);
     // Apache's vhost_combined starts with HOST:PORT, where the host may be an address too.
     const bool is_host = previous.empty() && std::ranges::count(word, ':') == 1 &&
                          is_like_address(rest.substr(0, rest.find(' ')));
     if (is_like_address(word) && !is_host) {
-      if (word.ends_with(',')) word.remove_suffix(1);
-      fields.address = word;
+      fields.address = with_further_hops(word, rest);
       if (!previous.ends_with(':') && previous.find_first_of(".:") != std::string_view::npos)
         fields.host = previous;
       return true;
@@ -79,6 +57,8 @@ std::optional<AccessLine> read_access_line(std::string_view line, bool whole) {
   take_word(rest);
   fields.referer = unless_dash(take_quoted(rest));
   fields.user_agent = unless_dash(take_quoted(rest));
+  // The format "main" of nginx's stock configuration.
+  fields.forwarded_for = unless_dash(take_quoted(rest));
   return fields;
 }
 

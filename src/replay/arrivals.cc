@@ -12,7 +12,7 @@ namespace sluice::replay {
 namespace {
 
 bool comes_later(const Arrival& a, const Arrival& b) {
-  return std::pair(a.time, a.line) > std::pair(b.time, b.line);
+  return std::pair(a.time, a.place) > std::pair(b.time, b.place);
 }
 
 bool build_key(const detail::RuleSpec& rule, const Attributes& attributes, std::string& key) {
@@ -82,6 +82,7 @@ Arrival arrival_of(const Event& event, std::int64_t line, const detail::RuleSet&
 }
 
 void ArrivalQueue::push(Arrival arrival) {
+  arrival.place = pushed_++;
   if (ordered_.empty() || ordered_.back().time <= arrival.time) {
     ordered_.push_back(std::move(arrival));
     return;
@@ -96,7 +97,7 @@ Arrival ArrivalQueue::pop() {
   if (stray) std::ranges::pop_heap(strays_, comes_later);
   Arrival arrival = std::move(stray ? strays_.back() : ordered_.front());
   stray ? strays_.pop_back() : ordered_.pop_front();
-  late_ += arrival.time < now_ ? 1 : 0;
+  if (arrival.time < now_ && late_++ == 0) first_late_line_ = arrival.line;
   arrival.time = now_ = std::max(now_, arrival.time);
   return arrival;
 }

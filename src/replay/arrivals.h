@@ -37,6 +37,8 @@ struct Hit {
 struct Arrival {
   detail::Micros time = 0;
   std::int64_t line = 0;
+  /// Its place in the trace, where one line may have many.
+  std::int64_t place = 0;
   absl::InlinedVector<Hit, 1> hits;
 };
 
@@ -55,13 +57,16 @@ class ArrivalQueue {
 
   [[nodiscard]] std::size_t size() const { return ordered_.size() + strays_.size(); }
   [[nodiscard]] std::int64_t late() const { return late_; }
+  [[nodiscard]] std::int64_t first_late_line() const { return first_late_line_; }
 
  private:
   std::deque<Arrival> ordered_;
   /// A heap.
   std::vector<Arrival> strays_;
   detail::Micros now_ = 0;
+  std::int64_t pushed_ = 0;
   std::int64_t late_ = 0;
+  std::int64_t first_late_line_ = 0;
 };
 
 }  // namespace sluice::replay

@@ -70,10 +70,12 @@ std::string members_table(const RuleFigures& figures) {
 
 std::string rule_section(const RuleReport& rule, const Goal& goal) {
   const RuleFigures& figures = rule.figures;
-  std::string out = fmt::format(
-      R"(<section><h2>{}</h2><p class="soft">{}</p><p>{} admitted, {} denied ({}). Worst burst let through: {}.</p>)",
-      html(rule.name), html(limit_text(rule)), figures.tally.admitted, figures.tally.denied,
-      percent(figures.tally.denied, figures.matched), html(burst_text(rule)));
+  std::string out = fmt::format(R"(<section><h2>{}</h2><p class="soft">{}</p>)", html(rule.name),
+                                html(limit_text(rule)));
+  if (figures.matched == 0) return out + "<p>No request matches this rule.</p></section>\n";
+  out += fmt::format("<p>{} admitted, {} denied ({}). Worst burst let through: {}.</p>",
+                     figures.tally.admitted, figures.tally.denied,
+                     percent(figures.tally.denied, figures.matched), html(burst_text(rule)));
   out += timeline_chart(figures.timeline);
   if (figures.tally.denied > 0) {
     out += fmt::format(R"(<table><tr><th>Most denied keys<th class="number">Denials{})",

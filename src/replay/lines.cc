@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <stdexcept>
 #include <system_error>
@@ -21,7 +22,10 @@ Lines::Lines(const std::string& path)
   gzbuffer(file_.get(), 65'536);
   read_bytes(buffer_);
   if (buffer_.starts_with("\xFF\xFE") || buffer_.starts_with("\xFE\xFF")) {
-    utf16_.reset(iconv_open("UTF-8", "UTF-16"));
+    auto* const decoder = iconv_open("UTF-8", "UTF-16");
+    if (reinterpret_cast<std::intptr_t>(decoder) == -1)
+      throw std::runtime_error(path + ": this system cannot decode UTF-16; save the file as UTF-8");
+    utf16_.reset(decoder);
     undecoded_.swap(buffer_);
     refill();
   }
@@ -76,6 +80,19 @@ std::optional<std::string_view> Lines::next() {
   place_ = end + 1;
   ++number_;
   return line;
+}
+
+bool Lines::has_more() {
+  while (upcoming().empty()) {
+    buffer_.erase(0, std::exchange(place_, 0));
+    if (!refill()) return false;
+  }
+  return true;
+}
+
+void Lines::skip(std::size_t bytes) {
+  number_ += std::ranges::count(upcoming().substr(0, bytes), ending_);
+  place_ += bytes;
 }
 
 std::string_view Lines::rest(std::size_t most) {

@@ -30,6 +30,11 @@ class Lines {
   [[nodiscard]] std::string_view upcoming() const {
     return std::string_view(buffer_).substr(place_);
   }
+  /// Reads on if nothing is upcoming. Returns false at the end.
+  bool has_more();
+  /// Gives out this much of what is upcoming, for text that does not go by lines.
+  void skip(std::size_t bytes);
+  /// How many lines are wholly given out.
   [[nodiscard]] std::int64_t number() const { return number_; }
   /// How much of the file is read, if its size is known.
   [[nodiscard]] std::optional<double> share_read() const;

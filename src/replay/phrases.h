@@ -40,8 +40,10 @@ inline std::string member_text(const MemberFigures& member) {
 inline std::string trace_text(const Report& report) {
   const std::int64_t requests = report.all.admitted + report.all.denied;
   if (requests == 0) return "No requests";
-  return fmt::format("{} requests from {} to {}; {} denied", requests, time_text(report.first_time),
-                     time_text(report.last_time), percent(report.all.denied, requests));
+  return fmt::format("{} requests from {} to {}; {}", requests, time_text(report.first_time),
+                     time_text(report.last_time),
+                     report.has_matches() ? percent(report.all.denied, requests) + " denied"
+                                          : "none matches a rule");
 }
 
 inline std::string limit_text(const RuleReport& rule) {

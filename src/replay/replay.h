@@ -16,7 +16,6 @@ struct ReplaySettings {
   std::vector<Rule> rules;
   /// The text that they came from.
   std::string rules_yaml;
-  Derivation derivation;
   /// "-" is standard input.
   std::string trace;
   TimeSettings times;
@@ -26,7 +25,7 @@ struct ReplaySettings {
 };
 
 /// Runs a trace through the rules on a virtual clock, and prints the outcome. Returns whether all
-/// of it could be read.
-bool replay(const ReplaySettings& settings);
+/// of it could be read, and had every mapped field.
+bool replay(const ReplaySettings& settings, Fields fields);
 
 }  // namespace sluice::replay

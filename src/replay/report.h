@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,6 +32,11 @@ struct Report {
   std::vector<RuleReport> rules;
   /// What limits the figures' meaning.
   std::vector<std::string> notes;
+
+  [[nodiscard]] bool has_matches() const {
+    return std::ranges::any_of(rules,
+                               [](const RuleReport& rule) { return rule.figures.matched > 0; });
+  }
 };
 
 inline constexpr std::size_t kKeysShown = 5;

@@ -1,11 +1,8 @@
 #include "wire/requests.h"
 
-#include <fmt/format.h>
-
 #include <boost/json/monotonic_resource.hpp>
-#include <boost/json/serialize.hpp>
 
-#include "rules/bounds.h"
+#include "wire/acquire_fields.h"
 #include "wire/json_fields.h"
 
 namespace sluice::wire {
@@ -16,35 +13,6 @@ void read_body(std::string_view body, std::span<const std::string_view> known, T
   std::array<unsigned char, 2048> arena;  // NOLINT(*-member-init): only scratch space
   json::monotonic_resource memory(arena.data(), arena.size());
   read_fields(parse_object(body, &memory).get_object(), known, take);
-}
-
-Cost read_cost(const json::value& value) {
-  constexpr std::string_view kRange = "must be a whole number from 0 to 10^15";
-  if (!value.is_object()) {
-    if (const auto requests = whole_number(value)) return *requests;
-    refuse("cost", fmt::format("{}, or an object of them by unit", kRange));
-  }
-  Cost cost;
-  for (const auto& entry : read_object(value, "cost", detail::kMaxUnits)) {
-    const std::optional<std::int64_t> amount = whole_number(entry.value());
-    if (!amount) refuse("cost." + std::string(entry.key()), kRange);
-    cost.set(entry.key(), *amount);
-  }
-  return cost;
-}
-
-void read_acquire_field(AcquireRequest& request, std::string_view name, const json::value& value) {
-  if (name == "attributes") request.attributes = read_attributes(value);
-  if (name == "cost") request.cost = read_cost(value);
-  if (name == "id") request.options.id(read_text(value, "id"));
-  if (name == "hold") request.options.hold(read_flag(value, "hold"));
-  if (name == "max_wait_ms") request.options.max_wait(read_milliseconds(value, "max_wait_ms"));
-}
-
-std::string plain_text(const json::value& value) {
-  if (value.is_string()) return std::string(value.get_string().subview());
-  if (value.is_double()) return fmt::format("{:.6f}", value.get_double());
-  return value.is_structured() ? "" : json::serialize(value);
 }
 
 /// For a body with one field, which is text.
@@ -65,25 +33,6 @@ AcquireRequest read_acquire(std::string_view body) {
               read_acquire_field(request, name, value);
             });
   return request;
-}
-
-TraceLine read_trace_line(std::string_view line) {
-  // The last three are those of the proxy's usage log.
-  constexpr Names<9> kFields = {"time",        "attributes", "cost",      "id",        "hold",
-                                "max_wait_ms", "status",     "estimated", "refused_by"};
-  TraceLine read;
-  bool flat = true;
-  std::optional<std::string> stranger;
-  read_body(line, {}, [&](std::string_view name, const json::value& value) {
-    flat = flat && name != "attributes";
-    if (std::ranges::count(kFields, name) == 0) stranger = name;
-    if (name != "id" || value.is_string()) read_acquire_field(read.request, name, value);
-    if (name != "cost") read.others.emplace_back(name, plain_text(value));
-  });
-  // A log's own "id" does not make a request safe to repeat.
-  if (flat) read.request.options = {};
-  if (!flat && stranger) refuse_unknown(*stranger, kFields);
-  return read;
 }
 
 SettleRequest read_settle(std::string_view body) {

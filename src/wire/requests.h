@@ -10,7 +10,7 @@
 #include "rules/settlement.h"
 #include "sluice/request.h"
 
-// Reads the JSON of the HTTP API and of traces. Each reader throws BadRequest.
+// Reads the JSON of the HTTP API. Each reader throws BadRequest.
 namespace sluice::wire {
 
 inline constexpr std::size_t kMaxBodyBytes = 65'536;
@@ -31,12 +31,6 @@ struct AcquireRequest {
   AcquireOptions options;
 };
 
-struct TraceLine {
-  AcquireRequest request;
-  /// The plain values but the cost, as text. Only a line without "attributes" may have any names.
-  std::vector<std::pair<std::string, std::string>> others;
-};
-
 struct SettleRequest {
   std::string ticket;
   detail::Settlement settlement;
@@ -48,7 +42,6 @@ struct ResetRequest {
 };
 
 AcquireRequest read_acquire(std::string_view body);
-TraceLine read_trace_line(std::string_view line);
 SettleRequest read_settle(std::string_view body);
 /// Returns the ticket.
 std::string read_renew(std::string_view body);

@@ -5,22 +5,11 @@ import zlib from "node:zlib";
 
 import { openPage } from "./support/browser.js";
 import { folder, program, run, source } from "./support/processes.js";
+import { replay, report } from "./support/replay.js";
 
 const rule = (more) =>
   `rules: [{name: r, key: ip, algorithm: sliding_log, limit: 1, window: 1m, ${more ?? ""}}]`;
 const SAMPLE = fs.readFileSync(source("examples/replay/access.log.gz"));
-
-function replay(rules, trace, ...flags) {
-  const file = folder({ rules, trace });
-  return run([program, "replay", "--rules", file("rules"), ...flags, file("trace")], {
-    maxBuffer: 1e8,
-  });
-}
-function report(rules, trace, ...flags) {
-  const { stdout, stderr } = replay(rules, trace, "--format", "json", ...flags);
-  assert.equal(stderr, "");
-  return JSON.parse(stdout);
-}
 
 test("blocks grow as they would have, and every request is taken for a failure", () => {
   // Without blocks, only the second and the fifth would be denied.

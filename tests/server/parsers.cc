@@ -210,7 +210,8 @@ bool read_log(std::string_view bytes) {
         more = trace.next(event);
         requests += more ? 1 : 0;
       } catch (const wire::BadRequest&) {
-        insist(std::cmp_less_equal(++refusals, trace.lines().number()), "a line is refused once");
+        const std::int64_t entries = trace.entries().item().value_or(trace.lines().number());
+        insist(std::cmp_less_equal(++refusals, entries), "an entry is refused once");
       }
     }
   } catch (const std::runtime_error&) {
@@ -291,7 +292,10 @@ const std::vector<Parser>& parsers() {
       {"Log",
        {R"(10.0.0.1 - ann [05/Jan/2026:10:00:00 +0100] "GET /a?b HTTP/1.1" 200 5 "-" "curl")",
         R"({"time": "2026-01-05T10:00:00.5Z", "attributes": {"user": "a"}, "cost": {"tokens": 3}})",
-        "time;user;tokens\r\n2026-01-05 10:00:00;\"a\"\"\nb\";4\r\n1767607200;c;5\r\n"},
+        "time;user;tokens\r\n2026-01-05 10:00:00;\"a\"\"\nb\";4\r\n1767607200;c;5\r\n",
+        R"([{"ts": 1.5, "request": {"remote_ip": "::1", "uri": "/"}}, {"time": "5 Jan 2026 9:00 GMT", "tokens": "1,200"}])",
+        R"({"log": "[2026-01-05T10:00:00.4Z] \"GET / HTTP/2\" 200 - 0 0 1 1 \"::1, ::2\" \"a\" \"b\" \"c\" \"d\"\n", "stream": "stdout"})",
+        R"(2026-01-05T10:00:00Z stdout F h2 2026-01-05T10:00:00.3Z lb ::1:56 - 0 0 0 200 200 1 8 "GET http://a:80/ HTTP/2" "curl")"},
        read_log}};
   return all;
 }
