@@ -12,7 +12,7 @@ std::string_view with_further_hops(std::string_view first, std::string_view rest
   std::string_view last = first;
   while (last.ends_with(',') && !rest.empty() && !rest.starts_with("- ")) last = take_word(rest);
   if (last.ends_with(',')) last.remove_suffix(1);
-  return {first.data(), last.data() + last.size()};
+  return {first.begin(), last.end()};
 }
 
 /// Before the address there may be a host, or what syslog or a container added.

@@ -10,6 +10,12 @@ namespace sluice::replay {
 /// Takes off what Docker, Compose or Kubernetes puts around the lines that a program writes.
 class Unwrapper {
  public:
+  /// A quick test, which a line that starts with an IPv4 address fails.
+  static bool may_be_wrapped(std::string_view line) {
+    return line.size() < 4 || line.front() > '9' ||
+           (line[1] != '.' && line[2] != '.' && line[3] != '.');
+  }
+
   /// Valid until the next call. Nothing if the line is a piece of one that goes on later.
   std::optional<std::string_view> unwrap(std::string_view line);
   /// Whether a line lacks its end. It is then forgotten.

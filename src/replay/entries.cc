@@ -14,15 +14,17 @@ std::optional<std::string_view> Entries::next() {
     return item ? unwrapper_.unwrap(*item).value_or("") : item;
   }
   continuations_ = 0;
-  while (std::optional<std::string_view> line = lines_.next()) {
+  while (const std::optional<std::string_view> read = lines_.next()) {
+    std::string_view line = *read;
     first_line_ = lines_.number();
-    check_length(*line);
+    check_length(line);
     // Files that were joined have marks in the middle.
-    if (line->starts_with("\xEF\xBB\xBF")) line->remove_prefix(3);
-    if (unwraps_) line = unwrapper_.unwrap(*line);
-    if (!line) continue;
-    check_length(*line);
-    return line;
+    if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
+    if (!unwraps_ || !Unwrapper::may_be_wrapped(line)) return line;
+    if (const std::optional<std::string_view> inner = unwrapper_.unwrap(line)) {
+      check_length(*inner);
+      return inner;
+    }
   }
   if (unwrapper_.drop_pieces()) refuse_line("the file ends inside a line that a container split");
   return std::nullopt;

@@ -6,11 +6,11 @@ namespace sluice::replay {
 namespace {
 
 std::optional<AccessLine> read_any_text_line(std::string_view line, bool whole) {
-  if (line.starts_with('[')) {
-    if (const std::optional<AccessLine> found = read_envoy_line(line)) return found;
-  }
-  if (const std::optional<AccessLine> found = read_access_line(line, whole)) return found;
-  return read_alb_line(line);
+  const bool is_envoys = line.starts_with('[') && line.find("] \"") == line.find(']');
+  std::optional<AccessLine> found =
+      is_envoys ? read_envoy_line(line) : read_access_line(line, whole);
+  if (!found) found = read_alb_line(line);
+  return found;
 }
 
 }  // namespace
@@ -51,8 +51,8 @@ std::optional<AccessLine> TextLog::read(std::string_view line) {
   constexpr std::int64_t kStride = 61;
   ++lines_read_;
   const bool whole = needs_whole_line_ || lines_read_ <= kFirstLines || lines_read_ % kStride == 0;
-  const std::optional<AccessLine> found = read_any_text_line(line, whole);
-  if (!found) return std::nullopt;
+  std::optional<AccessLine> found = read_any_text_line(line, whole);
+  if (!found) return found;
   if (whole || !found->user.empty()) report_found(*found);
   for (const Column& column : used_) {
     if (const std::string_view value = (*found).*column.member; !value.empty())
