@@ -37,6 +37,8 @@ replay::Derivation derivation_for(const server::ConfigPtr& config,
       .set = [config](
                  Attributes& attributes, std::string_view name,
                  std::string_view value) { server::set_stated(attributes, name, value, *config); },
+      .restore =
+          [config](Attributes& attributes) { server::mark_as_via_says(attributes, *config); },
       .target_attributes = {"path"}};
   for (const server::AttributeSource& source : config->sources) {
     if (source.is_in_target()) derivation.target_attributes.insert(source.attribute);

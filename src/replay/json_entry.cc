@@ -68,6 +68,7 @@ bool JsonEntry::read_stated(const json::object& entry, wire::AcquireRequest& req
   wire::read_fields(entry, {}, [&](std::string_view name, const json::value& value) {
     if (name != "id" || value.is_string()) wire::read_acquire_field(request, name, value);
   });
+  if (const auto& restore = builder_.fields().derivation().restore) restore(request.attributes);
   return true;
 }
 

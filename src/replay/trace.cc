@@ -44,6 +44,7 @@ bool Trace::find_headings(int least_rank) {
 
 bool Trace::next(Event& event) {
   detail::Access::data(event.request.attributes).clear();
+  detail::Access::extras(event.request.attributes) = {};
   detail::Access::data(event.request.cost).clear();
   while (const std::optional<std::string_view> entry = entries_.next()) {
     builder_.start(entries_.first_line());

@@ -368,3 +368,18 @@ test("a JSON array is read item by item", () => {
   assert.match(replay(TOKENS, `[${good},`).stderr, /ends before the array does/);
   assert.equal(replay(TOKENS, "[]").status, 0);
 });
+
+test("conditions meet a log's requests as they met the real ones", () => {
+  const rules = `attributes: {tenant: {claim: tenants}}
+rules:
+  - {name: login, when: {method: post, path: {route: /login}}, algorithm: sliding_log, limit: 9, window: 1h}
+  - {name: abc, when: {tenant: abc}, algorithm: sliding_log, limit: 9, window: 1h}`;
+  const attributes = { method: "POST", path: "/login", tenant: "abc,def" };
+  const lines = [
+    '192.0.2.1 - - [05/Jan/2026:10:00:00 +0000] "POST /Login/;a?b HTTP/1.1" 200 5',
+    JSON.stringify({ time: 1767607200, attributes: { ...attributes, via: "proxy" } }),
+    JSON.stringify({ time: 1767607200, attributes }),
+  ];
+  const matched = report(rules, lines.join("\n")).rules.map((rule) => rule.matched);
+  assert.deepEqual(matched, [2, 1]);
+});

@@ -46,6 +46,10 @@ void split_claims(Attributes& attributes, const Config& config) {
   }
 }
 
+bool names_a_way_in(const Attributes& attributes) {
+  return std::ranges::count(kWaysIn, attributes.find("via").value_or("")) > 0;
+}
+
 }  // namespace
 
 void set_path(Attributes& attributes, std::string_view path, const Config& config) {
@@ -84,22 +88,27 @@ void set_stated(Attributes& attributes, std::string_view name, std::string_view 
 }
 
 void spell_as_via_says(Attributes& attributes, const Config& config) {
-  const std::string via(attributes.find("via").value_or(""));
-  if (std::ranges::count(kWaysIn, via) == 0) return;
+  if (!names_a_way_in(attributes)) return;
   Attributes given = attributes;
   spell_as_usual(given, config);
   Attributes usual;
   // First what other attributes follow from, so that one that is stated itself wins.
   if (const auto path = attributes.find("path")) set_stated(usual, "path", *path, config);
-  if (const auto address = via == "envoy" ? given.find("remote_address") : std::nullopt)
+  if (const auto address =
+          given.find("via") == "envoy" ? given.find("remote_address") : std::nullopt)
     set_stated(usual, "ip", *address, config);
   if (const auto address = given.find("ip")) set_stated(usual, "ip", *address, config);
   for (const auto& [name, value] : detail::Access::data(given)) {
     if (name != "path") usual.set(name, value);
   }
-  split_claims(usual, config);
-  detail::Access::extras(usual).has_usual_forms = true;
   attributes = std::move(usual);
+  mark_as_via_says(attributes, config);
+}
+
+void mark_as_via_says(Attributes& attributes, const Config& config) {
+  if (!names_a_way_in(attributes)) return;
+  split_claims(attributes, config);
+  detail::Access::extras(attributes).has_usual_forms = true;
 }
 
 void spell_as_usual(Attributes& attributes, const Config& config) {

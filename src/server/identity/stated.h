@@ -22,6 +22,9 @@ void set_stated(Attributes& attributes, std::string_view name, std::string_view 
 /// It changes nothing unless `via` names one of Sluice's ways in.
 void spell_as_via_says(Attributes& attributes, const Config& config);
 
+/// The same for attributes that have their usual forms already, as in the usage log.
+void mark_as_via_says(Attributes& attributes, const Config& config);
+
 /// Respells each value, whatever `via` says, and derives nothing.
 void spell_as_usual(Attributes& attributes, const Config& config);
 
