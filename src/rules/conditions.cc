@@ -55,9 +55,8 @@ Test text_test(Kind kind, const std::string& text) {
     return any_value([text](std::string_view value) { return value == text; });
   if (kind == Kind::prefix)
     return any_value([text](std::string_view value) { return value.starts_with(text); });
-  return any_value([pattern = route_form(text)](std::string_view value) {
-    return fits_route(pattern, route_form(value));
-  });
+  return any_value(
+      [pattern = route_form(text)](std::string_view value) { return fits_route(pattern, value); });
 }
 
 Test compile_text(const MatchSpec& spec, const std::string& field, RegexPool& regexes) {

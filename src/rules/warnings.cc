@@ -42,6 +42,21 @@ void warn_of_ignored_case(const RuleSpec& rule, const Warn& warn) {
   }
 }
 
+bool has_route(const MatchSpec& match) {
+  return match.kind == MatchSpec::Kind::route ||
+         (match.kind != MatchSpec::Kind::negate && std::ranges::any_of(match.parts, has_route));
+}
+
+void warn_of_route_in_key(const RuleSpec& rule, const Warn& warn) {
+  for (const ConditionSpec& condition : rule.base.when) {
+    if (!has_route(condition.match) || std::ranges::count(rule.key, condition.attribute) == 0)
+      continue;
+    warn("key", fmt::format("each spelling of {} that the route matches gets a counter of its own; "
+                            "take it out of the key, or key by a segment declared under attributes",
+                            in_quotes(condition.attribute)));
+  }
+}
+
 void warn_of_shards(const CompiledRule& rule, const Warn& warn) {
   const RuleSpec& spec = rule.spec();
   const auto& variants = rule.variants();
@@ -141,6 +156,7 @@ std::vector<RuleWarning> find_warnings(const RuleSet& rules) {
            .message = fmt::format("rule {}: {}: {}", in_quotes(spec.name), field, complaint)});
     };
     warn_of_ignored_case(spec, warn);
+    warn_of_route_in_key(spec, warn);
     warn_of_repeated_overrides(rule, warn);
     if (spec.shadow) {
       const LocalSpec& local = spec.local;

@@ -1,5 +1,6 @@
 #include "wire/changes.h"
 
+#include "support/access.h"
 #include "wire/item_list.h"
 #include "wire/json_fields.h"
 
@@ -66,8 +67,17 @@ std::vector<StoredOverride> read_overrides(std::string_view body, const Respell&
 
 std::vector<Ban> read_bans(std::string_view body, const Respell& respell, const VetBan& vet) {
   std::vector<Ban> changes;
-  read_items(body,
-             [&](const json::object& item) { vet(changes.emplace_back(read_ban(item, respell))); });
+  std::vector<Ban> lifts_as_given;
+  read_items(body, [&](const json::object& item) {
+    const Ban& ban = changes.emplace_back(read_ban(item, respell));
+    vet(ban);
+    if (ban.lifetime() != std::chrono::milliseconds(0)) return;
+    // The library stores a ban as it is spelt, and that one must be liftable too.
+    Ban given = read_ban(item, [](Attributes&) {});
+    if (detail::Access::data(given.attributes()) != detail::Access::data(ban.attributes()))
+      lifts_as_given.push_back(std::move(given));
+  });
+  std::ranges::move(lifts_as_given, std::back_inserter(changes));
   return changes;
 }
 

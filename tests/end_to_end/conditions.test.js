@@ -36,9 +36,13 @@ const USUAL = [
   ["ip: '::ffff:203.0.113.9'", { ip: "203.0.113.9" }, {}],
   ["ip_group: '2001:DB8:0:0::/64'", { ip: "2001:db8::9" }, { ip: "2001:db9::9" }],
   ["path: /caf%C3%A9//menu", { path: "/caf%c3%a9/menu" }, { path: "/cafe/menu" }],
-  ["path: {prefix: /a%20b/./}", { path: "/a%20b/c" }, { path: "/a%20bc" }],
+  ["path: {prefix: /./a%20b/}", { path: "/a%20b/c" }, { path: "/a%20bc" }],
   ["path: {prefix: /.}", { path: "/.env" }, { path: "/env" }],
   ["path: {route: /A%20b/*}", { path: "/a%20B/1/" }, { path: "/a%20b" }],
+  ["path: {prefix: /static/../}", { path: "/static/../x" }, { path: "/shop" }],
+  ["path: {prefix: /files/%2F}", { path: "/files/%2fetc" }, { path: "/files/a" }],
+  ["path: /static/..", { path: "/static/.." }, {}],
+  ["path: /m, method: {not: {regex: '[a-z]'}}", { path: "/m" }, {}],
   ["via: Auth, path: /v", { path: "/v" }, {}],
   ["session: abc", { Cookie: "sid=abc" }, { Cookie: "sid=abd" }],
   ["team: Bearer red", { "X-Team": "bearer red" }, { "X-Team": "blue" }],
@@ -116,6 +120,24 @@ test("no spelling of a path escapes a route, and ;parameters escape no condition
   });
 });
 
+test("a route's spellings all reach the counter of a segment", async (t) => {
+  const sluice = await startSluice(
+    t,
+    `attributes: {user: {path: '/users/{user}'}}
+rules:${rule("r", "path: {route: '/users/*/login'}", "limit: 1, key: user")}`,
+  );
+  const paths = [
+    "/users/bob/login",
+    "/Users/bob/Login/",
+    "/users;a/bob;b/login",
+    "/users/ann/login",
+  ];
+  assert.deepEqual(
+    await statuses(4, (i) => hook(sluice, { path: paths[i] })),
+    [200, 429, 429, 200],
+  );
+});
+
 test("a peek or reset whose via names a way in finds that way's counter", async (t) => {
   const sluice = await startSluice(
     t,
@@ -155,6 +177,26 @@ const DEAD = [
   ["path", "'*.php'", '{regex: "^.*\\\\.php$"}', { path: "/a.php" }],
   ["path", "'^/api'", '{regex: "^/api"}', { path: "/api" }],
   ["path", "{regex: ^api}", '{regex: "^/api"}', { path: "/api" }],
+  ["path", "'/api/.*'", '{regex: "^/api/.*"}', { path: "/api/x" }],
+  ["path", "'/users/[0-9]+'", '{regex: "^/users/[0-9]+$"}', { path: "/users/12" }],
+  ["path", "'/login$'", '{regex: "^/login$"}', { path: "/login" }],
+  ["path", "{prefix: '/user/{id}/'}", '{regex: "^/user/[^/]+/"}', { path: "/user/1/a/b" }],
+  ["path", "'/user/{id}/a*'", '{regex: "^/user/[^/]+/a.*"}', { path: "/user/1/ab/c" }],
+  ["path", "'/m/{model}:run'", '{regex: "^/m/[^/]+:run$"}', { path: "/m/big:run" }],
+  ["path", "'/files/{path...}'", '{prefix: "/files/"}', { path: "/files/a/b" }],
+  ["path", "'api/*'", '{prefix: "/api/"}', { path: "/api/a/b" }],
+  ["path", "'/a|/b'", '["/a", "/b"]', { path: "/b" }],
+  ["path", "'/login '", '"/login"', { path: "/login" }],
+  ["path", "{prefix: /a//}", '{prefix: "/a/"}', { path: "/a//b" }],
+  ["path", "'POST /login'", '"/login"', { path: "/login" }],
+  ["path", "a.test/login", '"/login"', { path: "/login" }],
+  ["path", "{regex: '^https://a.test/x'}", '{regex: "^/x"}', { path: "/x" }],
+  ["path", "{regex: '/^/login/'}", '{regex: "^/login"}', { path: "/login" }],
+  ["host", ".b.test", '{regex: "^.*\\\\.b\\\\.test$"}', { host: "x.b.test" }],
+  ["host", "{not: 'b.test:9443'}", '"b.test"', { host: "b.test" }],
+  ["method", "'^(GET|POST)$'", '{regex: "^(GET|POST)$"}', {}],
+  ["method", "'!GET'", '{not: "GET"}', { method: "PUT" }],
+  ["method", "PSOT", '"POST"', { method: "POST" }],
   ["path", "'https://a.test/x'", '"/x"', { path: "/x" }],
   ["path", "'/s?q=1'", '"/s"', { path: "/s?q=1" }],
   ["ip", "203.0.113.0/24", '{cidr: "203.0.113.0/24"}', { ip: "203.0.113.5" }],
@@ -200,6 +242,16 @@ test("other ways to limit nothing are named too", () => {
     ],
     [rule("r", "session: {prefix: SECRET}"), /when.session: is secret/],
     [rule("r", "path: {cidr: 10.0.0.0/8}"), /put the condition on ip/],
+    [rule("r", "via: [auth, proxy], tenant: a"), /has the attribute "tenant"/],
+    [rule("r", "method: ANY"), /remove the condition/],
+    [rule("r", "host: bücher.example"), /ASCII form/],
+    [rule("r", "ip: {prefix: '2001:0db8:'}"), /shortest form/],
+    [rule("r", "path: {regex: '^/a%20b'}"), /is decoded/],
+    [rule("r", "path: {route: /login}", "limit: 1, key: path"), /each spelling of "path"/],
+    [
+      rule("r", "method: [PURGE, M-SEARCH], model: 'org/m-1.5:8b', path: [/v1.0/$batch, /.env]"),
+      /^$/,
+    ],
     [rule("r", "model: gpt-4*"), /write \{prefix: "gpt-4"\}/],
     [
       rule("r", "plan: free", "limit: 1,\n overrides: [{when: {plan: pro}, limit: 2}]"),

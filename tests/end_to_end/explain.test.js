@@ -115,6 +115,12 @@ test("it shows stored overrides, bans and refusals, and charges and counts nothi
     [proxied.rules[3].key, proxied.attributes.ip, proxied.attributes.host],
     ["big", "192.0.2.1", "a.test"],
   );
+  const climbing = await post("explain", { attributes: { via: "proxy" }, request: "GET /a/../b" });
+  assert.match(climbing.refusal, /^400: .* \.\. segment/);
+  assert.doesNotMatch(
+    JSON.stringify(await post("explain", { attributes: { session: "SECRET" } })),
+    /SECRET/,
+  );
   const { text } = await ask(sluice.url, "/metrics");
   assert.doesNotMatch(text, /^sluice_\w*requests_total\S* [1-9]/m);
 });

@@ -168,10 +168,11 @@ rules:
     [{ ...login, agent: "\xff\xfe" }],
     [{ ...login, path: "/slots/..%2flogin" }],
     [login, { path: "/search" }],
+    [{ path: "/search?q=spent&q=fresh" }],
     [login, ...Array(20).fill({ unused: long })],
   ])
     assert.equal(await code(...descriptors), "OVER_LIMIT");
-  assert.equal(await metric(sluice, "sluice_unusable_requests_total"), 1);
+  assert.equal(await metric(sluice, "sluice_unusable_requests_total"), 2);
   assert.ok(Buffer.from((await call(login)).hex, "hex").includes("application/problem+json"));
 
   const codes = [];

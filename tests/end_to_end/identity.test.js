@@ -121,6 +121,9 @@ rules:${others.join("")}${rule("user", 1, ", when: {tenant: abc}, overrides: [{w
     user: 0,
     tenant: 38,
   });
+  assert.deepEqual(await remaining(sluice, { via: "auth", user: "g", tenant: "abc, Inc" }), {
+    tenant: 40,
+  });
   await ask(sluice.url, "/v1/block", { body: { attributes: { tenant: "bad" } } });
   assert.equal((await send("h", ["good", "bad"])).json.detail, "this request is blocked");
 });
@@ -224,6 +227,7 @@ rules:${rule("user", 1, ", limit_from: quota, ignore_case: user")}`,
     });
   assert.deepEqual(await each(["Zoë", "ZOË", "zoë"], claiming(2)), [200, 200, 429]);
   assert.deepEqual(await each(["other"], claiming(2.5)), [400]);
+  assert.deepEqual(await each(["listed", "listed"], claiming([5, 6])), [200, 429]);
   assert.deepEqual(
     await statuses(4, () => auth(sluice, { "X-Api-Key": "k", quota: "9" }, "?quota=9")),
     [200, 200, 200, 429],

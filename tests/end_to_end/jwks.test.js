@@ -67,8 +67,8 @@ test("a set's keys are chosen by kid, and each is used only as it says", async (
     assert.equal(await statusOf(sluice, headers), 401);
 
   const next = signer("next");
-  fs.writeFileSync(file, "{");
-  await sluice.child.says(/jwks_file\S* is not JSON/);
+  fs.writeFileSync(file, "{\n\n]");
+  await sluice.child.says(/jwks_file\S* is not JSON in UTF-8 at its line 3/);
   assert.equal(await statusOf(sluice, rs256.headers()), 200);
   fs.writeFileSync(file, setOf(next));
   await eventually(async () => (await statusOf(sluice, next.headers())) === 200);
@@ -161,10 +161,32 @@ test("keys are fetched in the background: after a failed start, and when they ar
   assert.equal(await statusOf(sluice, first.headers()), 503);
   issuer.reply = { body: setOf(first), headers: { "Cache-Control": "public, max-age=1" } };
   await eventually(async () => (await statusOf(sluice, first.headers())) === 200);
-  // The kid is known, so no token causes this fetch.
+  // These tokens fit a key until it is gone, so none causes this fetch.
   issuer.reply.body = setOf(second);
   await eventually(async () => (await statusOf(sluice, first.headers())) === 401);
   assert.equal(await statusOf(sluice, second.headers()), 200);
+});
+
+test("a new key under an old kid is fetched too", async (t) => {
+  const issuer = await startIssuer(t, setOf(signer("same")));
+  const sluice = await startSluice(t, issuer.rules);
+  const next = signer("same");
+  issuer.reply.body = setOf(next);
+  assert.equal(await statusOf(sluice, next.headers()), 200);
+});
+
+test("a request that waits for keys gets 503 when the server stops", async (t) => {
+  const key = signer("key");
+  const issuer = await serve(
+    t,
+    (_, response) => issuer.requests.length === 1 && response.end(setOf(key)),
+  );
+  const sluice = await startSluice(t, `jwt: {jwks_url: '${issuer.url}'}\n${RULES}`);
+  const waiting = statusOf(sluice, signer("next").headers());
+  await eventually(() => issuer.requests.length === 2);
+  sluice.child.kill();
+  assert.equal(await waiting, 503);
+  await sluice.child.ended;
 });
 
 test("an issuer's certificate is checked", async (t) => {

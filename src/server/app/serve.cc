@@ -150,6 +150,7 @@ class Server {
     http_.drain();
     if (proxy_http_) proxy_http_->drain();
     service_.limiter.stop_waiting();
+    key_fetcher_.reset();
     signals.wait(settings_.drain_timeout,
                  [this] { return http_.idle() && (!proxy_http_ || proxy_http_->idle()); });
   }

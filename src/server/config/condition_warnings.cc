@@ -18,14 +18,6 @@ using detail::ConditionSpec;
 using detail::in_quotes;
 using detail::MatchSpec;
 
-/// Whether callers of the API, who state attributes as they like, are kept out by `via`.
-bool is_only_for(const CompiledRule& rule, std::string_view via) {
-  const auto& when = rule.spec().base.when;
-  const auto found = std::ranges::find(when, "via", &ConditionSpec::attribute);
-  return found != when.end() && found->match.kind == MatchSpec::Kind::equals &&
-         found->match.text == via;
-}
-
 std::string absence_of(const Config& config, const CompiledRule& rule, std::string_view via) {
   for (const std::string& name : attributes_of(rule.spec())) {
     // The proxy has a warning of its own about this one.
@@ -52,6 +44,19 @@ std::vector<std::string> only_values(const MatchSpec& match) {
   return values;
 }
 
+/// The ways in that the rule's `via` lists, unless it also lets in callers whose attributes are not
+/// known here.
+std::vector<std::string> sole_ways_in(const CompiledRule& rule) {
+  const auto& when = rule.spec().base.when;
+  const auto found = std::ranges::find(when, "via", &ConditionSpec::attribute);
+  std::vector<std::string> ways =
+      found == when.end() ? std::vector<std::string>() : only_values(found->match);
+  if (std::ranges::any_of(ways,
+                          [](const std::string& via) { return via != "auth" && via != "proxy"; }))
+    ways.clear();
+  return ways;
+}
+
 class ConditionWarner {
  public:
   ConditionWarner(Config& config, std::string_view file) : config_(config), file_(file) {
@@ -65,6 +70,8 @@ class ConditionWarner {
 
   void check(const CompiledRule& rule, const std::string& place) {
     const detail::RuleSpec& spec = rule.spec();
+    // Each is tried against all the rule's own conditions, which may be long lists.
+    constexpr std::size_t kMostOverridesTried = 100;
     const std::string owner = fmt::format("rule {}: ", in_quotes(spec.name));
     const bool meets_sluice = std::ranges::any_of(
         kWaysIn, [&](std::string_view via) { return may_apply_via(rule, via); });
@@ -75,7 +82,7 @@ class ConditionWarner {
       const std::string field = fmt::format("{}overrides[{}].", owner, i);
       for (const ConditionSpec& condition : spec.overrides[i].when) {
         if (meets_sluice) check(condition, field);
-        if (contradicts(rule, condition))
+        if (i < kMostOverridesTried && contradicts(rule, condition))
           warn(condition, field, "never holds, because the rule's own condition on it does not");
       }
     }
@@ -121,8 +128,8 @@ class ConditionWarner {
       return fmt::format("Sluice gives no request the attribute {}; write {}", in_quotes(name),
                          in_quotes(meant->second));
     }
-    for (const std::string_view via : {"auth", "proxy"}) {
-      if (is_only_for(rule, via)) return absence_of(config_, rule, via);
+    for (const std::string& via : sole_ways_in(rule)) {
+      if (std::string absence = absence_of(config_, rule, via); !absence.empty()) return absence;
     }
     return "";
   }
@@ -160,7 +167,7 @@ std::vector<std::string> find_absent_attributes(const Config& config, std::strin
   std::vector<std::string> warnings;
   for (std::size_t i = 0; i < places.size(); ++i) {
     const CompiledRule& rule = config.compiled->rules()[i];
-    if (!may_apply_via(rule, via) || is_only_for(rule, via)) continue;
+    if (!may_apply_via(rule, via) || !sole_ways_in(rule).empty()) continue;
     if (const std::string absence = absence_of(config, rule, via); !absence.empty()) {
       warnings.push_back(fmt::format(
           "{}: rule {}: {}, or if the rule is for other callers, add when: {{via: {{not: {}}}}}",

@@ -86,6 +86,9 @@ void note_what_is_used(Config& config) {
       config.depends_on_model = config.depends_on_model || attributes.contains("model");
     }
     config.attributes_used.merge(attributes);
+    for (const auto& name : {rule.spec().limit_from, rule.spec().anchor_from}) {
+      if (name) config.number_attributes.insert(*name);
+    }
   }
 }
 

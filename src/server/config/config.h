@@ -53,6 +53,8 @@ struct Config {
   bool requires_credential = false;
   /// Those that the rules, prices and upstreams read.
   std::set<std::string> attributes_used;
+  /// Those that give a rule its limit or its anchor.
+  std::set<std::string> number_attributes;
   /// Whether a rule that the proxy can meet counts tokens or money.
   bool has_budgets = false;
   /// Whether the file treats a call through the proxy differently by its model.

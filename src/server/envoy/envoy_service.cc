@@ -141,9 +141,11 @@ struct EnvoyCall : std::enable_shared_from_this<EnvoyCall> {
     }
     if (decision.allowed() && quotas > 0 && spent_quotas == quotas) deny_after_all(decision);
     if (quotas > 0) show_quotas(decision);
-    done(decision.allowed() && !plan.complaint.empty()
-             ? EnvoyReply{.status = 500, .error = plan.complaint}
-             : reply_with(std::move(statuses), decision, service, *config));
+    if (decision.allowed() && !plan.complaint.empty()) {
+      done({.status = 500, .error = plan.complaint});
+    } else {
+      done(reply_with(std::move(statuses), decision, service, *config));
+    }
   }
 
   /// Quotas are checked as shadows, which the headers would leave out.

@@ -10,6 +10,7 @@
 #include "server/http/message.h"
 #include "server/identity/stated.h"
 #include "server/log/log.h"
+#include "support/access.h"
 
 namespace sluice::server {
 namespace {
@@ -112,6 +113,21 @@ void add_check(EnvoyPlan& plan, Check check, Amount cost, bool summed) {
   entry.checks.push_back(place);
 }
 
+/// An application might act on one value of a query parameter while another is counted. Null if the
+/// check's key has no such attribute.
+const std::string* ambiguous_key_attribute(const Check& check, const DescribedRequest& request,
+                                           const Config& config) {
+  if (check.claim.shadow) return nullptr;
+  for (const auto& [name, item] : detail::Access::extras(request.attributes).items) {
+    const AttributeSource* const source = find_source(config.sources, name);
+    if (source != nullptr && source->kind == AttributeSource::Kind::query &&
+        item != request.attributes.find(name) &&
+        std::ranges::count(config.compiled->find(check.label.name)->spec().key, name) > 0)
+      return &source->name;
+  }
+  return nullptr;
+}
+
 void add_rule_checks(EnvoyPlan& plan, const DescribedRequest& request, Amount cost,
                      const Config& config, const detail::Amendments& amendments) {
   detail::Checks checks;
@@ -123,6 +139,9 @@ void add_rule_checks(EnvoyPlan& plan, const DescribedRequest& request, Amount co
   if (auto complaint = drop_unsettled(checks, "envoy", true))
     plan.complaint = std::move(*complaint);
   for (Check& check : checks) {
+    if (const std::string* name = ambiguous_key_attribute(check, request, config))
+      throw UnusableDescriptor(plan.entries.size() - 1,
+                               *name + " is given more than once, with different values");
     if (cost == 0 && !plan.entries.back().refund) warn_of_zero_cost(check);
     add_check(plan, std::move(check), cost, false);
   }

@@ -1,6 +1,7 @@
 #include "server/explain/explanation.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <boost/json/value.hpp>
 
@@ -9,6 +10,7 @@
 #include "rules/resolve.h"
 #include "server/common/one_way.h"
 #include "server/common/readings.h"
+#include "server/config/usual_forms.h"
 #include "server/http/message.h"
 #include "support/access.h"
 #include "support/crypto.h"
@@ -23,27 +25,32 @@ using detail::in_quotes;
 
 constexpr std::size_t kMostOverridesShown = 20;
 
-/// Valid in JSON, and no credential.
-std::string shown_value(std::string_view attribute, std::string_view value) {
-  if (detail::is_secret(attribute)) return "#" + detail::digest(value);
-  if (detail::is_utf8(value)) return std::string(value);
+/// Valid in JSON.
+std::string shown_text(std::string_view text) {
+  if (detail::is_utf8(text)) return std::string(text);
   std::string escaped;
-  detail::append_escaped(escaped, value);
+  detail::append_escaped(escaped, text);
   return escaped;
 }
 
-json::object shown_attributes(const Attributes& attributes) {
+/// The same, and no credential.
+std::string shown_value(std::string_view attribute, std::string_view value, const Config& config) {
+  if (detail::is_secret(attribute)) return "#" + detail::digest(value);
+  const AttributeSource* const source = find_source(config.sources, attribute);
+  if (source == nullptr || !source->secret) return shown_text(value);
+  return usual_value(attribute, value, config.sources).value_or(std::string(value));
+}
+
+json::object shown_attributes(const Attributes& attributes, const Config& config) {
   json::object shown;
   for (const auto& [name, value] : detail::Access::data(attributes))
-    shown[shown_value("", name)] = shown_value(name, value);
+    shown[shown_text(name)] = shown_value(name, value, config);
   return shown;
 }
 
 json::object obstacle(std::string_view kind, const std::string& attribute,
                       const std::string& message) {
-  return {{"kind", kind},
-          {"attribute", shown_value("", attribute)},
-          {"message", shown_value("", message)}};
+  return {{"kind", kind}, {"attribute", shown_text(attribute)}, {"message", shown_text(message)}};
 }
 
 /// What one reading of a request makes of one rule.
@@ -82,12 +89,21 @@ class RuleExplainer {
       const bool is_secret = detail::is_secret(name) || (source != nullptr && source->secret);
       const std::string wanted = is_secret ? "a secret" : match_text(when[i].match);
       const auto value = attributes_.find(name);
-      obstacles.emplace_back(
-          obstacle(value ? "condition" : "missing", name,
-                   fmt::format("{} is {}, and must match {}", name,
-                               value ? in_quotes(shown_value(name, *value)) : "missing", wanted)));
+      obstacles.emplace_back(obstacle(
+          value ? "condition" : "missing", name,
+          fmt::format("{} is {}, and must match {}", name,
+                      value ? in_quotes(shown_value(name, *value, config_)) : "missing", wanted)));
     }
     return obstacles;
+  }
+
+  [[nodiscard]] std::string shown_key() const {
+    std::vector<std::string> values;
+    std::string folded;
+    for (const std::string& name : rule_.spec().key)
+      values.push_back(
+          shown_value(name, *key_value(rule_.spec(), attributes_, name, folded), config_));
+    return fmt::to_string(fmt::join(values, ", "));
   }
 
   void add_numbers(json::object& out, const detail::Amendments& amendments) const {
@@ -100,7 +116,7 @@ class RuleExplainer {
     std::ignore = resolve_from_request(rule_, variant, attributes_, check);
     resolve_from_store(rule_, variant, amendments, check);
     const detail::Quota& quota = check.claim.quota;
-    out["key"] = detail::readable_values(detail::values_of(check.key));
+    out["key"] = shown_key();
     out["limit"] = quota.limit;
     out["unit"] = spec.unit;
     if (quota.calendar.months > 0) {
@@ -171,10 +187,10 @@ bool outranks(const json::object& other, const json::object& best) {
 
 json::object explain(const Question& question, const Config& config,
                      const detail::Amendments& amendments) {
-  json::object out{{"attributes", shown_attributes(question.attributes)}};
+  json::object out{{"attributes", shown_attributes(question.attributes, config)}};
   if (const auto refusal =
           question.refusal ? question.refusal : find_refusal(question, config, amendments))
-    out["refusal"] = shown_value("", *refusal);
+    out["refusal"] = shown_text(*refusal);
   json::array rules;
   const std::vector<Attributes> others =
       other_readings(question.attributes, question.target, config);
@@ -183,7 +199,7 @@ json::object explain(const Question& question, const Config& config,
     json::object best = RuleExplainer(rule, question.attributes, config).explain(amendments);
     for (const Attributes& reading : others) {
       json::object other = RuleExplainer(rule, reading, config).explain(amendments);
-      other["path"] = shown_value("", reading.find("path").value_or(""));
+      other["path"] = shown_text(reading.find("path").value_or(""));
       if (outranks(other, best)) best = std::move(other);
     }
     rules.emplace_back(std::move(best));

@@ -10,6 +10,7 @@
 #include "server/identity/identify.h"
 #include "server/identity/stated.h"
 #include "server/models/named_model.h"
+#include "server/proxy/request_line.h"
 #include "support/access.h"
 #include "wire/json_fields.h"
 
@@ -37,8 +38,11 @@ PastedRequest read_pasted(std::string_view text) {
     wire::refuse("request",
                  fmt::format("line {} must be like GET /path HTTP/1.1, in UTF-8", number));
   line = trimmed(line.substr(method.size()));
-  request.head.start(method, take_until(line, ' '));
-  if (!authority.empty()) request.head.add("Host", authority);
+  std::string_view target = take_until(line, ' ');
+  if (!authority.empty()) target.remove_prefix(target.find("://") + 3 + authority.size());
+  request.head.start(method,
+                     target.starts_with('/') ? std::string(target) : "/" + std::string(target));
+  if (!authority.empty()) request.head.add("Host", authority.substr(authority.rfind('@') + 1));
   while (!(line = trimmed(take_until(text, '\n'))).empty()) {
     ++number;
     const bool has_colon = line.find(':') != std::string_view::npos;
@@ -78,9 +82,11 @@ Question question_of(const PastedRequest& request, Attributes stated, const Conf
     wire::refuse("attributes.via", "must be auth or proxy, with a request");
   const std::optional<detail::IpAddress> address = parse_hop(stated.find("ip").value_or(""));
   if (stated.find("ip") && !address) wire::refuse("attributes.ip", "must be an address");
+  if (stated.find("path")) wire::refuse("attributes.path", "belongs in the request's first line");
   const Head& head = request.head;
   Question question{.target = std::string(head.target())};
   try {
+    if (via == "proxy") check_request_line(head, 0);
     question.attributes = identify({.via = via,
                                     .method = head.method(),
                                     .host = head.find("Host").value_or(""),
@@ -93,7 +99,6 @@ Question question_of(const PastedRequest& request, Attributes stated, const Conf
     question.refusal = fmt::format("{}: {}", refusal.status, refusal.what());
     return question;
   }
-  if (const auto path = stated.find("path")) question.target = *path;
   spell_as_via_says(stated.set("via", via), config);
   for (const auto& [name, value] : detail::Access::data(stated))
     question.attributes.set(name, value);

@@ -97,12 +97,13 @@ std::optional<std::string> value_of(const AttributeSource& source, const ClientR
 
 /// Keys get the items of a list in order and joined by commas, and conditions get each.
 void set_claim(Attributes& attributes, const AttributeSource& source,
-               std::vector<std::string> items) {
+               std::vector<std::string> items, const Config& config) {
   for (std::string& item : items) item = declared_value(source, item);
   std::ranges::sort(items);
   items.erase(std::ranges::unique(items).begin(), items.end());
   if (items.size() == 1) attributes.set(source.attribute, items.front());
-  if (items.size() <= 1) return;
+  // A list is no limit, so the rule's own applies.
+  if (items.size() <= 1 || config.number_attributes.contains(source.attribute)) return;
   const std::string joined = absl::StrJoin(items, ",");
   attributes.set(source.attribute,
                  joined.size() <= detail::kMaxValueBytes ? joined : detail::digest(joined));
@@ -158,7 +159,8 @@ Attributes identify(const ClientRequest& request, const Config& config) {
   set_path(attributes, normal_path(request.target), config);
   const boost::json::object claims = authenticate(request, config, attributes);
   for (const AttributeSource& source : config.sources) {
-    if (source.kind == Kind::claim) set_claim(attributes, source, find_claim(claims, source.name));
+    if (source.kind == Kind::claim)
+      set_claim(attributes, source, find_claim(claims, source.name), config);
     if (const std::optional<std::string> value = value_of(source, request))
       attributes.set(source.attribute, declared_value(source, *value));
   }

@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
 
+#include "rules/route.h"
 #include "server/config/usual_forms.h"
 #include "server/forms/addresses.h"
 #include "server/forms/targets.h"
@@ -16,7 +17,9 @@ std::optional<std::string_view> path_value(const AttributeSource& source, std::s
   path.remove_prefix(1);
   for (std::size_t i = 0; i < source.segments.size(); ++i) {
     const std::string_view segment = detail::take_until(path, '/');
-    if (segment.empty() || (source.segments[i] != "*" && source.segments[i] != segment))
+    const std::string& wanted = source.segments[i];
+    // As in a route, letter case must not take a request past its rules.
+    if (segment.empty() || (wanted != "*" && !detail::is_same_segment(wanted, segment)))
       return std::nullopt;
     if (i == source.captured) value = segment;
   }
@@ -41,6 +44,8 @@ void split_claims(Attributes& attributes, const Config& config) {
     if (source.kind != AttributeSource::Kind::claim || value.find(',') == std::string::npos)
       continue;
     std::vector<std::string> items = absl::StrSplit(value, ',');
+    // Text like "Acme, Inc" was never a list, since those are sorted.
+    if (!std::ranges::is_sorted(items)) continue;
     items.push_back(value);
     add_items(attributes, source.attribute, items);
   }

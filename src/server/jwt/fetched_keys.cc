@@ -10,6 +10,11 @@ std::shared_ptr<const JwtKeys> FetchedKeys::get() const {
   return keys_;
 }
 
+bool FetchedKeys::is_closed() const {
+  const std::scoped_lock lock(mutex_);
+  return is_closed_;
+}
+
 bool FetchedKeys::refresh(Clock::time_point now, std::function<void()> then) {
   const std::scoped_lock lock(mutex_);
   if (is_closed_ || waiters_.size() == kMostWaiters) return false;

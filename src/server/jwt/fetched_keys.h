@@ -24,6 +24,7 @@ class FetchedKeys {
 
   /// Null until a fetch has worked.
   [[nodiscard]] std::shared_ptr<const JwtKeys> get() const;
+  [[nodiscard]] bool is_closed() const;
 
   /// Asks for a fetch, since a token named an unknown key. If one starts now or is under way,
   /// `then` is called on the fetching thread when it ends. Otherwise this returns false.

@@ -4,7 +4,8 @@
 #include <openssl/evp.h>
 #include <openssl/param_build.h>
 
-#include <boost/json/parse.hpp>
+#include <algorithm>
+#include <boost/json/parser.hpp>
 #include <stdexcept>
 
 #include "server/jwt/key_formats.h"
@@ -79,12 +80,20 @@ void add_jwk(JwtKeys& keys, const json::object& jwk, const SignatureAlgorithm* o
   if (!key.algorithms.empty()) keys.push_back(std::move(key));
 }
 
+json::value parse_set(std::string_view text) {
+  boost::system::error_code error;
+  json::parser parser;
+  const std::size_t used = parser.write(text.data(), text.size(), error);
+  if (!error) return parser.release();
+  throw std::invalid_argument(fmt::format("is not JSON in UTF-8 at its line {}: {}",
+                                          std::ranges::count(text.substr(0, used), '\n') + 1,
+                                          error.message()));
+}
+
 }  // namespace
 
 JwtKeys read_jwks(std::string_view text, const SignatureAlgorithm* only) {
-  boost::system::error_code error;
-  const json::value root = json::parse(wire::without_byte_order_mark(text), error);
-  if (error) throw std::invalid_argument("is not JSON in UTF-8: " + error.message());
+  const json::value root = parse_set(wire::without_byte_order_mark(text));
   const json::object* const set = root.if_object();
   if (set != nullptr && set->contains("jwks_uri"))
     throw std::invalid_argument("is a discovery document; use the address in its jwks_uri");

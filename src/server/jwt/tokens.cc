@@ -51,11 +51,14 @@ void check_signature(const JwtPolicy& policy, json::object head, std::string_vie
   if (std::ranges::any_of(policy.keys, has_signed)) return;
   const std::shared_ptr<const JwtKeys> fetched = policy.fetched ? policy.fetched->get() : nullptr;
   if (fetched && std::ranges::any_of(*fetched, has_signed)) return;
-  if (policy.fetched && !fetched)
-    throw UnknownKey(503, "the keys for tokens have not been fetched yet", policy.fetched);
-  if (policy.fetched && !is_known)
-    throw UnknownKey(401, "the token was signed with an unknown key", policy.fetched);
-  demand(false, "has a wrong signature");
+  demand(policy.fetched != nullptr, "has a wrong signature");
+  if (!fetched || policy.fetched->is_closed())
+    throw UnknownKey(503, "the keys for tokens cannot be fetched at the moment", policy.fetched);
+  // An issuer may put a new key under an old kid, so that too is worth a fetch.
+  throw UnknownKey(
+      401,
+      is_known ? "the token has a wrong signature" : "the token was signed with an unknown key",
+      policy.fetched);
 }
 
 void add_claim_text(const json::value& value, std::vector<std::string>& texts) {

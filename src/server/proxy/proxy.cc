@@ -13,28 +13,12 @@
 #include "server/proxy/destinations.h"
 #include "server/proxy/provider_errors.h"
 #include "server/proxy/read_call.h"
+#include "server/proxy/request_line.h"
 #include "sluice/error.h"
 #include "support/text.h"
 
 namespace sluice::server {
 namespace {
-
-/// Refuses what could reach beyond the upstream's base path, or have its key echoed.
-void check_request_line(const Head& head, int port) {
-  if (equal_ignoring_case(head.method(), "CONNECT") || equal_ignoring_case(head.method(), "TRACE"))
-    throw Refusal(405, "CONNECT and TRACE are not relayed");
-  // A client that takes this for a forward proxy means its request for another server.
-  const bool is_for_another = head.had_absolute_target &&
-                              !head.find("Host").value_or("").ends_with(fmt::format(":{}", port));
-  if (is_for_another || !head.target().starts_with('/'))
-    throw Refusal(400, "the target must be a path; use the proxy's address as the base URL");
-  std::string path = percent_decoded(head.target().substr(0, head.target().find('?')));
-  std::ranges::replace(path, '\\', '/');
-  for (std::string_view rest = path; !rest.empty();) {
-    std::string_view segment = take_until(rest, '/');
-    if (take_until(segment, ';') == "..") throw Refusal(400, "the path must not have a .. segment");
-  }
-}
 
 /// Google also takes a key as ?key=. If the request has one, this is its head with that key in a
 /// header, where all that concerns credentials looks for it.
