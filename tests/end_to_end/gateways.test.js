@@ -8,7 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import { BALANCERS, GATEWAYS, startBalancer, startGateway } from "./support/gateways.js";
 import { ask, remaining, serve, statuses } from "./support/http.js";
-import { eventually, program, startOn, startRedis } from "./support/processes.js";
+import { eventually, freeze, program, startOn, startRedis } from "./support/processes.js";
 
 const oneRule = (fields) => `rules: [{name: only, window: 1h, ${fields}}]`;
 const startApp = (t) => serve(t, (_, response) => response.end("app"));
@@ -206,7 +206,7 @@ rules: [{name: slots, when: {path: /slots}, algorithm: concurrency, limit: 1}]`;
     const app = await startApp(t);
     const edit = (text) => text.replace(/\b20s\b/, "1s");
     const { url, sluice } = await startGateway(t, kind, app, { edit });
-    sluice.child.kill("SIGSTOP");
+    await freeze(sluice.child);
     const began = performance.now();
     const reply = await ask(url, "/", { body: "x" }).finally(() => sluice.child.kill("SIGCONT"));
     assert.deepEqual([reply.text, app.requests.map(({ body }) => body)], ["app", ["x"]]);

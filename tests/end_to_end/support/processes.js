@@ -90,6 +90,14 @@ export async function startOn(t, port, line, env) {
   return child;
 }
 
+/** Resolves once every thread has stopped: until then, one of them may still answer. */
+export async function freeze(child) {
+  child.kill("SIGSTOP");
+  const tasks = `/proc/${child.pid}/task`;
+  const isStopped = (id) => /^State:\s+T/m.test(fs.readFileSync(`${tasks}/${id}/status`, "utf8"));
+  await eventually(() => fs.readdirSync(tasks).every(isStopped));
+}
+
 export function run([command, ...args], options = {}) {
   const done = spawnSync(command, args, { encoding: "utf8", timeout: 120_000, ...options });
   assert.ifError(done.error);
