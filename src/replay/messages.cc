@@ -6,13 +6,12 @@
 #include <algorithm>
 #include <array>
 
+#include "wire/json_fields.h"
+
 namespace sluice::replay {
 namespace {
 
-std::string_view text_at(const boost::json::object& entry, std::string_view key) {
-  const boost::json::value* const value = entry.if_contains(key);
-  return value != nullptr && value->is_string() ? std::string_view(value->get_string()) : "";
-}
+using wire::text_at;
 
 std::string without_colours(std::string_view line) {
   static const RE2 colour(R"(\x1b\[[\d;]*m)", RE2::Latin1);

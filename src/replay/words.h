@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <string_view>
 
+#include "support/text.h"
+
 // What the readers of text logs share.
 namespace sluice::replay {
 
@@ -13,11 +15,7 @@ inline std::string_view take_before(std::string_view& rest, std::string_view sep
   return taken;
 }
 
-inline std::string_view take_word(std::string_view& rest) {
-  const std::string_view word = rest.substr(0, rest.find(' '));
-  rest.remove_prefix(std::min(rest.size(), word.size() + 1));
-  return word;
-}
+inline std::string_view take_word(std::string_view& rest) { return detail::take_until(rest, ' '); }
 
 inline std::string_view take_quoted(std::string_view& rest) {
   if (!rest.starts_with('"')) return {};

@@ -53,6 +53,11 @@ json::value parse_object(std::string_view body, json::storage_ptr memory) {
   return root;
 }
 
+std::string_view text_at(const json::object& object, std::string_view name) {
+  const json::value* const value = object.if_contains(name);
+  return value != nullptr && value->is_string() ? std::string_view(value->get_string()) : "";
+}
+
 std::optional<std::int64_t> whole_number(const json::value& value) {
   if (!value.is_number()) return std::nullopt;
   const auto number = value.to_number<double>();

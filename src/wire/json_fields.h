@@ -37,6 +37,9 @@ void read_fields(const json::object& object, std::span<const std::string_view> k
   }
 }
 
+/// Empty unless the member is there and is a string. It does not throw.
+std::string_view text_at(const json::object& object, std::string_view name);
+
 std::optional<std::int64_t> whole_number(const json::value& value);
 std::int64_t read_amount(const json::value& value, const std::string& field);
 std::chrono::milliseconds read_milliseconds(const json::value& value, const std::string& field);

@@ -81,7 +81,7 @@ void note_what_is_used(Config& config) {
   config.depends_on_model = config.attributes_used.contains("model");
   for (const detail::CompiledRule& rule : config.compiled->rules()) {
     std::set<std::string> attributes = attributes_of(rule.spec());
-    if (may_apply_in_proxy(rule)) {
+    if (may_apply_via(rule, "proxy")) {
       config.has_budgets = config.has_budgets || is_model_unit(rule.spec().unit);
       config.depends_on_model = config.depends_on_model || attributes.contains("model");
     }

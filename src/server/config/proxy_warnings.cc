@@ -114,14 +114,12 @@ void warn_of_prices(const Config& config, std::vector<std::string>& warnings) {
 
 }  // namespace
 
-bool may_apply_in_proxy(const CompiledRule& rule) { return may_apply_via(rule, "proxy"); }
-
 std::vector<std::string> find_proxy_warnings(const Config& config,
                                              const std::vector<std::string>& places) {
   std::vector<std::string> warnings;
   for (std::size_t place = 0; place < places.size(); ++place) {
     const CompiledRule& rule = config.compiled->rules()[place];
-    if (!may_apply_in_proxy(rule)) continue;
+    if (!may_apply_via(rule, "proxy")) continue;
     for (const std::string& complaint : complaints_of(config, rule)) {
       warnings.push_back(
           fmt::format("{}: rule {}: {}", places[place], in_quotes(rule.spec().name), complaint));

@@ -7,8 +7,6 @@
 
 namespace sluice::server {
 
-bool may_apply_in_proxy(const detail::CompiledRule& rule);
-
 /// What in the file would do nothing, or less than its author expects, in the proxy. Each starts
 /// with its file and line. `places` has that of each rule.
 std::vector<std::string> find_proxy_warnings(const Config& config,

@@ -25,7 +25,7 @@ struct PastedRequest {
 /// More lenient than the server's parser: lines may end in LF, and the version, the last empty line
 /// and Content-Length may be missing.
 PastedRequest read_pasted(std::string_view text) {
-  static const RE2 request_line(R"((\pL+) +(?:(?i:https?)://([^/?\s]+)|/)\S*(?: +HTTP/[\d.]+)?)");
+  static const RE2 request_line(R"((\pL+) +((?:(?i:https?)://[^/?\s]+|/)\S*)(?: +HTTP/[\d.]+)?)");
   PastedRequest request;
   text = wire::without_byte_order_mark(text);
   const std::string_view blank = text.substr(0, text.find_first_not_of(" \t\r\n"));
@@ -33,16 +33,13 @@ PastedRequest read_pasted(std::string_view text) {
   text.remove_prefix(blank.size());
   std::string_view line = trimmed(take_until(text, '\n'));
   std::string method;
-  std::string authority;
-  if (!RE2::FullMatch(line, request_line, &method, &authority))
+  std::string target;
+  if (!RE2::FullMatch(line, request_line, &method, &target))
     wire::refuse("request",
                  fmt::format("line {} must be like GET /path HTTP/1.1, in UTF-8", number));
-  line = trimmed(line.substr(method.size()));
-  std::string_view target = take_until(line, ' ');
-  if (!authority.empty()) target.remove_prefix(target.find("://") + 3 + authority.size());
-  request.head.start(method,
-                     target.starts_with('/') ? std::string(target) : "/" + std::string(target));
-  if (!authority.empty()) request.head.add("Host", authority.substr(authority.rfind('@') + 1));
+  request.head.start_request(method, target);
+  // A pasted URL need not have the proxy's port.
+  request.head.had_absolute_target = false;
   while (!(line = trimmed(take_until(text, '\n'))).empty()) {
     ++number;
     const bool has_colon = line.find(':') != std::string_view::npos;

@@ -25,6 +25,21 @@ void Head::start(std::string_view method, std::string_view target) {
   had_absolute_target = false;
 }
 
+void Head::start_request(std::string_view method, std::string_view target) {
+  const std::size_t mark = target.starts_with('/') ? std::string_view::npos : target.find("://");
+  const std::string_view scheme = mark == std::string_view::npos ? "" : target.substr(0, mark);
+  if (!equal_ignoring_case(scheme, "http") && !equal_ignoring_case(scheme, "https")) {
+    start(method, target);
+    return;
+  }
+  target.remove_prefix(mark + 3);
+  const std::string_view authority = target.substr(0, target.find_first_of("/?#"));
+  target.remove_prefix(authority.size());
+  start(method, target.starts_with('/') ? std::string(target) : "/" + std::string(target));
+  add("Host", authority.substr(authority.rfind('@') + 1));
+  had_absolute_target = true;
+}
+
 void Head::add(std::string_view name, std::string_view value) {
   const std::size_t at = text_.size();
   text_.append(name).append(value);

@@ -34,6 +34,8 @@ class Head {
  public:
   /// For a response, the first is empty and the second is the reason.
   void start(std::string_view method, std::string_view target);
+  /// The same for a target that may be a whole URL, whose authority then becomes the Host.
+  void start_request(std::string_view method, std::string_view target);
   void add(std::string_view name, std::string_view value);
 
   [[nodiscard]] std::string_view method() const { return view(0, method_end_); }

@@ -26,25 +26,8 @@ class Collector final : public http::basic_parser<IsRequest> {
  private:
   void on_request_impl(http::verb /*known*/, Text method, Text target, int version,
                        error_code& /*error*/) override {
-    std::string_view rest = target;
-    const std::size_t mark = rest.starts_with('/') ? std::string_view::npos : rest.find("://");
-    if (const std::string_view scheme = rest.substr(0, mark);
-        mark != std::string_view::npos &&
-        (equal_ignoring_case(scheme, "http") || equal_ignoring_case(scheme, "https"))) {
-      start_with_url(method, rest.substr(mark + 3));
-    } else {
-      message_.head.start(method, target);
-    }
+    message_.head.start_request(method, target);
     message_.head.http_1_0 = version < 11;
-  }
-  /// RFC 9112, 3.2.2: the URL's authority takes the place of any Host header.
-  void start_with_url(std::string_view method, std::string_view rest) {
-    const std::string_view authority = rest.substr(0, rest.find_first_of("/?#"));
-    rest.remove_prefix(authority.size());
-    message_.head.start(method,
-                        rest.starts_with('/') ? std::string(rest) : "/" + std::string(rest));
-    message_.head.add("Host", authority.substr(authority.rfind('@') + 1));
-    message_.head.had_absolute_target = true;
   }
   void on_response_impl(int status, Text reason, int /*version*/, error_code& /*error*/) override {
     message_.head.start({}, reason);

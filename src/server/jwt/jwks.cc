@@ -17,13 +17,10 @@ namespace {
 
 namespace json = boost::json;
 
-std::string text_member(const json::object& jwk, std::string_view name) {
-  const json::value* const value = jwk.if_contains(name);
-  return value != nullptr && value->is_string() ? std::string(value->get_string().subview()) : "";
-}
+using wire::text_at;
 
 std::string bytes_member(const json::object& jwk, std::string_view name) {
-  return detail::from_base64url(text_member(jwk, name)).value_or("");
+  return detail::from_base64url(text_at(jwk, name)).value_or("");
 }
 
 EVP_PKEY* key_from(const char* type, OSSL_PARAM_BLD& parts) {
@@ -38,8 +35,8 @@ EVP_PKEY* key_from(const char* type, OSSL_PARAM_BLD& parts) {
 
 /// Null if it is of another type, or broken.
 EVP_PKEY* public_key_of(const json::object& jwk) {
-  const std::string type = text_member(jwk, "kty");
-  const std::string curve = text_member(jwk, "crv");
+  const std::string_view type = text_at(jwk, "kty");
+  const std::string curve(text_at(jwk, "crv"));
   const std::string x = bytes_member(jwk, "x");
   const Owned<OSSL_PARAM_BLD, OSSL_PARAM_BLD_free> parts(OSSL_PARAM_BLD_new());
   if (type == "OKP" && curve == "Ed25519")
@@ -66,12 +63,12 @@ EVP_PKEY* public_key_of(const json::object& jwk) {
 }
 
 void add_jwk(JwtKeys& keys, const json::object& jwk, const SignatureAlgorithm* only) {
-  if (const std::string use = text_member(jwk, "use"); !use.empty() && use != "sig") return;
+  if (const std::string_view use = text_at(jwk, "use"); !use.empty() && use != "sig") return;
   EVP_PKEY* const public_key = public_key_of(jwk);
   ERR_clear_error();
   if (public_key == nullptr) return;
-  JwtKey key{.id = text_member(jwk, "kid"), .key = SignatureKey(public_key)};
-  const std::string stated = text_member(jwk, "alg");
+  JwtKey key{.id = std::string(text_at(jwk, "kid")), .key = SignatureKey(public_key)};
+  const std::string_view stated = text_at(jwk, "alg");
   for (const SignatureAlgorithm& algorithm : kSignatureAlgorithms) {
     if ((only == nullptr || only == &algorithm) && (stated.empty() || stated == algorithm.name) &&
         key.key.suits(algorithm))

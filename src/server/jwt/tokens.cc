@@ -6,6 +6,7 @@
 #include <boost/json/serialize.hpp>
 
 #include "support/crypto.h"
+#include "wire/json_fields.h"
 
 namespace sluice::server {
 namespace {
@@ -32,15 +33,13 @@ bool is_among(const json::value& claim, const std::vector<std::string>& accepted
 }
 
 /// Only `alg` and `kid` are read from the head: a token has no say in where keys come from.
-void check_signature(const JwtPolicy& policy, json::object head, std::string_view signed_text,
-                     std::string_view signature) {
-  const SignatureAlgorithm* const algorithm =
-      head["alg"].is_string() ? find_algorithm(head["alg"].get_string()) : nullptr;
+void check_signature(const JwtPolicy& policy, const json::object& head,
+                     std::string_view signed_text, std::string_view signature) {
+  const SignatureAlgorithm* const algorithm = find_algorithm(wire::text_at(head, "alg"));
   demand(algorithm != nullptr && (policy.algorithm == nullptr || algorithm == policy.algorithm) &&
              !head.contains("crit"),
          "has a wrong algorithm");
-  const std::string id =
-      head["kid"].is_string() ? std::string(head["kid"].get_string().subview()) : "";
+  const std::string_view id = wire::text_at(head, "kid");
   bool is_known = false;
   const auto has_signed = [&](const JwtKey& key) {
     if (!id.empty() && !key.id.empty() && key.id != id) return false;

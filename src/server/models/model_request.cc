@@ -9,6 +9,7 @@
 #include "rules/bounds.h"
 #include "server/http/message.h"
 #include "server/models/base/json_scanner.h"
+#include "wire/json_fields.h"
 
 namespace sluice::server {
 namespace {
@@ -165,7 +166,7 @@ ModelRequest read_model_request(const ModelRoute& route, std::string_view body,
                                 const ProxyPolicy& policy) {
   RequestReader reader(route, policy);
   JsonScanner scanner(reader, kDeepestRequest);
-  if (!scanner.feed(without_mark(body)) || !scanner.finish())
+  if (!scanner.feed(wire::without_byte_order_mark(body)) || !scanner.finish())
     throw Refusal(400, "the body is not valid JSON: " + scanner.fault());
   return reader.finish();
 }

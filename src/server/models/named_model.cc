@@ -9,6 +9,7 @@
 #include "server/http/message.h"
 #include "server/models/base/json_scanner.h"
 #include "server/models/routes.h"
+#include "wire/json_fields.h"
 
 namespace sluice::server {
 namespace {
@@ -42,7 +43,7 @@ class ModelFinder final : public JsonScanner::Visitor {
 std::string model_in_json(std::string_view body) {
   ModelFinder finder;
   JsonScanner scanner(finder, kDeepestRequest);
-  scanner.feed(without_mark(body));
+  scanner.feed(wire::without_byte_order_mark(body));
   if (finder.is_object && !scanner.is_whole() && !scanner.finish())
     throw Refusal(400, "the body is not valid JSON: " + scanner.fault());
   return finder.model.value_or("");

@@ -10,11 +10,6 @@ namespace sluice::server {
 
 inline constexpr std::size_t kDeepestRequest = 128;
 
-/// Without a byte order mark.
-inline std::string_view without_mark(std::string_view json) {
-  return json.starts_with("\xEF\xBB\xBF") ? json.substr(3) : json;
-}
-
 /// Walks a JSON text as it arrives, and keeps none of it.
 class JsonScanner {
  public:
