@@ -92,6 +92,10 @@ void ServerApi::refund(Checks checks, std::function<void()> done) const {
   core_of(limiter_).refund(std::move(checks), std::move(done));
 }
 
+std::chrono::microseconds ServerApi::renewal_interval(const Ticket& ticket) {
+  return std::chrono::microseconds(ticket ? Access::impl(ticket)->renewal_interval() : 0);
+}
+
 void ServerApi::settle(const Ticket& ticket, const Settlement& settlement,
                        Limiter::TicketCallback done) {
   Access::impl(ticket)->settle(settlement, std::move(done));

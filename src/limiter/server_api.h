@@ -80,6 +80,8 @@ class ServerApi {
   void peek(Checks checks, Limiter::DecisionCallback done) const;
   /// Takes each check's cost off its counter's latest charge.
   void refund(Checks checks, std::function<void()> done) const;
+  /// How often the ticket's holder should renew it. Zero for an empty ticket.
+  [[nodiscard]] static std::chrono::microseconds renewal_interval(const Ticket& ticket);
   /// Ticket::settle without blocking. The ticket must not be empty.
   static void settle(const Ticket& ticket, const Settlement& settlement,
                      Limiter::TicketCallback done);

@@ -98,9 +98,9 @@ std::string json_string(std::string_view text) {
   return quoted;
 }
 
-std::string write_decision(const Decision& decision, std::string_view ticket) {
+std::string write_decision(const Decision& decision, const DetachedTicket& ticket) {
   std::string out;
-  out.reserve(ticket.size() + (kUsualObjectBytes * (1 + decision.limits().size())));
+  out.reserve(ticket.text.size() + (kUsualObjectBytes * (1 + decision.limits().size())));
   append_all(out, R"({"allowed":)", json_flag(decision.allowed()), R"(,"reason":")",
              to_string(decision.reason()), R"(","retry_after_ms":)");
   if (decision.allowed() || decision.retryable()) {
@@ -110,7 +110,10 @@ std::string write_decision(const Decision& decision, std::string_view ticket) {
   }
   append_all(out, R"(,"wait_ms":)", in_ms(decision.wait()), R"(,"degraded":)",
              json_flag(decision.degraded()));
-  if (!ticket.empty()) append_all(out, R"(,"ticket":")", ticket, R"(")");
+  if (!ticket.text.empty()) {
+    append_all(out, R"(,"ticket":")", ticket.text, R"(","renew_after_ms":)",
+               in_ms(ticket.renew_after));
+  }
   if (!decision.message().empty())
     append_all(out, R"(,"detail":)", json_string(decision.message()));
   out += R"(,"limits":[)";

@@ -33,9 +33,9 @@ TEST(Replies, ListEveryLimit) {
   const Limiter limiter(
       Store::memory(MemoryOptions().clock(ManualClock())),
       {Rule::sliding_log(R"("a")", 2, window), Rule::sliding_log("b", 3, window).shadow()});
-  EXPECT_EQ(wire::write_decision(limiter.acquire({}), "T"),
+  EXPECT_EQ(wire::write_decision(limiter.acquire({}), {.renew_after = window, .text = "T"}),
             R"({"allowed":true,"reason":"ok","retry_after_ms":0,"wait_ms":0,"degraded":false,)"
-            R"("ticket":"T","limits":[)"
+            R"("ticket":"T","renew_after_ms":1000,"limits":[)"
             R"({"name":"\"a\"","allowed":true,"limit":2,"used":1,"remaining":1,)"
             R"("reset_after_ms":1000},)"
             R"({"name":"b","allowed":true,"limit":3,"used":1,"remaining":2,"reset_after_ms":1000,)"

@@ -25,6 +25,7 @@ class TicketKeeper : public std::enable_shared_from_this<TicketKeeper> {
   /// Stops renewing and returns the ticket's text.
   std::string let_go();
   [[nodiscard]] bool lost() const;
+  [[nodiscard]] Micros renewal_interval() const { return renewal_interval_; }
 
  private:
   /// Returns whether it was still open.

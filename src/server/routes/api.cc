@@ -20,7 +20,10 @@ Response response_to(Decision& decision, bool legacy_headers) {
   if (reason == Reason::invalid_request || reason == Reason::id_conflict) {
     return problem(reason == Reason::id_conflict ? 409 : 400, decision.message(), decision.field());
   }
-  Response response{.body = wire::write_decision(decision, decision.ticket().detach())};
+  const wire::DetachedTicket ticket{
+      .renew_after = detail::ServerApi::renewal_interval(decision.ticket()),
+      .text = decision.ticket().detach()};
+  Response response{.body = wire::write_decision(decision, ticket)};
   response.status = status_of(decision);
   if (decision.repeated()) response.add_header("Idempotent-Replayed", "true");
   add_limit_headers(response, decision, legacy_headers);
