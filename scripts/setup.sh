@@ -5,8 +5,10 @@ BUILD_PACKAGES=(g++ cmake ninja-build pkgconf tzdata curl libboost1.81-dev libbo
   libboost-url1.81-dev libabsl-dev libcli11-dev libfmt-dev libhiredis-dev libre2-dev libspdlog-dev
   libssl-dev libyaml-cpp-dev libgrpc++-dev libprotobuf-dev protobuf-compiler-grpc prometheus-cpp-dev
   libutf8proc-dev libzstd-dev zlib1g-dev)
+CLIENT_PACKAGES=(python3-pip python3-setuptools python3-wheel)
 TEST_PACKAGES=(libgtest-dev libgmock-dev redis-server openssl nginx-light caddy chromium python3
-  git file dpkg-dev zstd)
+  git file dpkg-dev zstd "${CLIENT_PACKAGES[@]}" python3-venv python3-pytest python3-httpx
+  python3-fastapi python3-uvicorn python3-flask)
 LAST_RELEASE=0ee577f
 # Where Debian puts nginx.
 PATH=$PATH:/usr/sbin
@@ -57,10 +59,12 @@ install_from_conda_forge() {
   touch "$folder/installed"
 }
 
+install_npm() { command -v npm >/dev/null || install_packages nodejs npm; }
+
 # Installs the npm packages that a folder's lock file names.
 install_from_npm() {
   [[ $1/node_modules/.package-lock.json -nt $1/package-lock.json ]] && return
-  command -v npm >/dev/null || install_packages nodejs npm
+  install_npm
   echo "Installing npm packages into $1/node_modules"
   npm ci --prefix "$1" --silent --no-audit --no-fund --ignore-scripts
 }

@@ -29,6 +29,10 @@ if(NOT CMAKE_BUILD_TYPE STREQUAL "Sanitize")
                        ENVIRONMENT SLUICE_TEST_PROGRAM=$<TARGET_FILE:sluice_program>)
 endif()
 
+if(NOT CMAKE_BUILD_TYPE STREQUAL "Sanitize")
+  add_subdirectory(clients)
+endif()
+
 # Programs written against a release, which are never edited.
 file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} compat/*/*.cc)
 foreach(program IN LISTS programs)

@@ -8,11 +8,13 @@ import Ajv from "ajv";
 import YAML from "yaml";
 
 import { ask } from "./support/http.js";
-import { folder, program, run, source, start, startSluice } from "./support/processes.js";
+import { folder, program, run, source, startSluice } from "./support/processes.js";
 
 const read = (name) => fs.readFileSync(source(name), "utf8");
 const PAGES = [
   "README.md",
+  "clients/node/README.md",
+  "clients/python/README.md",
   ...fs
     .readdirSync(source("docs"))
     .filter((name) => name.endsWith(".md"))
@@ -150,18 +152,3 @@ test("the docs' links lead somewhere, and their flags exist", () => {
       assert.ok(help.includes(flag), `${page}: ${flag}`);
   }
 });
-
-for (const line of [
-  ["python3", "examples/client.py"],
-  ["node", "examples/client.js"],
-]) {
-  test(`${line[1]} honours Retry-After`, async (t) => {
-    const sluice = await startSluice(
-      t,
-      "rules: [{name: r, key: user, algorithm: sliding_log, limit: 1, window: 2s}]",
-    );
-    const client = start(t, [line[0], source(line[1]), sluice.url, "2"]);
-    assert.equal(await client.ended, 0);
-    assert.match(client.output, /^call 1 goes ahead\ndenied; waiting [12] s\ncall 2 goes ahead\n$/);
-  });
-}

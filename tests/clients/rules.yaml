@@ -1,0 +1,11 @@
+rules:
+  - {name: per-user, key: [user], algorithm: sliding_log, limit: 2, window: 1h}
+  - {name: slots, key: [team], algorithm: concurrency, limit: 20, lease: 1h}
+  - {name: tokens, key: [team], algorithm: sliding_log, limit: 1000, window: 1h, unit: tokens}
+  - {name: short, key: [job], algorithm: concurrency, limit: 1, lease: 900ms}
+  - {name: one, key: [only], algorithm: concurrency, limit: 1, lease: 1h}
+  - {name: login, key: [email], algorithm: sliding_log, limit: 2, window: 1h, count: failures}
+  - {name: queue, key: [queue], algorithm: leaky_bucket, limit: 1, window: 600ms, max_wait: 1m}
+  - {name: provider, key: [model], algorithm: token_bucket, limit: 100, window: 1m, adapt: true}
+  - {name: monthly, key: [customer], algorithm: fixed_window, limit: 10, window: 1mo}
+  - {name: strict, key: [payer], algorithm: sliding_log, limit: 5, window: 1h, on_failure: deny}
