@@ -5,7 +5,6 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
-pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
 # Each file becomes a constant in sluice::assets, named after it.
 set(assets src/server/dashboard/dashboard.html src/server/dashboard/dashboard.js
@@ -33,14 +32,17 @@ sluice_build_by_folder(sluice_server)
 target_compile_options(sluice_server PRIVATE -fno-plt)
 target_compile_definitions(sluice_server PUBLIC SLUICE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sluice_server PUBLIC sluice_internal Boost::json
-                                    PRIVATE spdlog::spdlog PkgConfig::prometheus PkgConfig::zstd
-                                            ZLIB::ZLIB)
+                                    PRIVATE spdlog::spdlog_header_only PkgConfig::zstd ZLIB::ZLIB)
 
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cc)
-add_executable(sluice_program ${command_sources})
-sluice_build_by_folder(sluice_program)
+# Objects, so that the portable program is linked from the same ones.
+add_library(sluice_commands OBJECT ${command_sources})
+sluice_build_by_folder(sluice_commands)
+target_link_libraries(sluice_commands PUBLIC sluice_server PRIVATE CLI11::CLI11)
+
+add_executable(sluice_program)
 set_target_properties(sluice_program PROPERTIES OUTPUT_NAME sluice)
-target_link_libraries(sluice_program PRIVATE sluice_server CLI11::CLI11)
+target_link_libraries(sluice_program PRIVATE sluice_commands)
 
 if(SLUICE_GRPC)
   include(cmake/grpc.cmake)

@@ -3,7 +3,7 @@
 
 BUILD_PACKAGES=(g++ cmake ninja-build pkgconf tzdata curl libboost1.81-dev libboost-json1.81-dev
   libboost-url1.81-dev libabsl-dev libcli11-dev libfmt-dev libhiredis-dev libre2-dev libspdlog-dev
-  libssl-dev libyaml-cpp-dev libgrpc++-dev libprotobuf-dev protobuf-compiler-grpc prometheus-cpp-dev
+  libssl-dev libyaml-cpp-dev libgrpc++-dev libprotobuf-dev protobuf-compiler-grpc
   libutf8proc-dev libzstd-dev zlib1g-dev)
 CLIENT_PACKAGES=(python3-pip python3-setuptools python3-wheel)
 TEST_PACKAGES=(libgtest-dev libgmock-dev redis-server openssl nginx-light caddy chromium python3

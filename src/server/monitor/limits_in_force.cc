@@ -3,12 +3,18 @@
 #include "rules/keys.h"
 
 namespace sluice::server {
+namespace {
 
-LimitsInForce::LimitsInForce(prometheus::Registry& registry)
-    : family_(prometheus::BuildGauge()
-                  .Name("sluice_limit_in_force")
-                  .Help("The limit of a rule that adapts, at its latest decision here.")
-                  .Register(registry)) {}
+metrics::Labels labels_of(const std::pair<std::string, std::string>& rule_and_key) {
+  return {{"rule", rule_and_key.first}, {"key", rule_and_key.second}};
+}
+
+}  // namespace
+
+LimitsInForce::LimitsInForce(metrics::Registry& registry)
+    : family_(registry.add<metrics::Gauge>(
+          "sluice_limit_in_force",
+          "The limit of a rule that adapts, at its latest decision here.")) {}
 
 void LimitsInForce::note(const detail::Check& check, detail::Amount limit) {
   // A client with its own key for the upstream has a limit of its own.
@@ -17,9 +23,8 @@ void LimitsInForce::note(const detail::Check& check, detail::Amount limit) {
   const std::scoped_lock lock(mutex_);
   if (series_.size() >= kMostSeries && !series_.contains(name)) return;
   Series& series = series_[name];
-  if (series.gauge == nullptr)
-    series.gauge = &family_.Add({{"rule", name.first}, {"key", name.second}});
-  series.gauge->Set(static_cast<double>(limit));
+  if (series.gauge == nullptr) series.gauge = &family_.series(labels_of(name));
+  series.gauge->set(limit);
   series.seen = std::chrono::steady_clock::now();
 }
 
@@ -28,7 +33,7 @@ void LimitsInForce::drop_stale() {
   const std::scoped_lock lock(mutex_);
   std::erase_if(series_, [&](const auto& entry) {
     const bool is_stale = entry.second.seen < oldest;
-    if (is_stale) family_.Remove(entry.second.gauge);
+    if (is_stale) family_.remove(labels_of(entry.first));
     return is_stale;
   });
 }

@@ -1,22 +1,19 @@
 #pragma once
 
-#include <prometheus/family.h>
-#include <prometheus/gauge.h>
-#include <prometheus/registry.h>
-
 #include <chrono>
 #include <map>
 #include <mutex>
 #include <string>
 
 #include "rules/check.h"
+#include "server/monitor/metrics.h"
 
 namespace sluice::server {
 
 /// A gauge for each counter that adapts, with the limit of its latest decision here. Thread-safe.
 class LimitsInForce {
  public:
-  explicit LimitsInForce(prometheus::Registry& registry);
+  explicit LimitsInForce(metrics::Registry& registry);
 
   void note(const detail::Check& check, detail::Amount limit);
   /// A limit rises unseen while nobody asks, so an old figure would be wrong.
@@ -27,11 +24,11 @@ class LimitsInForce {
   static constexpr std::chrono::minutes kKeptFor{1};
 
   struct Series {
-    prometheus::Gauge* gauge = nullptr;
+    metrics::Gauge* gauge = nullptr;
     std::chrono::steady_clock::time_point seen;
   };
 
-  prometheus::Family<prometheus::Gauge>& family_;
+  metrics::Family<metrics::Gauge>& family_;
   std::mutex mutex_;
   /// By rule and key values.
   std::map<std::pair<std::string, std::string>, Series> series_;

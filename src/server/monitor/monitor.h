@@ -1,10 +1,6 @@
 #pragma once
 
 #include <absl/container/node_hash_map.h>
-#include <prometheus/counter.h>
-#include <prometheus/gauge.h>
-#include <prometheus/histogram.h>
-#include <prometheus/registry.h>
 
 #include <map>
 #include <shared_mutex>
@@ -15,6 +11,7 @@
 #include "server/log/log.h"
 #include "server/monitor/denied_keys.h"
 #include "server/monitor/limits_in_force.h"
+#include "server/monitor/metrics.h"
 
 namespace sluice::server {
 
@@ -22,27 +19,25 @@ namespace sluice::server {
 class Monitor final : public detail::Observer {
  public:
   struct RuleCounters {
-    prometheus::Counter& admitted;
-    prometheus::Counter& denied;
+    metrics::Counter& admitted;
+    metrics::Counter& denied;
     /// Turned away by another rule, or for a reason that is no rule's.
-    prometheus::Counter& other;
-    prometheus::Counter& shadow_denials;
-    prometheus::Counter& near_limit;
+    metrics::Counter& other;
+    metrics::Counter& shadow_denials;
+    metrics::Counter& near_limit;
   };
 
   Monitor();
 
   void on_decision(const detail::Checks& checks, const Decision& decision,
                    detail::Micros latency) override;
-  void on_batch(std::size_t calls) override { batch_size_.Observe(static_cast<double>(calls)); }
+  void on_batch(std::size_t calls) override { batch_size_.observe(static_cast<double>(calls)); }
   /// 0 stands for a call that got no reply. The upstream of --upstream has no name.
   void on_upstream_reply(const std::string& upstream, int status);
-  void on_failover() { failovers_.Increment(); }
+  void on_failover() { failovers_.add(); }
   /// A call under a token or money rule was charged less than it may have used.
   void on_unmetered(std::string_view path, std::string_view cause);
-  void on_usage_lines_dropped(std::size_t lines) {
-    lost_usage_lines_.Increment(static_cast<double>(lines));
-  }
+  void on_usage_lines_dropped(std::size_t lines) { lost_usage_lines_.add(lines); }
   /// `error` is empty if the reload worked.
   void on_reload(const std::string& flag, const std::string& error);
 
@@ -58,16 +53,16 @@ class Monitor final : public detail::Observer {
   DeniedKeys denied_keys;
 
  private:
-  using Counters = prometheus::Family<prometheus::Counter>;
+  using Counters = metrics::Family<metrics::Counter>;
 
   Counters& counter(const char* name, const char* help);
-  prometheus::Gauge& gauge(const char* name, const char* help);
-  prometheus::Histogram& histogram(const char* name, const char* help,
-                                   const std::vector<double>& bounds);
+  metrics::Gauge& gauge(const char* name, const char* help);
+  metrics::Histogram& histogram(const char* name, const char* help,
+                                const std::vector<double>& bounds);
   void add_incident_counters();
   void count_rule(const detail::Check& check, const LimitStatus& limit, const Decision& decision);
 
-  prometheus::Registry registry_;
+  metrics::Registry registry_;
   Counters& decisions_;
   Counters& shadow_denials_;
   Counters& near_limit_;
@@ -75,27 +70,27 @@ class Monitor final : public detail::Observer {
   Counters& upstream_replies_;
   LimitsInForce limits_in_force_{registry_};
   /// By Reason.
-  std::vector<prometheus::Counter*> requests_;
-  prometheus::Counter& unmatched_;
-  prometheus::Counter& degraded_;
-  prometheus::Histogram& latency_;
-  prometheus::Histogram& batch_size_;
-  prometheus::Gauge& waiters_;
-  prometheus::Gauge& breaker_open_;
-  prometheus::Gauge& instances_;
-  prometheus::Gauge& memory_keys_;
-  prometheus::Gauge& max_memory_keys_;
-  prometheus::Counter& memory_refusals_;
-  prometheus::Gauge& unrecorded_;
-  prometheus::Counter& never_recorded_;
-  prometheus::Gauge& stale_config_;
-  prometheus::Gauge& overrides_;
-  prometheus::Gauge& bans_;
-  prometheus::Counter& lost_log_lines_;
-  prometheus::Counter& failovers_;
-  prometheus::Counter& unmetered_;
-  prometheus::Counter& lost_usage_lines_;
-  std::map<Incident, prometheus::Counter*> incidents_;
+  std::vector<metrics::Counter*> requests_;
+  metrics::Counter& unmatched_;
+  metrics::Counter& degraded_;
+  metrics::Histogram& latency_;
+  metrics::Histogram& batch_size_;
+  metrics::Gauge& waiters_;
+  metrics::Gauge& breaker_open_;
+  metrics::Gauge& instances_;
+  metrics::Gauge& memory_keys_;
+  metrics::Gauge& max_memory_keys_;
+  metrics::Counter& memory_refusals_;
+  metrics::Gauge& unrecorded_;
+  metrics::Counter& never_recorded_;
+  metrics::Gauge& stale_config_;
+  metrics::Gauge& overrides_;
+  metrics::Gauge& bans_;
+  metrics::Counter& lost_log_lines_;
+  metrics::Counter& failovers_;
+  metrics::Counter& unmetered_;
+  metrics::Counter& lost_usage_lines_;
+  std::map<Incident, metrics::Counter*> incidents_;
 
   mutable std::shared_mutex mutex_;
   absl::node_hash_map<std::string, RuleCounters> rules_;

@@ -14,9 +14,9 @@ namespace json = boost::json;
 json::object rule_figures(Monitor& monitor, const std::string& name) {
   const Monitor::RuleCounters& counters = monitor.counters_of(name);
   return {{"name", name},
-          {"admitted", std::llround(counters.admitted.Value())},
-          {"denied", std::llround(counters.denied.Value())},
-          {"shadow_denials", std::llround(counters.shadow_denials.Value())}};
+          {"admitted", counters.admitted.value()},
+          {"denied", counters.denied.value()},
+          {"shadow_denials", counters.shadow_denials.value()}};
 }
 
 json::object describe_rule(Monitor& monitor, const detail::CompiledRule& rule) {
