@@ -1,3 +1,5 @@
+#include "algorithms/time_zones.h"
+
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/time/civil_time.h>
@@ -117,7 +119,20 @@ const TimeZone* kept(absl::TimeZone zone) {
   return &zones.try_emplace(zone.name(), zone).first->second;
 }
 
+std::filesystem::path zone_folder() {
+  const char* folder = std::getenv("TZDIR");  // NOLINT(concurrency-mt-unsafe): never set here
+  return folder != nullptr ? folder : "/usr/share/zoneinfo";
+}
+
 }  // namespace
+
+std::optional<std::string> missing_time_zone_data() {
+  // Some small images keep the folder, with only UTC in it.
+  std::error_code error;
+  if (is_directory(zone_folder() / "Europe", error)) return std::nullopt;
+  return "there is no time zone data in " + zone_folder().string() +
+         "; install tzdata, or set TZDIR to a copy of it";
+}
 
 const TimeZone* find_time_zone(const std::string& name) {
   if (absl::EqualsIgnoreCase(name, "UTC")) return kept(absl::UTCTimeZone());
@@ -129,11 +144,9 @@ const TimeZone* find_time_zone(const std::string& name) {
       name == "localtime") {
     return nullptr;
   }
-  const char* folder = std::getenv("TZDIR");  // NOLINT(concurrency-mt-unsafe): never set here
-  const std::filesystem::path zones = folder != nullptr ? folder : "/usr/share/zoneinfo";
   std::error_code error;
   absl::TimeZone zone;
-  if (!is_regular_file(zones / name, error) || !absl::LoadTimeZone(name, &zone)) {
+  if (!is_regular_file(zone_folder() / name, error) || !absl::LoadTimeZone(name, &zone)) {
     return nullptr;
   }
   return kept(zone);

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "algorithms/calendar.h"
+#include "algorithms/time_zones.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "replay/replay.h"
@@ -19,7 +20,8 @@ double parse_share(const std::string& text) {
 absl::TimeZone parse_zone(const std::string& name) {
   absl::TimeZone zone;
   if (detail::find_time_zone(name) != nullptr && absl::LoadTimeZone(name, &zone)) return zone;
-  throw std::invalid_argument("must be an IANA name with its capitals, like Europe/Paris");
+  throw std::invalid_argument(detail::missing_time_zone_data().value_or(
+      "must be an IANA name with its capitals, like Europe/Paris"));
 }
 
 std::string logged_client(std::string_view peer, std::string_view forwarded_for,

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "algorithms/time_zones.h"
 #include "rules/names.h"
 #include "sluice/error.h"
 #include "support/text.h"
@@ -68,6 +69,7 @@ Calendar make_calendar(const RuleSpec& rule, WindowSpec window, const std::strin
   }
   const TimeZone* zone = find_time_zone(rule.timezone.value_or("UTC"));
   if (zone == nullptr) {
+    if (const auto missing = missing_time_zone_data()) throw ConfigError("timezone", *missing);
     throw ConfigError("timezone", fmt::format("{} is not a known time zone; use an IANA name with "
                                               "its capitals, like Europe/Paris",
                                               in_quotes(rule.timezone.value_or(""))));
