@@ -1,7 +1,8 @@
 # The Redis module. It needs only the C library, so it can be copied to the Redis host.
 
 file(GLOB module_sources CONFIGURE_DEPENDS
-     src/module/*.cc src/algorithms/*.cc src/store/redis/protocol/values.cc)
+     src/module/*.cc src/algorithms/*.cc src/store/redis/protocol/values.cc
+     src/portable/older_glibc.cc)
 list(FILTER module_sources EXCLUDE REGEX "/(clock|time_zones)\\.cc$")
 add_library(sluice_module_core OBJECT ${module_sources})
 sluice_build_by_folder(sluice_module_core)

@@ -23,10 +23,13 @@ if(NOT CMAKE_BUILD_TYPE STREQUAL "Sanitize")
   add_test(NAME Package.EachHeaderCompilesAlone
            COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -I ${PROJECT_SOURCE_DIR}/include
                    ${headers})
-  add_test(NAME Package.InstallsAndLinks COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/package/package.test.js)
-  # It builds the library again, on every core.
-  set_tests_properties(Package.InstallsAndLinks PROPERTIES TIMEOUT 900 RUN_SERIAL ON
-                       ENVIRONMENT SLUICE_TEST_PROGRAM=$<TARGET_FILE:sluice_program>)
+  foreach(name IN ITEMS debian library tarball)
+    add_test(NAME Package.${name} COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/package/${name}.test.js)
+    set_tests_properties(Package.${name} PROPERTIES TIMEOUT 900
+                         ENVIRONMENT SLUICE_TEST_PROGRAM=$<TARGET_FILE:sluice_program>)
+  endforeach()
+  # One builds the library again, on every core, and the other builds in this very folder.
+  set_tests_properties(Package.library Package.tarball PROPERTIES RUN_SERIAL ON)
 endif()
 
 if(NOT CMAKE_BUILD_TYPE STREQUAL "Sanitize")
