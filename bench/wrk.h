@@ -10,4 +10,7 @@ namespace sluice::bench {
 std::function<Figures()> under_wrk(const test::Process& server, int port, const std::string& path,
                                    const std::string& script, std::chrono::seconds span = 2s);
 
+/// The figure is the median microseconds of a GET.
+std::function<Figures()> latency_under_wrk(int port, const std::string& path, int connections);
+
 }  // namespace sluice::bench

@@ -12,6 +12,16 @@ export function succeed(line, options) {
   return done.stdout;
 }
 
+/** A git repository with copies of these files and folders of the project. */
+export function repositoryOf(names) {
+  const copy = folder();
+  for (const name of names) fs.cpSync(source(name), copy(name), { recursive: true });
+  const author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"];
+  for (const step of ["init -b main", "add .", "commit -m copy"])
+    succeed(["git", "-C", copy(), ...author, ...step.split(" ")]);
+  return copy();
+}
+
 /** Builds and runs a user's project. Returns its build folder. */
 export function buildUser(...settings) {
   const place = folder();
