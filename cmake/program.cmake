@@ -6,19 +6,24 @@ find_package(spdlog CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
-# Each file becomes a constant in sluice::assets, named after it.
-set(assets src/server/dashboard/dashboard.html src/server/dashboard/dashboard.js
-           src/server/dashboard/page.css docs/openapi.json)
-set(assets_text "#include \"wire/assets.h\"\n")
+file(GLOB assets CONFIGURE_DEPENDS src/server/dashboard/*.html src/server/dashboard/*.css
+     src/server/dashboard/*.js docs/openapi.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${assets})
+set(asset_table "")
 foreach(asset IN LISTS assets)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${asset})
   file(READ ${asset} text)
   cmake_path(GET asset FILENAME name)
-  string(MAKE_C_IDENTIFIER ${name} name)
-  string(APPEND assets_text
-         "const std::string_view sluice::assets::${name} = R\"asset(${text})asset\";\n")
+  string(APPEND asset_table "      {\"/${name}\", R\"asset(${text})asset\"},\n")
 endforeach()
-file(CONFIGURE OUTPUT assets.cc CONTENT "@assets_text@" @ONLY)
+file(CONFIGURE OUTPUT assets.cc @ONLY CONTENT [[
+#include "wire/assets.h"
+
+const std::map<std::string_view, std::string_view>& sluice::assets::by_path() {
+  static const std::map<std::string_view, std::string_view> files{
+@asset_table@  };
+  return files;
+}
+]])
 
 file(GLOB_RECURSE server_sources CONFIGURE_DEPENDS src/wire/*.cc src/server/*.cc src/replay/*.cc
      src/admin/*.cc)

@@ -49,6 +49,7 @@ LimiterState ServerApi::state() const {
   const Arrears* arrears = store.upkeep() != nullptr ? &store.upkeep()->arrears() : nullptr;
   return {.in_memory = memory != nullptr,
           .ready = store.ready(),
+          .trouble = store.trouble(),
           .instances = store.instances(),
           .waiters = core.waiting().waiters(),
           .memory_keys = occupancy.keys,

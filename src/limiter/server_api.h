@@ -29,6 +29,8 @@ struct LimiterSetup {
 struct LimiterState {
   bool in_memory = false;
   bool ready = false;
+  /// Why it is not ready.
+  std::string trouble;
   std::int64_t instances = 0;
   std::size_t waiters = 0;
   /// Counters in memory, the most that there may be, and how often one more was refused.

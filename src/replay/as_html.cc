@@ -97,7 +97,7 @@ std::string as_html(const Report& report) {
   std::string out = fmt::format(
       R"(<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">)"
       "<title>Sluice replay</title><style>{}</style>\n<h1>Sluice replay</h1><p>{}.</p>\n",
-      assets::page_css, trace_text(report));
+      assets::by_path().at("/page.css"), trace_text(report));
   for (const std::string& note : report.notes)
     out += fmt::format("<p class=\"denied\">Note: {}</p>\n", html(note));
   for (const RuleReport& rule : report.rules) out += rule_section(rule, report.goal);

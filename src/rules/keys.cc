@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 
+#include "rules/long_values.h"
 #include "support/access.h"
 #include "support/bytes.h"
 #include "support/crypto.h"
@@ -101,7 +102,10 @@ void append_stated_value(std::string& key, std::string_view attribute, std::stri
 
 void shorten_key_values(std::string& key, std::size_t start) {
   if (key.size() - start <= kLongestValues) return;
-  key = key.substr(0, start) + ":#" + digest(std::string_view(key).substr(start));
+  const std::string_view values = std::string_view(key).substr(start);
+  const std::string shortened = '#' + digest(values);
+  LongValues::of_process().note(shortened, values.substr(1));
+  key = key.substr(0, start) + ':' + shortened;
 }
 
 std::string counter_key(const RuleSpec& rule, std::string_view stem, const Attributes& attributes) {

@@ -43,6 +43,8 @@ class Backend {
   [[nodiscard]] Micros next_deadline() const { return scheduler()->now() + timeout(); }
 
   [[nodiscard]] virtual bool ready() const { return true; }
+  /// Why it is not ready, in words. Empty if it is.
+  [[nodiscard]] virtual std::string trouble() const { return ""; }
   /// Whether keys can be in different partitions.
   [[nodiscard]] virtual bool is_partitioned() const { return false; }
   /// Keys with the same number can be in one operation.

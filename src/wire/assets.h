@@ -1,14 +1,11 @@
 #pragma once
 
+#include <map>
 #include <string_view>
 
 namespace sluice::assets {
 
-// Files that the build embeds in the program.
-
-extern const std::string_view dashboard_html;
-extern const std::string_view dashboard_js;
-extern const std::string_view page_css;
-extern const std::string_view openapi_json;
+/// The files that the build embeds in the program. A path is a slash and the file's name.
+const std::map<std::string_view, std::string_view>& by_path();
 
 }  // namespace sluice::assets

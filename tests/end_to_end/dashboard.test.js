@@ -1,61 +1,137 @@
+// The dashboard's figures, health and layout, in a browser.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { openPage } from "./support/browser.js";
-import { ask, statuses } from "./support/http.js";
+import { acquire, openDashboard } from "./support/dashboard.js";
+import { metric } from "./support/http.js";
 import { eventually, startRedis, startSluice } from "./support/processes.js";
 
 const MARKUP = "<img src=x onerror=alert(1)>";
-const RULES = `rules: [{name: '${MARKUP}', key: user, algorithm: sliding_log, limit: 2, window: 1h}]`;
-const acquire = (sluice, headers) =>
-  ask(sluice.url, "/v1/acquire", { body: { attributes: { user: "<b>" } }, headers });
-const cells = (page, id) => page.locator(`#${id} td`).allTextContents();
+const ONE_RULE = "rules: [{name: r, key: user, algorithm: sliding_log, limit: 2, window: 1h}]";
 
-async function lookUp(page, text) {
-  await page.getByLabel("Attributes").fill(text);
-  await page.getByRole("button", { name: "Look up" }).click();
-}
-
-test("live figures, the look-up and Redis's health; users' text stays text", async (t) => {
-  const redis = await startRedis(t);
-  const sluice = await startSluice(t, RULES, redis.flags);
-  const page = await openPage(t, sluice.url);
-  await page.getByText("Redis is answering").waitFor();
-  await statuses(5, () => acquire(sluice));
-  await eventually(async () => (await cells(page, "rules")).slice(-2).join() === "2,3");
-  assert.deepEqual(await cells(page, "keys"), ["<b>", MARKUP, "3"]);
-  await eventually(
-    async () => (await acquire(sluice)) && Number((await cells(page, "rules"))[4]) > 0,
+test("the rules' settings and figures; users' text stays text", async (t) => {
+  const sluice = await startSluice(
+    t,
+    `rules:
+  - {name: '${MARKUP}', key: user, algorithm: sliding_log, limit: 2, window: 61m}
+  - {name: trial, key: user, algorithm: sliding_log, limit: 1, window: 1h, shadow: true}
+  - {name: budget, key: team, algorithm: fixed_window, limit: $12.5, window: 1mo, unit: money}
+  - name: bucket
+    key: team
+    when: {path: {prefix: /v1/}}
+    algorithm: token_bucket
+    limit: 5
+    burst: 20
+    window: 1500ms
+    overrides: [{when: {plan: pro}, limit: 600, burst: 900}]`,
   );
-
-  await lookUp(page, "nobody=1");
-  await page.getByText("No rule matches").waitFor();
-  await lookUp(page, "user");
-  await page.getByText("must be written as name=value").waitFor();
-  await lookUp(page, " user = <b> \n");
-  await page.getByText(`would be denied by ${MARKUP}`).waitFor();
-  assert.equal((await cells(page, "limits"))[1], "0 of 2");
+  const { page, shows } = await openDashboard(t, sluice);
+  await acquire(sluice, { user: "<b>" }, { times: 5 });
+  await shows("#rules tr:has-text('<img')", /2 requests per 1 h 1 min .* 2 \S+ 3 /);
+  await shows("#rules tr:has-text('trial')", /shadow: denials are not enforced.* 0 would deny 4/);
+  await shows("#rules tr:has-text('budget')", /12\.50 in money per 1 mo/);
+  const bucket = await shows(
+    "#rules tr:has-text('token_bucket')",
+    /5 requests per 1 s 500 ms, burst 20/,
+  );
+  assert.match(bucket, /when path: {prefix: "\/v1\/"} 600 .* burst 900 when plan: "pro"/);
+  await shows("#keys", /user=<b> trial 4 shadow: not enforced user=<b> <img .*> 3/);
+  await shows("#requests", /Admitted 2 \S+ Over a limit 3/);
+  await eventually(async () => {
+    await acquire(sluice, { user: "<b>" });
+    return /Over a limit\s+\d+\s+[1-9]/.test(await page.locator("#requests").innerText());
+  });
+  await page.locator("#keys button").first().click();
+  await shows("#verdict", /For user=<b>: .*denied by <img/);
   assert.equal(await page.locator("img, b").count(), 0);
-
-  await ask(sluice.url, "/v1/block", { body: { attributes: { nobody: 1 } } });
-  await lookUp(page, "nobody=1");
-  await page.getByText("would be blocked by a ban, always").waitFor();
-
-  redis.child.kill("SIGKILL");
-  await page.getByText("Redis is down").waitFor();
 });
 
-test("figures need the token, and a reset the admin token", async (t) => {
-  const sluice = await startSluice(t, RULES, ["--token", "client", "--admin-token", "admin"]);
-  await acquire(sluice, { Authorization: "Bearer client" });
-  const page = await openPage(t, sluice.url);
-  page.on("dialog", (dialog) => dialog.accept());
-  await page.getByText("This needs a token").waitFor();
+test("a long or invisible name is shown, and can be looked up", async (t) => {
+  const sluice = await startSluice(t, ONE_RULE);
+  const { page, shows } = await openDashboard(t, sluice);
+  const name = "诸葛孔明".repeat(4);
+  await acquire(sluice, { user: name }, { times: 4 });
+  await acquire(sluice, { user: " a\u202e\n" }, { times: 3 });
+  await shows("#keys", new RegExp(`user=${name} r 2 user=" a\\\\u202e\\\\n" r 1`));
+  for (const [place, shown] of [name, "u202e"].entries()) {
+    await page.locator("#keys button").nth(place).click();
+    await shows("#verdict", new RegExp(`${shown}.*denied by r`));
+  }
+});
+
+test("a selection survives, and freezes nothing", async (t) => {
+  const sluice = await startSluice(t, ONE_RULE);
+  const { page, shows } = await openDashboard(t, sluice);
+  await acquire(sluice, { user: "ann" }, { times: 3 });
+  await shows("#keys", /user=ann r 1/);
+  await page.locator("#keys button").selectText();
+  await acquire(sluice, { user: "ann" });
+  await shows("#keys", /user=ann r 2/);
+  assert.equal(await page.evaluate("getSelection().toString()"), "user=ann");
+});
+
+test("it says why Redis or Sluice gives no answer, and counts the 503s", async (t) => {
+  const redis = await startRedis(t);
+  const sluice = await startSluice(t, ONE_RULE.replace("}", ", on_failure: deny}"), redis.flags);
+  const { page, shows, lookUp } = await openDashboard(t, sluice);
+  await shows("#health", /Redis is answering/);
+  redis.call("CONFIG", "SET", "requirepass", "new");
+  redis.call("-a", "new", "CLIENT", "KILL", "TYPE", "normal");
+  await shows("#health", /failure policies decide: .*password/);
+  redis.child.kill("SIGKILL");
+  await shows("#health", /failure policies decide: .*refused/);
+  await acquire(sluice, { user: "a" }, { times: 3 });
+  await shows("#requests", /Over a limit 0 .* Unavailable \(503\) 3 .*without Redis 3/);
+  await lookUp("user=a", /refused as store_unavailable/);
+  await shows("#bans", /cannot be read/);
+
+  await page.route("**/v1/**", (route) => route.fulfill({ status: 502, body: "Bad Gateway" }));
+  await shows("#problem", /status 502, is not Sluice's/);
+  await page.unrouteAll();
+  await sluice.child.finish();
+  await shows("#problem", /^Sluice cannot be reached.* The figures are from \d+:\d\d/);
+  await shows("#verdict", /^Sluice cannot be reached/);
+});
+
+test("a missing, a wrong, a client's and the admin's token are told apart", async (t) => {
+  const rules = ONE_RULE.replace("}", ", when: {user: {not: vip-customer}}}");
+  const sluice = await startSluice(t, rules, ["--token", "client", "--admin-token", "admin"]);
+  const headers = { Authorization: "Bearer client" };
+  await acquire(sluice, { user: "a" }, { headers });
+  const { page, shows, press, lookUp } = await openDashboard(t, sluice);
+  await shows("#problem", /This needs a token/);
+  await page.getByLabel("Token").fill("wrong");
+  await shows("#problem", /The token is wrong/);
   await page.getByLabel("Token").fill("client");
-  await lookUp(page, "user=<b>");
-  await page.getByRole("button", { name: "Reset" }).click();
-  await page.getByText("needs the admin token").waitFor();
+  await shows("#token-note", /not the admin token/);
+  assert.equal(await metric(sluice, 'sluice_unauthorized_requests_total{via="api"}', headers), 2);
+  assert.doesNotMatch(await shows("body", /has conditions on user/), /vip-customer|Set ban/);
+  await lookUp("user=a", /1 of 2/);
+  await press("Reset");
+  await shows("#lookup-outcome", /needs the admin token/);
   await page.getByLabel("Token").fill("admin");
-  await page.getByRole("button", { name: "Reset" }).click();
-  await page.getByText("2 of 2").waitFor();
+  await shows("body", /when user: {not: "vip-customer"}.*Set ban/);
+  await press("Reset");
+  await shows("#answer", /2 of 2/);
+  await page.getByLabel("Token").fill("密码");
+  await shows("#problem", /The token is wrong/);
+});
+
+test("on a phone with 200 rules, everything is within reach", async (t) => {
+  const rule = (i) =>
+    `  - {name: rule-with-a-long-name-${i}, key: user, when: {app: a${i}}, algorithm: sliding_log, limit: 9, window: 1h}`;
+  const sluice = await startSluice(
+    t,
+    `rules:\n${Array.from({ length: 200 }, (_, i) => rule(i)).join("\n")}`,
+  );
+  const viewport = { width: 375, height: 700 };
+  const { page, shows, lookUp } = await openDashboard(t, sluice, { viewport });
+  await shows("#rules", /name-199/);
+  assert.ok((await page.getByLabel("Attributes").boundingBox()).y < viewport.height);
+  await lookUp(`user=${"x".repeat(100)}\napp=a7`, /9 of 9/);
+  await page.getByLabel("Filter").fill("NAME-123");
+  assert.equal(await page.locator("#rules tbody tr").count(), 1);
+  const sticksOut = (elements) =>
+    elements.filter((one) => one.getBoundingClientRect().right > 375).map((one) => one.outerHTML);
+  assert.deepEqual(await page.locator("td, button, input, select, dd").evaluateAll(sticksOut), []);
 });

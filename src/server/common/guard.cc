@@ -99,6 +99,15 @@ std::optional<Response> Guard::check_gateway(const Exchange& exchange) const {
   return !relayed && (direct || from_browser) ? check_for_browser(head) : std::nullopt;
 }
 
+bool Guard::has_admin_routes() const {
+  return !settings_.admin_token.empty() || (address_.loopback && is_open());
+}
+
+bool Guard::is_administrator(const Exchange& exchange) const {
+  return settings_.admin_token.empty() ? has_admin_routes()
+                                       : carries(exchange, settings_.admin_token);
+}
+
 std::optional<Response> Guard::check(const Exchange& exchange, Audience audience) const {
   if (audience == Audience::anyone) return std::nullopt;
   if (audience == Audience::gateways) return check_gateway(exchange);
@@ -110,12 +119,11 @@ std::optional<Response> Guard::check(const Exchange& exchange, Audience audience
     }
     return unauthorized("send the token as Authorization: Bearer TOKEN");
   }
-  if (settings_.admin_token.empty()) {
-    if (address_.loopback && settings_.token.empty()) return std::nullopt;
+  if (is_administrator(exchange)) return std::nullopt;
+  if (!has_admin_routes()) {
     return problem(403,
                    "administrative routes are off: set SLUICE_ADMIN_TOKEN or --admin-token-file");
   }
-  if (carries(exchange, settings_.admin_token)) return std::nullopt;
   constexpr std::string_view kNeeded = "this route needs the admin token";
   return carries(exchange, settings_.token) ? problem(403, kNeeded, "Authorization")
                                             : unauthorized(kNeeded);

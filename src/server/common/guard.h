@@ -35,6 +35,9 @@ class Guard {
   /// Refuses what a browser sends for another site's page.
   [[nodiscard]] std::optional<Response> check_for_browser(const Head& head) const;
 
+  [[nodiscard]] bool has_admin_routes() const;
+  [[nodiscard]] bool is_administrator(const Exchange& exchange) const;
+
   [[nodiscard]] bool is_open() const { return settings_.token.empty(); }
 
   /// Whether a gateway at this address, with this token or an empty one, may ask.

@@ -6,11 +6,11 @@
 #include <boost/json/value.hpp>
 
 #include "rules/keys.h"
-#include "rules/match_text.h"
 #include "rules/resolve.h"
 #include "server/common/one_way.h"
 #include "server/common/readings.h"
 #include "server/config/usual_forms.h"
+#include "server/explain/description.h"
 #include "server/http/message.h"
 #include "support/access.h"
 #include "support/crypto.h"
@@ -23,17 +23,7 @@ namespace json = boost::json;
 using detail::CompiledRule;
 using detail::in_quotes;
 
-constexpr std::size_t kMostOverridesShown = 20;
-
-/// Valid in JSON.
-std::string shown_text(std::string_view text) {
-  if (detail::is_utf8(text)) return std::string(text);
-  std::string escaped;
-  detail::append_escaped(escaped, text);
-  return escaped;
-}
-
-/// The same, and no credential.
+/// Valid in JSON, and no credential.
 std::string shown_value(std::string_view attribute, std::string_view value, const Config& config) {
   if (detail::is_secret(attribute)) return "#" + detail::digest(value);
   const AttributeSource* const source = find_source(config.sources, attribute);
@@ -85,9 +75,7 @@ class RuleExplainer {
     for (std::size_t i = 0; i < when.size(); ++i) {
       if (rule_.variants()[variant].when.holds(i, attributes_)) continue;
       const std::string& name = when[i].attribute;
-      const AttributeSource* const source = find_source(config_.sources, name);
-      const bool is_secret = detail::is_secret(name) || (source != nullptr && source->secret);
-      const std::string wanted = is_secret ? "a secret" : match_text(when[i].match);
+      const std::string wanted = wanted_by(when[i], config_);
       const auto value = attributes_.find(name);
       obstacles.emplace_back(obstacle(
           value ? "condition" : "missing", name,
@@ -115,16 +103,9 @@ class RuleExplainer {
     // A value that cannot be read shows as the whole request's refusal.
     std::ignore = resolve_from_request(rule_, variant, attributes_, check);
     resolve_from_store(rule_, variant, amendments, check);
-    const detail::Quota& quota = check.claim.quota;
     out["key"] = shown_key();
-    out["limit"] = quota.limit;
     out["unit"] = spec.unit;
-    if (quota.calendar.months > 0) {
-      out["months"] = quota.calendar.months;
-    } else if (!check.is_lease()) {
-      out["window_ms"] = quota.window / 1000;
-    }
-    if (quota.algorithm == detail::Algorithm::token_bucket) out["burst"] = quota.capacity();
+    add_quota(out, check.claim.quota);
     out["limit_source"] = chosen == 0 ? "rule" : "override";
     if (check.label.source == detail::LimitSource::request) out["limit_source"] = "limit_from";
     if (check.label.source == detail::LimitSource::stored) out["limit_source"] = "stored";

@@ -25,7 +25,15 @@ void LimitsInForce::note(const detail::Check& check, detail::Amount limit) {
   Series& series = series_[name];
   if (series.gauge == nullptr) series.gauge = &family_.series(labels_of(name));
   series.gauge->set(limit);
+  series.limit = limit;
   series.seen = std::chrono::steady_clock::now();
+}
+
+std::optional<detail::Amount> LimitsInForce::of(const std::string& rule) {
+  drop_stale();
+  const std::scoped_lock lock(mutex_);
+  const auto found = series_.find({rule, ""});
+  return found == series_.end() ? std::nullopt : std::optional(found->second.limit);
 }
 
 void LimitsInForce::drop_stale() {

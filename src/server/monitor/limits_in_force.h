@@ -3,6 +3,7 @@
 #include <chrono>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "rules/check.h"
@@ -16,6 +17,8 @@ class LimitsInForce {
   explicit LimitsInForce(metrics::Registry& registry);
 
   void note(const detail::Check& check, detail::Amount limit);
+  /// For a rule without a key. Nothing if it has had no decision here lately.
+  std::optional<detail::Amount> of(const std::string& rule);
   /// A limit rises unseen while nobody asks, so an old figure would be wrong.
   void drop_stale();
 
@@ -25,6 +28,7 @@ class LimitsInForce {
 
   struct Series {
     metrics::Gauge* gauge = nullptr;
+    detail::Amount limit = 0;
     std::chrono::steady_clock::time_point seen;
   };
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "rules/keys.h"
+#include "rules/long_values.h"
 #include "server/common/limit_headers.h"
 
 namespace sluice::server {
@@ -67,6 +68,7 @@ Monitor::Monitor()
   }
   for (const char* result : {"ok", "failed"}) reloads_.series({{"result", result}});
   add_incident_counters();
+  detail::LongValues::of_process().start_remembering();
 }
 
 void Monitor::add_incident_counters() {
@@ -183,6 +185,12 @@ void Monitor::on_reload(const std::string& flag, const std::string& error) {
   reloads_.series({{"result", error.empty() ? "ok" : "failed"}}).add();
   const std::scoped_lock lock(mutex_);
   reload_errors_[flag] = error;
+}
+
+Monitor::Totals Monitor::totals() const {
+  Totals totals{.unmatched = unmatched_.value(), .degraded = degraded_.value()};
+  for (const metrics::Counter* requests : requests_) totals.requests.push_back(requests->value());
+  return totals;
 }
 
 std::vector<std::string> Monitor::reload_errors() const {

@@ -47,6 +47,16 @@ class Monitor final : public detail::Observer {
   RuleCounters& counters_of(const std::string& rule);
   /// The names of the rules that have counters, in order.
   std::vector<std::string> rule_names() const;
+  struct Totals {
+    /// By Reason.
+    std::vector<std::uint64_t> requests;
+    std::uint64_t unmatched = 0;
+    std::uint64_t degraded = 0;
+  };
+  Totals totals() const;
+  std::optional<detail::Amount> limit_in_force(const std::string& rule) {
+    return limits_in_force_.of(rule);
+  }
   /// Why the files now on disk are not in force.
   std::vector<std::string> reload_errors() const;
 

@@ -22,6 +22,7 @@ class Router {
                        .max_body_bytes = max_body_bytes});
   }
 
+  [[nodiscard]] const Guard& guard() const { return guard_; }
   [[nodiscard]] std::size_t body_limit(const Head& head) const;
   /// Refuses a stranger's request to a route that takes large bodies, before its body is read.
   [[nodiscard]] std::optional<Response> screen(const Exchange& exchange) const;

@@ -213,6 +213,7 @@ void Client::log_failure(const std::string& error) {
 void Client::on_health_change() {
   const Topology::Health health = topology_->health();
   const bool ready = health.tried && !health.trouble;
+  if (health.trouble) trouble_.replace(health.trouble->message);
   if (ready && !ready_.exchange(true)) ++recoveries_;
   ready_ = ready;
   if (!site_.starting) upkeep_.catch_up();

@@ -10,6 +10,7 @@
 #include "store/redis/topology/topology.h"
 #include "store/upkeep/upkeep.h"
 #include "support/blocking.h"
+#include "support/replaceable.h"
 
 namespace sluice::detail {
 
@@ -34,6 +35,7 @@ class Client final : private Channel, private Errand {
   [[nodiscard]] Micros timeout() const override { return site_.timeout(); }
   [[nodiscard]] const Slots& slots() const { return slots_; }
   [[nodiscard]] bool ready() const { return ready_; }
+  [[nodiscard]] std::string trouble() const { return trouble_.get(); }
   /// 0 until Redis has told it.
   [[nodiscard]] std::int64_t instances() const { return instances_; }
   [[nodiscard]] std::uint64_t recoveries() const { return recoveries_; }
@@ -100,6 +102,7 @@ class Client final : private Channel, private Errand {
   /// Redis's clock less the steady one. This machine's stands in until Redis has answered.
   std::atomic<Micros> clock_offset_ = settings_.scheduler->unix_time() - steady_micros();
   std::atomic<bool> ready_ = false;
+  Replaceable<std::string> trouble_{"it has yet to be reached"};
   std::atomic<std::int64_t> instances_ = 0;
   std::atomic<std::uint64_t> recoveries_ = 0;
 };

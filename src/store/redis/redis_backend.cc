@@ -30,6 +30,10 @@ class RedisBackend final : public Backend {
   [[nodiscard]] bool ready() const override {
     return client_->ready() && client_->upkeep().follower().has_read();
   }
+  [[nodiscard]] std::string trouble() const override {
+    if (!client_->ready()) return client_->trouble();
+    return ready() ? "" : "its overrides and bans have yet to be read";
+  }
   [[nodiscard]] Micros timeout() const override { return client_->timeout(); }
   [[nodiscard]] bool is_partitioned() const override { return client_->slots().in_force(); }
   [[nodiscard]] int partition(std::string_view key) const override {

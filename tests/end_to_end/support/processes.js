@@ -120,6 +120,24 @@ export async function startRedis(t, more = []) {
   return { child, flags: ["--redis", url, "--redis-timeout", "5s"], call };
 }
 
+/** Three primaries. */
+export async function startCluster(t) {
+  const addresses = [];
+  for (let node = 0; node < 3; node++) {
+    const port = await freePort();
+    const options = ["--port", port, "--bind", "127.0.0.1", "--save", "", "--dir", folder()()];
+    const cluster = ["--cluster-enabled", "yes", "--cluster-port", await freePort()];
+    await startOn(t, port, ["redis-server", ...options, ...cluster]);
+    addresses.push(`127.0.0.1:${port}`);
+  }
+  const made = run(["redis-cli", "--cluster", "create", ...addresses, "--cluster-yes"]);
+  assert.equal(made.status, 0, made.stdout);
+  const infoOf = (address) =>
+    run(["redis-cli", "-u", `redis://${address}`, "CLUSTER", "INFO"]).stdout;
+  await eventually(() => addresses.every((one) => infoOf(one).includes("cluster_state:ok")));
+  return { flags: ["--redis", `redis+cluster://${addresses[0]}`, "--redis-timeout", "5s"] };
+}
+
 /**
  * `rules` is the file's text, or null if the flags say where the limits are. `binary` may be a list
  * of words that ends with the program.
