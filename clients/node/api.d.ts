@@ -68,14 +68,14 @@ export interface Call {
 }
 
 export interface WrapOptions<Arguments extends unknown[], Result> {
-  attributes: Attributes | ((...args: Arguments) => Attributes);
-  cost?: Cost | ((...args: Arguments) => Cost);
+  attributes: Attributes | ((...args: Arguments) => Attributes | Promise<Attributes>);
+  cost?: Cost | ((...args: Arguments) => Cost | Promise<Cost>);
   maxWaitMs?: number;
   signal?: (...args: Arguments) => AbortSignal | undefined;
   /** The real cost, from the tool's result. */
-  used?: (result: Result) => Cost;
-  /** The milliseconds to pause, or 0, if an error is an upstream's 429. Otherwise undefined. */
-  throttled?: (error: any) => number | undefined;
+  used?: (result: Result) => Cost | Promise<Cost>;
+  /** Whether an error is an upstream's 429: true, or the milliseconds to pause. */
+  throttled?: (error: any) => boolean | number | undefined;
 }
 
 /** The items of lists have the fields of the HTTP API. */
@@ -138,12 +138,12 @@ export class Client {
 
   /**
    * Ends the call of a ticket from `acquire`, and resolves to the server's status for it.
-   * `throttled` reports an upstream's 429, with the milliseconds to pause or 0.
+   * `throttled` reports an upstream's 429, and `retryAfterMs` the pause that it asked for.
    */
   settle(
     ticket: string,
     cost?: Cost,
-    options?: { success?: boolean; throttled?: number },
+    options?: { success?: boolean; throttled?: boolean; retryAfterMs?: number },
   ): Promise<string>;
   /** Extends a ticket's leases. Rejects with Refused if they are lost. */
   renew(ticket: string): Promise<void>;
@@ -152,12 +152,12 @@ export class Client {
 
   // These need the admin token. A change resolves to whether it changed anything.
 
-  /** Gives one key another limit, for `forMs` or for good. Null removes it. */
+  /** Gives one key another limit, for `lifetimeMs` or for good. Null removes it. */
   override(
     rule: string,
     attributes: Attributes,
     limit: number | null,
-    options?: { burst?: number; forMs?: number },
+    options?: { burst?: number; lifetimeMs?: number },
   ): Promise<boolean>;
   /** Adds to a fixed window's current period, once for each `id`. */
   credit(
@@ -166,8 +166,8 @@ export class Client {
     amount: number,
     options: { id: string },
   ): Promise<boolean>;
-  /** Bans every request that has all these attributes, for `forMs` or for good. */
-  block(attributes: Attributes, options?: { forMs?: number; note?: string }): Promise<boolean>;
+  /** Bans every request that has all these attributes, for `lifetimeMs` or for good. */
+  block(attributes: Attributes, options?: { lifetimeMs?: number; note?: string }): Promise<boolean>;
   /** Lifts a ban. */
   unblock(attributes: Attributes): Promise<boolean>;
   /** Clears the counters of `rules`, or of all matching rules, shared counters included. */
@@ -179,14 +179,14 @@ export class Client {
   /** Lists the keys that have used at least the fraction `above` of their limit. */
   usage(rule: string, options?: { above?: number }): Promise<Usage[]>;
 
-  /** Gives unsent settlements one more deadline, and closes the connections. */
+  /** Gives unsent settlements a last try, and closes the connections that are idle. */
   close(): Promise<void>;
 }
 
 export interface MiddlewareOptions<Request> {
   /** Null exempts the request. */
   attributes: (request: Request) => Attributes | null | Promise<Attributes | null>;
-  cost?: Cost | ((request: Request) => Cost);
+  cost?: Cost | ((request: Request) => Cost | Promise<Cost>);
   maxWaitMs?: number;
 }
 
@@ -200,7 +200,7 @@ export function middleware<Request = any>(
 export function fastifyHook<Request = any>(
   limits: Client,
   options: MiddlewareOptions<Request>,
-): (request: Request, reply: any, done: (error?: Error) => void) => void;
+): (request: any, reply: any, done: (error?: Error) => void) => void;
 
 /** The call that the middleware made for this request, so that a handler can settle it. */
 export function callOf(request: object): Call | undefined;

@@ -40,21 +40,26 @@ SettleRequest read_settle(std::string_view body) {
   Cost cost;
   bool success = true;
   bool throttled = false;
+  bool abandoned = false;
   std::chrono::milliseconds pause{0};
-  read_body(body, Names<5>{"ticket", "cost", "success", "throttled", "retry_after_ms"},
+  read_body(body, Names<6>{"ticket", "cost", "success", "abandoned", "throttled", "retry_after_ms"},
             [&](std::string_view name, const json::value& value) {
               if (name == "ticket") ticket = read_text(value, "ticket");
               if (name == "cost") cost = read_cost(value);
               if (name == "success") success = read_flag(value, "success");
+              if (name == "abandoned") abandoned = read_flag(value, "abandoned");
               if (name == "throttled") throttled = read_flag(value, "throttled");
               if (name == "retry_after_ms") pause = read_milliseconds(value, "retry_after_ms");
             });
   if (pause.count() < 0) refuse("retry_after_ms", "must not be negative");
   if (pause.count() > 0 && !throttled) refuse("retry_after_ms", "needs \"throttled\": true");
+  if (abandoned && (throttled || !success))
+    refuse("abandoned", "is for a call whose outcome is not known, so not for a failure");
+  const detail::Ending ending = abandoned ? detail::Ending::unseen : detail::ending_of(success);
   return {.ticket = required(std::move(ticket), "ticket"),
-          .settlement = throttled ? detail::Settlement::throttled(pause, std::move(cost))
-                                  : detail::Settlement{.actual = std::move(cost),
-                                                       .ending = detail::ending_of(success)}};
+          .settlement = throttled
+                            ? detail::Settlement::throttled(pause, std::move(cost))
+                            : detail::Settlement{.actual = std::move(cost), .ending = ending}};
 }
 
 std::string read_renew(std::string_view body) { return read_sole_text(body, "ticket"); }

@@ -9,3 +9,4 @@ rules:
   - {name: provider, key: [model], algorithm: token_bucket, limit: 100, window: 1m, adapt: true}
   - {name: monthly, key: [customer], algorithm: fixed_window, limit: 10, window: 1mo}
   - {name: strict, key: [payer], algorithm: sliding_log, limit: 5, window: 1h, on_failure: deny}
+  - {name: paid, key: [buyer], algorithm: sliding_log, limit: 9, window: 1h, count: successes}

@@ -1,9 +1,10 @@
 /** @import * as Api from "../api.js" */
 /** @import { Warn } from "./errors.js" */
 /** @import { Servers } from "./servers.js" */
-import { decisionIn, plain } from "./admissions.js";
+import { decisionIn } from "./admissions.js";
 import { checked, Unavailable } from "./errors.js";
-import { complaintOf } from "./servers.js";
+import { plain } from "./inputs.js";
+import { complaintOf } from "./messages.js";
 
 // These may scan Redis, and no end client waits for them.
 const TIMEOUT_MS = 30_000;
@@ -24,8 +25,8 @@ export class Admin {
 
   /** @type {Api.Client["override"]} */
   async override(rule, attributes, limit, options = {}) {
-    const { burst, forMs } = checked(options, ["burst", "forMs"]);
-    const body = { rule, attributes: plain(attributes), limit, burst, for_ms: forMs };
+    const { burst, lifetimeMs } = checked(options, ["burst", "lifetimeMs"]);
+    const body = { rule, attributes: plain(attributes), limit, burst, for_ms: lifetimeMs };
     return this.#change("/v1/override", body);
   }
 
@@ -37,15 +38,19 @@ export class Admin {
 
   /** @type {Api.Client["block"]} */
   async block(attributes, options = {}) {
-    const { forMs, note } = checked(options, ["forMs", "note"]);
+    const { lifetimeMs, note } = checked(options, ["lifetimeMs", "note"]);
     // Leaving out an undefined value would ban more than was meant. The server refuses a null.
     const all = Object.entries(plain(attributes)).map(([name, value]) => [name, value ?? null]);
-    return this.#change("/v1/block", { attributes: Object.fromEntries(all), for_ms: forMs, note });
+    return this.#change("/v1/block", {
+      attributes: Object.fromEntries(all),
+      for_ms: lifetimeMs,
+      note,
+    });
   }
 
   /** @type {Api.Client["unblock"]} */
   unblock(attributes) {
-    return this.block(attributes, { forMs: 0 });
+    return this.block(attributes, { lifetimeMs: 0 });
   }
 
   /** @type {Api.Client["reset"]} */

@@ -1,14 +1,17 @@
 /** @import { Attributes, Cost, Decision } from "../api.js" */
 /** @import { Warn } from "./errors.js" */
-/** @import { Reply, Request, Servers } from "./servers.js" */
+/** @import { Reply, Request } from "./messages.js" */
+/** @import { Servers } from "./servers.js" */
 /** @import { Stop } from "./stop.js" */
 import { randomUUID } from "node:crypto";
 
 import { decisionWithoutServer, readDecision } from "./decision.js";
-import { Refused, Unavailable } from "./errors.js";
+import { Overloaded, Refused, Unavailable } from "./errors.js";
+import { IdleInputs, plain, plainCost } from "./inputs.js";
+import { Lane } from "./lane.js";
 import { Lease } from "./lease.js";
+import { isDecision } from "./messages.js";
 import { Outbox } from "./outbox.js";
-import { isDecision } from "./servers.js";
 
 /** @typedef {{cost?: Cost, maxWaitMs?: number, id?: string}} Question */
 
@@ -19,29 +22,21 @@ export function decisionIn(reply) {
 }
 
 /**
- * A Map or a promise would be sent as no attributes at all, and so match no rule.
- * @param {Attributes} attributes
+ * NaN, as from a missing Retry-After, is no pause.
+ * @param {number} [retryAfterMs]
  */
-export function plain(attributes) {
-  if (Object.prototype.toString.call(attributes) === "[object Object]") return attributes;
-  throw new TypeError(`attributes must be a plain object, not ${attributes}`);
-}
-
-/**
- * @param {Cost | undefined} cost
- * @param {{success?: boolean, throttled?: number}} outcome
- */
-export const settlement = (cost, { success, throttled }) =>
-  throttled === undefined
-    ? { cost, success }
-    : // NaN, as from a missing Retry-After, is no pause.
-      { cost, throttled: true, retry_after_ms: Math.ceil(Math.max(0, throttled || 0)) };
+export const throttling = (retryAfterMs) => ({
+  throttled: true,
+  retry_after_ms: Math.ceil(Math.max(0, retryAfterMs || 0)),
+});
 
 /** Gets decisions, and takes back an admission whose caller will never hear of it. */
 export class Admissions {
   #allowOnError;
   #ids;
-  #hasReportedNoRule = false;
+  #idleInputs;
+  /** A request that waits in the server takes a connection, so only so many may. */
+  #waitingLane = new Lane(128);
 
   /**
    * @param {Servers} servers
@@ -54,6 +49,7 @@ export class Admissions {
     this.outbox = new Outbox(servers, warn);
     this.#allowOnError = allowOnError;
     this.#ids = ids;
+    this.#idleInputs = new IdleInputs(warn);
   }
 
   /**
@@ -61,8 +57,8 @@ export class Admissions {
    * @param {Cost} [cost]
    */
   async peek(attributes, cost) {
-    const request = { target: "/v1/peek", body: { attributes: plain(attributes), cost } };
-    return (await this.#decide(request, attributes)).decision;
+    const body = { attributes: plain(attributes), cost: plainCost(cost) };
+    return (await this.#decide({ target: "/v1/peek", body })).decision;
   }
 
   /**
@@ -76,12 +72,19 @@ export class Admissions {
     // An id of the caller's is never cancelled here, since the caller may send it again.
     const ownId = this.#ids && callersId === undefined ? randomUUID() : undefined;
     // The client waits for a leaky bucket's turn itself, so that the deadline can stay short.
-    const body = { attributes: plain(attributes), cost, id: ownId ?? callersId, hold: false };
+    const body = {
+      attributes: plain(attributes),
+      cost: plainCost(cost),
+      id: ownId ?? callersId,
+      hold: false,
+    };
     /** @type {Request} */
-    const request = { target: "/v1/acquire", body, maxWaitMs, stop, onlyOnce: !body.id };
+    const request = { target: "/v1/acquire", body, stop, onlyOnce: !body.id };
     let decision, turnMs;
     try {
-      ({ decision, turnMs } = await this.#decide(request, attributes));
+      ({ decision, turnMs } = await (maxWaitMs > 0
+        ? this.#decideWithin(request, maxWaitMs, stop)
+        : this.#decide(request)));
       if (turnMs > 0) await this.#waitForTurn(decision, turnMs, stop);
       stop.throwIfStopped();
     } catch (error) {
@@ -92,6 +95,7 @@ export class Admissions {
       }
       throw error;
     }
+    this.#idleInputs.lookAt(attributes, cost, decision);
     // A copy may still wait in a frozen server, and take a slot when that wakes up.
     if (ownId && request.inDoubt && !(decision.allowed && decision.limits.length > 0))
       void this.#takeBack("/v1/cancel", { id: ownId });
@@ -100,29 +104,43 @@ export class Admissions {
 
   /**
    * @param {Request} request
-   * @param {Attributes} attributes
+   * @param {number} maxWaitMs
+   * @param {Stop} stop
+   */
+  async #decideWithin(request, maxWaitMs, stop) {
+    const end = performance.now() + maxWaitMs;
+    if (this.#waitingLane.isFull) {
+      // A call that has room must not stand in line behind those that have none.
+      const answer = await this.#decide(request);
+      if (answer.decision.status !== 429 || !answer.decision.retryAfterMs) return answer;
+    }
+    if (!(await this.#waitingLane.enterBy(end, stop))) return this.#decide(request);
+    try {
+      request.maxWaitMs = Math.max(1, end - performance.now());
+      return await this.#decide(request);
+    } finally {
+      this.#waitingLane.leave();
+    }
+  }
+
+  /**
+   * @param {Request} request
    * @returns {Promise<{decision: Decision, turnMs: number}>}
    */
-  async #decide(request, attributes) {
-    let reply;
+  async #decide(request) {
     try {
-      reply = await this.servers.ask(request);
+      const reply = await this.servers.ask(request);
+      return { decision: decisionIn(reply), turnMs: reply.body.wait_ms };
     } catch (error) {
       if (!(error instanceof Unavailable)) throw error;
-      const outcome = this.#allowOnError ? "allowed" : "denied";
+      if (error instanceof Overloaded) {
+        this.warn("Calls are denied, for want of a connection to Sluice", error);
+        return { decision: decisionWithoutServer("overloaded", error.message), turnMs: 0 };
+      }
+      const [reason, outcome] = this.#allowOnError ? ["ok", "allowed"] : ["unavailable", "denied"];
       this.warn(`Sluice gives no answer, so calls are ${outcome} unchecked`, error);
-      return { decision: decisionWithoutServer(this.#allowOnError, error.message), turnMs: 0 };
+      return { decision: decisionWithoutServer(reason, error.message), turnMs: 0 };
     }
-    const decision = decisionIn(reply);
-    if (decision.allowed && decision.limits.length === 0 && !this.#hasReportedNoRule) {
-      this.#hasReportedNoRule = true;
-      const names = Object.keys(attributes).filter((name) => (attributes[name] ?? null) !== null);
-      this.warn(
-        `No rule of Sluice limits a call with the attributes ${JSON.stringify(names)}. ` +
-          "This is said only once.",
-      );
-    }
-    return { decision, turnMs: reply.body.wait_ms };
   }
 
   /**

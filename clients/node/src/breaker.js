@@ -25,6 +25,11 @@ export class Breaker {
     return true;
   }
 
+  /** One more failure opens it again. */
+  allowATry() {
+    this.#openUntil = 0;
+  }
+
   noteAnswer() {
     this.#failures = 0;
     this.#openUntil = 0;

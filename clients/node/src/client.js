@@ -2,9 +2,10 @@
 import { isGeneratorFunction } from "node:util/types";
 
 import { Admin } from "./admin.js";
-import { Admissions, settlement } from "./admissions.js";
+import { Admissions, throttling } from "./admissions.js";
 import { OpenCall } from "./call.js";
 import { checked, Denied, warnings } from "./errors.js";
+import { plainCost } from "./inputs.js";
 import { Servers } from "./servers.js";
 import { Stop } from "./stop.js";
 
@@ -92,19 +93,20 @@ export class Client extends Admin {
      * @param {Arguments} args
      */
     async function limited(...args) {
-      const stated = typeof attributes === "function" ? attributes(...args) : attributes;
-      const estimate = typeof cost === "function" ? cost(...args) : cost;
+      const stated = typeof attributes === "function" ? await attributes(...args) : attributes;
+      const estimate = typeof cost === "function" ? await cost(...args) : cost;
       const settings = { cost: estimate, maxWaitMs, signal: signal?.(...args) };
       return limits.call(stated, settings, async (call) => {
         let result;
         try {
           result = await tool.apply(this, args);
         } catch (error) {
-          const pauseMs = throttled?.(error);
-          if (typeof pauseMs === "number") await call.throttled(pauseMs);
+          const pause = await throttled?.(error);
+          if (pause === true || typeof pause === "number")
+            await call.throttled(pause === true ? 0 : pause);
           throw error;
         }
-        if (used) await call.settle(used(result));
+        if (used) await call.settle(await used(result));
         return result;
       });
     }
@@ -113,7 +115,18 @@ export class Client extends Admin {
 
   /** @type {Api.Client["settle"]} */
   async settle(ticket, cost, options = {}) {
-    const body = { ticket, ...settlement(cost, checked(options, ["success", "throttled"])) };
+    const { success, throttled, retryAfterMs } = checked(options, [
+      "success",
+      "throttled",
+      "retryAfterMs",
+    ]);
+    if (retryAfterMs && !throttled) throw new TypeError("retryAfterMs needs throttled: true");
+    const body = {
+      ticket,
+      cost: plainCost(cost),
+      success,
+      ...(throttled && throttling(retryAfterMs)),
+    };
     const reply = await this.#admissions.outbox.send({ target: "/v1/settle", body });
     return reply?.body.status ?? "queued";
   }

@@ -1,5 +1,5 @@
 /** @import { Decision } from "../api.js" */
-/** @import { Reply } from "./servers.js" */
+/** @import { Reply } from "./messages.js" */
 
 const FOR_END_CLIENTS = /^(retry-after|(x-)?ratelimit|sluice-degraded)/;
 
@@ -34,14 +34,15 @@ export function readDecision({ status, headers, body }) {
 }
 
 /**
- * @param {boolean} allowed
+ * @param {string} reason
  * @param {string} cause
  * @returns {Decision}
  */
-export function decisionWithoutServer(allowed, cause) {
+export function decisionWithoutServer(reason, cause) {
+  const allowed = reason === "ok";
   return {
     allowed,
-    reason: allowed ? "ok" : "unavailable",
+    reason,
     status: allowed ? 200 : 503,
     degraded: true,
     retryAfterMs: allowed ? 0 : 1000,

@@ -35,6 +35,9 @@ export class Unavailable extends Error {
   name = "Unavailable";
 }
 
+/** This process or the server has no connection to spare, which is a flood and no outage. */
+export class Overloaded extends Unavailable {}
+
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error && error.message) || String(error);
 

@@ -1,6 +1,8 @@
 // Makes each request to a web application a scoped call. api.d.ts describes the functions.
 /** @import { ServerResponse } from "node:http" */
 /** @import * as Api from "../api.js" */
+import { setTimeout as sleep } from "node:timers/promises";
+
 import { OpenCall } from "./call.js";
 import { admissionsOf } from "./client.js";
 import { denyingRules } from "./decision.js";
@@ -9,6 +11,7 @@ import { Stop } from "./stop.js";
 
 const PROBLEM = "application/problem+json";
 const QUOTA_EXCEEDED = "https://iana.org/assignments/http-problem-types#quota-exceeded";
+const GRACE_MS = 30_000;
 const CALL = Symbol("sluice call");
 
 /**
@@ -41,6 +44,22 @@ function watch(response, onClose) {
 }
 
 /**
+ * Settles a call whose reply is over, or whose client has hung up.
+ * @param {OpenCall} call
+ * @param {ServerResponse} response
+ * @param {boolean} hasCost Whether the handler may yet report the real cost.
+ */
+async function conclude(call, response, hasCost) {
+  const isWhole = response.writableFinished;
+  // Otherwise an end client could hang up, and so pay only the estimate for the handler's work.
+  const end = performance.now() + (hasCost && call.decision.ticket ? GRACE_MS : 0);
+  while (!response.writableEnded && !call.isSettled && performance.now() < end)
+    await sleep(50, undefined, { ref: false });
+  if (response.statusCode >= 400) call.leave(false);
+  else call.leave(isWhole || undefined);
+}
+
+/**
  * Returns a function that calls `next` or `deny`, or neither if the client hangs up first.
  * @template Request
  * @param {Api.Client} limits
@@ -63,11 +82,11 @@ function gate(limits, options) {
       watch(response, () => stop.stop());
       const stated = await attributes(request);
       if (stated !== null) {
-        const estimate = typeof cost === "function" ? cost(request) : cost;
+        const estimate = typeof cost === "function" ? await cost(request) : cost;
         const decision = await admissions.acquire(stated, { cost: estimate, maxWaitMs }, stop);
         if (decision.allowed) {
           const call = (Object(request)[CALL] = new OpenCall(admissions, decision));
-          stop.onStop = () => call.leave(response.writableFinished && response.statusCode < 400);
+          stop.onStop = () => conclude(call, response, cost !== undefined);
           if (stop.isStopped) return void call.leave(false);
         }
         for (const name in decision.headers) response.appendHeader(name, decision.headers[name]);

@@ -1,5 +1,6 @@
 /** @import { Warn } from "./errors.js" */
-/** @import { Request, Servers } from "./servers.js" */
+/** @import { Request } from "./messages.js" */
+/** @import { Servers } from "./servers.js" */
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { Unavailable } from "./errors.js";
@@ -15,6 +16,7 @@ export class Outbox {
   #warn;
   /** @type {Set<Request>} */
   #unsent = new Set();
+  #closeBeforeExit = () => void this.close();
 
   /**
    * @param {Servers} servers
@@ -46,6 +48,8 @@ export class Outbox {
 
   /** Tries each request once more, and gives up on those that fail. */
   async close() {
+    process.off("beforeExit", this.#closeBeforeExit);
+    if (this.#unsent.size > 0) this.#servers.doubtBreakers();
     const lastTries = [...this.#unsent].map((request) =>
       this.#servers.ask(request).catch((error) => this.#giveUp(request, error)),
     );
@@ -55,6 +59,7 @@ export class Outbox {
 
   /** @param {Request} request */
   async #retry(request) {
+    process.off("beforeExit", this.#closeBeforeExit).on("beforeExit", this.#closeBeforeExit);
     const end = performance.now() + MS_OF_RETRIES;
     for (let pause = 50; ; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
       await sleep(pause, undefined, { ref: false });
@@ -66,6 +71,7 @@ export class Outbox {
         this.#giveUp(request, error);
       }
       this.#unsent.delete(request);
+      if (this.#unsent.size === 0) process.off("beforeExit", this.#closeBeforeExit);
       return;
     }
   }

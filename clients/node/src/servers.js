@@ -1,71 +1,48 @@
 // Takes a request to the first server that answers it within the deadline.
 /** @import { ConnectionOptions } from "node:tls" */
-/** @import { Stop } from "./stop.js" */
+/** @import { Reply, Request } from "./messages.js" */
 import { Breaker } from "./breaker.js";
 import { Connections } from "./connections.js";
-import { messageOf, Refused, Unavailable } from "./errors.js";
+import { messageOf, Overloaded, Unavailable } from "./errors.js";
 import { Lane } from "./lane.js";
+import { accepted, complaintOf, contentOf, isDecision, parse } from "./messages.js";
 
-const MOST_BODY_BYTES = 64 * 1024;
-const MOST_QUICK_REQUESTS = 128;
+const DECISIONS = ["/v1/acquire", "/v1/peek"];
+const SERVER_IS_FULL = "all connections are in use";
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/**
- * @typedef {object} Request
- * @property {string} target
- * @property {object} [body] Without one, it is a GET.
- * @property {number} [maxWaitMs] How long the server may hold it, on top of the deadline.
- * @property {number} [timeoutMs] Replaces the client's deadline.
- * @property {boolean} [onlyOnce] Whether a second copy would be charged again.
- * @property {Stop} [stop]
- * @property {boolean} [inDoubt] Becomes true if a server may have got a copy that it did not answer.
- *
- * @typedef {{status: number, headers: Record<string, unknown>, body: Record<string, any>}} Reply
- * @typedef {{base: string, connections: Connections, breaker: Breaker}} Server
- */
+/** @typedef {{base: string, connections: Connections, breaker: Breaker}} Server */
 
-/** @param {Reply} reply */
-export const isDecision = (reply) => typeof reply.body.allowed === "boolean";
+/** What is left of a request's deadline, and of the wait that it asked for. */
+class Budget {
+  #shareMs = 0;
+  #began = 0;
 
-/** @param {Reply} reply */
-export const complaintOf = ({ body }) => body.detail ?? body.status ?? "this is not Sluice";
+  /**
+   * @param {number} timeMs
+   * @param {number} waitMs
+   */
+  constructor(timeMs, waitMs) {
+    this.timeMs = timeMs;
+    this.waitMs = waitMs;
+  }
 
-/**
- * JSON would drop a function and make NaN a null, which leaves out an attribute or removes an
- * override.
- * @param {string} name
- * @param {unknown} value
- */
-function refuseIfLost(name, value) {
-  if (typeof value === "number" && !Number.isFinite(value))
-    throw new TypeError(`${name} must not be ${value}`);
-  if (typeof value === "function") throw new TypeError(`${name} must not be a function`);
-  return value;
-}
+  /**
+   * A try gets the wait and half of the time that is left, or all of it if it is the last.
+   * @param {boolean} isLast
+   */
+  beginTry(isLast) {
+    this.#began = performance.now();
+    this.#shareMs = isLast ? this.timeMs : this.timeMs / 2;
+    return this.waitMs + this.#shareMs;
+  }
 
-/**
- * @param {Request} request
- * @param {number} waitMs
- */
-function contentOf({ body, maxWaitMs }, waitMs) {
-  if (!body) return undefined;
-  const whole = maxWaitMs ? { ...body, max_wait_ms: Math.max(1, Math.round(waitMs)) } : body;
-  const content = JSON.stringify(whole, refuseIfLost);
-  // The server may hang up on more, which would pass for an outage and be allowed.
-  if (Buffer.byteLength(content) > MOST_BODY_BYTES)
-    throw new Refused("the request is larger than 64 KiB", 413, "body");
-  return content;
-}
-
-/**
- * What is not JSON is not Sluice's, and reads as empty.
- * @param {string} text
- */
-function parse(text) {
-  try {
-    return Object(JSON.parse(text));
-  } catch {
-    return {};
+  /** Returns whether there is time for another. Timers are only good to a few milliseconds. */
+  endTry() {
+    const spent = performance.now() - this.#began;
+    this.timeMs -= Math.min(this.#shareMs, Math.max(0, spent - this.waitMs));
+    this.waitMs = Math.max(0, this.waitMs - spent);
+    return this.timeMs >= 5;
   }
 }
 
@@ -82,7 +59,8 @@ function checkedUrl(address) {
 export class Servers {
   /** @type {Server[]} */
   #servers;
-  #quickLane = new Lane(MOST_QUICK_REQUESTS);
+  #decisionLane = new Lane(64);
+  #upkeepLane = new Lane(32);
 
   /**
    * @param {readonly string[]} addresses
@@ -118,14 +96,20 @@ export class Servers {
   async ask(request) {
     const content = contentOf(request, request.maxWaitMs ?? 0);
     if (request.maxWaitMs || request.timeoutMs) return this.#askInTurn(request, content);
-    // The deadline starts behind this queue, or a flood would switch the limits off.
-    const turn = this.#quickLane.enter();
+    // The deadline starts behind these queues, or a flood would switch the limits off.
+    // Renewals and settlements have their own, so that a flood does not hold them up.
+    const lane = DECISIONS.includes(request.target) ? this.#decisionLane : this.#upkeepLane;
+    const turn = lane.enter();
     if (turn) await turn;
     try {
       return await this.#askInTurn(request, content);
     } finally {
-      this.#quickLane.leave();
+      lane.leave();
     }
+  }
+
+  doubtBreakers() {
+    for (const server of this.#servers) server.breaker.allowATry();
   }
 
   closeIdle() {
@@ -138,50 +122,46 @@ export class Servers {
    */
   async #askInTurn(request, content) {
     const usable = this.#usable();
-    let cause = this.#servers[0].breaker.lastCause;
-    let denial;
-    let timeLeft = request.timeoutMs ?? this.timeoutMs;
-    let waitLeft = request.maxWaitMs ?? 0;
-    // A lone server gets a second try, since its connection may have gone stale.
+    const budget = new Budget(request.timeoutMs ?? this.timeoutMs, request.maxWaitMs ?? 0);
+    let failure, denial;
+    // A lone server is listed twice, since a stale connection fails at once and leaves time.
     for (const server of usable.length === 1 ? [usable[0], usable[0]] : usable) {
       const isLast = server === usable.at(-1);
-      const share = isLast ? timeLeft : timeLeft / 2;
-      const began = performance.now();
-      const reply = await this.#try(server, request, content, waitLeft + share);
-      if (reply && reply.status < 500) {
-        if (isDecision(reply) || (reply.status < 300 && Object.keys(reply.body).length > 0))
-          return reply;
-        throw new Refused(`${server.base}: ${complaintOf(reply)}`, reply.status, reply.body.field);
+      try {
+        const reply = await this.#try(server, request, content, budget.beginTry(isLast));
+        if (reply.status < 500) return accepted(reply, server.base);
+        // Another instance may still have Redis, or not be shutting down.
+        if (isDecision(reply)) denial = reply;
+        const Kind = complaintOf(reply) === SERVER_IS_FULL ? Overloaded : Unavailable;
+        failure = new Kind(`${server.base}: ${complaintOf(reply)}`);
+        if (isLast) break;
+      } catch (error) {
+        if (!(error instanceof Unavailable)) throw error;
+        failure = error;
       }
-      cause = reply ? `${server.base}: ${complaintOf(reply)}` : server.breaker.lastCause;
-      if (reply && isDecision(reply)) denial = reply;
-      const spent = performance.now() - began;
-      timeLeft -= Math.min(share, Math.max(0, spent - waitLeft));
-      waitLeft = Math.max(0, waitLeft - spent);
-      // Timers are only good to a few milliseconds, so less than that is no time at all.
-      if (timeLeft < 5 || (reply && isLast) || (request.inDoubt && request.onlyOnce)) break;
-      content = contentOf(request, waitLeft);
+      if (!budget.endTry() || (request.inDoubt && request.onlyOnce)) break;
+      content = contentOf(request, budget.waitMs);
     }
     if (denial) return denial;
-    throw new Unavailable(cause);
+    throw failure ?? new Unavailable(this.#servers[0].breaker.lastCause);
   }
 
   #usable() {
     const now = performance.now();
     for (const server of this.#servers) {
       if (server.breaker.claimProbe(now))
-        void this.#try(server, { target: "/healthz" }, undefined, this.timeoutMs);
+        this.#try(server, { target: "/healthz" }, undefined, this.timeoutMs).catch(() => {});
     }
     return this.#servers.filter((server) => !server.breaker.isOpen(now));
   }
 
   /**
-   * Resolves to undefined, and tells the breaker why, if no answer came from the server.
+   * Rejects with Unavailable, and tells the breaker why, if no answer came from the server.
    * @param {Server} server
    * @param {Request} request
    * @param {string | undefined} content
    * @param {number} timeoutMs
-   * @returns {Promise<Reply | undefined>}
+   * @returns {Promise<Reply>}
    */
   async #try({ base, connections, breaker }, request, content, timeoutMs) {
     const { target, stop, inDoubt: wasInDoubt } = request;
@@ -203,11 +183,14 @@ export class Servers {
       return reply;
     } catch (error) {
       stop?.throwIfStopped();
-      const { syscall, errors } = Object(error);
-      if (errors || syscall === "connect" || syscall === "getaddrinfo")
-        request.inDoubt = wasInDoubt;
-      breaker.noteFailure(performance.now(), `${base}: ${messageOf(errors?.[0] ?? error)}`);
+      // A name with several addresses fails with an error for each.
+      const cause = Object(error).errors?.[0] ?? Object(error);
+      if (["connect", "getaddrinfo"].includes(cause.syscall)) request.inDoubt = wasInDoubt;
+      if (["EMFILE", "ENFILE"].includes(cause.code))
+        throw new Overloaded(`this process cannot open a connection: ${messageOf(cause)}`);
+      breaker.noteFailure(performance.now(), `${base}: ${messageOf(cause)}`);
       connections.closeIdle();
+      throw new Unavailable(breaker.lastCause);
     }
   }
 }

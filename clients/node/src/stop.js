@@ -1,3 +1,5 @@
+import { setMaxListeners } from "node:events";
+
 /** Interrupts the step that a call is at. An AbortSignal for each request would cost far more. */
 export class Stop {
   isStopped = false;
@@ -41,6 +43,8 @@ export class Stop {
     signal?.throwIfAborted();
     const stop = new Stop();
     const onAbort = () => stop.stop(signal?.reason);
+    // Many calls may share one signal, which Node would take for a leak.
+    if (signal) setMaxListeners(0, signal);
     signal?.addEventListener("abort", onAbort);
     try {
       return await work(stop);

@@ -8,7 +8,8 @@ from urllib.parse import urlencode
 from ._admissions import decision_in, given
 from ._decision import Attributes, Decision
 from ._errors import Unavailable, log
-from ._servers import Reply, Request, Servers
+from ._messages import Reply, Request
+from ._servers import Servers
 
 # These may scan Redis, and no end client waits for them.
 _TIMEOUT = 30

@@ -3,14 +3,17 @@
 import asyncio
 import math
 import secrets
+import time
 from collections.abc import Mapping
 from typing import Any
 
 from ._decision import Attributes, Cost, Decision, decision_without_server, read_decision
-from ._errors import Refused, Unavailable, Warnings, log
+from ._errors import Overloaded, Refused, Unavailable, Warnings
+from ._idle_inputs import IdleInputs
 from ._lease import Lease
+from ._messages import Reply, Request
 from ._outbox import Outbox
-from ._servers import Reply, Request, Servers
+from ._servers import Servers
 
 
 def given(**fields: Any) -> dict[str, Any]:
@@ -23,10 +26,8 @@ def question(attributes: Attributes, cost: Cost | None) -> dict[str, Any]:
     return given(attributes=attributes, cost=cost)
 
 
-def settlement(cost: Cost | None, success: bool, throttled: float | None) -> dict[str, Any]:
-    if throttled is None:
-        return given(cost=cost, success=success)
-    return given(cost=cost, throttled=True, retry_after_ms=math.ceil(max(0, throttled) * 1000))
+def throttling(retry_after: float) -> dict[str, Any]:
+    return {"throttled": True, "retry_after_ms": math.ceil(max(0, retry_after) * 1000)}
 
 
 def decision_in(reply: Reply) -> Decision:
@@ -42,7 +43,7 @@ class Admissions:
         self.outbox = Outbox(servers, self.warn)
         self._allow_on_error = allow_on_error
         self._ids = ids
-        self._has_reported_no_rule = False
+        self._idle_inputs = IdleInputs()
 
     async def peek(self, attributes: Attributes, cost: Cost | None) -> Decision:
         return (await self._decide(Request("/v1/peek", question(attributes, cost))))[0]
@@ -56,11 +57,11 @@ class Admissions:
         own_id = secrets.token_urlsafe(16) if self._ids and callers_id is None else None
         # The client waits for a leaky bucket's turn itself, so that the deadline can stay short.
         body = question(attributes, cost) | given(id=own_id or callers_id, hold=False)
-        request = Request("/v1/acquire", body, max_wait, repeatable="id" in body)
+        request = Request("/v1/acquire", body, repeatable="id" in body)
         cancel = Request("/v1/cancel", {"id": own_id})
         decision = None
         try:
-            decision, turn = await self._decide(request)
+            decision, turn = await self._decide_within(request, max_wait)
             if turn > 0:
                 await self._wait_for_turn(decision, turn)
         except asyncio.CancelledError:
@@ -70,28 +71,48 @@ class Admissions:
                 failure = {"ticket": decision.ticket, "success": False}
                 await self._take_back(Request("/v1/settle", failure))
             raise
+        self._idle_inputs.look_at(attributes, cost, decision)
         # A copy may still wait in a frozen server, and take a slot when that wakes up.
         if own_id and request.in_doubt and not (decision.allowed and decision.limits):
             self.outbox.send_later(cancel)
         return decision
 
+    async def _decide_within(self, request: Request, max_wait: float) -> tuple[Decision, float]:
+        """A request that waits in the server takes a connection, so only so many may."""
+        if not max_wait:
+            return await self._decide(request)
+        lane, end = self.servers.connections.waiting_lane, time.monotonic() + max_wait
+        if lane.locked():
+            # A call that has room must not stand in line behind those that have none.
+            decision, _ = answer = await self._decide(request)
+            if decision.allowed or not decision.retry_after or decision.status != 429:
+                return answer
+            try:
+                async with asyncio.timeout(end - time.monotonic()):
+                    await lane.acquire()
+            except TimeoutError:
+                return await self._decide(request)
+        else:
+            await lane.acquire()
+        try:
+            request.max_wait = max(0.001, end - time.monotonic())
+            return await self._decide(request)
+        finally:
+            lane.release()
+
     async def _decide(self, request: Request) -> tuple[Decision, float]:
         """Also returns the seconds until the request's turn."""
         try:
             reply = await self.servers.ask(request)
+        except Overloaded as error:
+            self.warn("Calls are denied, for want of a connection to Sluice: %s", error)
+            return decision_without_server("overloaded", str(error)), 0
         except Unavailable as error:
+            reason = "ok" if self._allow_on_error else "unavailable"
             outcome = "allowed" if self._allow_on_error else "denied"
             self.warn("Sluice gives no answer, so calls are %s unchecked: %s", outcome, error)
-            return decision_without_server(self._allow_on_error, str(error)), 0
-        decision = decision_in(reply)
-        if decision.allowed and not decision.limits and not self._has_reported_no_rule:
-            self._has_reported_no_rule = True
-            stated = (request.body or {}).get("attributes", {})
-            log.warning(
-                "No rule of Sluice limits a call with the attributes %s. This is said only once.",
-                [name for name, value in stated.items() if value is not None],
-            )
-        return decision, reply.body["wait_ms"] / 1000
+            return decision_without_server(reason, str(error)), 0
+        return decision_in(reply), reply.body["wait_ms"] / 1000
 
     async def _wait_for_turn(self, decision: Decision, seconds: float) -> None:
         lease = Lease(self.servers, decision)
@@ -107,5 +128,5 @@ class Admissions:
             except Refused as refusal:
                 self.warn("Sluice refused to take back a cancelled call: %s", refusal)
 
-        # Waiting lets it arrive before the program ends. A second cancellation does not stop it.
-        await asyncio.wait([self.servers.connections.spawn(send())])
+        # Waiting lets it arrive before the program ends.
+        await asyncio.wait([self.servers.connections.finish(send())])

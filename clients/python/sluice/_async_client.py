@@ -1,15 +1,17 @@
 """The client for asyncio."""
 
+import asyncio
 import functools
 import ssl
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, Literal, ParamSpec, TypeVar
 
 from ._admin import Admin
-from ._admissions import Admissions, settlement
+from ._admissions import Admissions, given, throttling
 from ._call import AsyncCall
 from ._decision import Attributes, Cost, Decision
-from ._servers import Request, Servers
+from ._messages import Request
+from ._servers import Servers
 from ._tools import (
     AttributesOfCall,
     CostOfCall,
@@ -17,6 +19,7 @@ from ._tools import (
     PauseForError,
     attributes_for,
     cost_for,
+    pause_for,
     refuse_if_lazy,
 )
 
@@ -79,7 +82,7 @@ class AsyncClient(Admin):
         """Decorates an async function, so that each run of it is a `call`.
 
         `attributes` and `cost` may be functions of its arguments. `used` gives the real cost from
-        its result. `throttled` gives the seconds to pause if an error is a 429, or else None.
+        its result. `throttled` says if an error is an upstream's 429: True, or seconds to pause.
         """
 
         def decorate(tool: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
@@ -93,7 +96,7 @@ class AsyncClient(Admin):
                     try:
                         result = await tool(*args, **kwargs)
                     except Exception as error:
-                        if throttled and (pause := throttled(error)) is not None:
+                        if (pause := pause_for(throttled, error)) is not None:
                             await call.throttled(pause)
                         raise
                     await call.settle(used(result) if used else None)
@@ -109,14 +112,19 @@ class AsyncClient(Admin):
         cost: Cost | None = None,
         *,
         success: bool = True,
-        throttled: float | None = None,
+        throttled: bool = False,
+        retry_after: float = 0,
     ) -> str:
         """Ends the call of a ticket from `acquire`, and returns the server's status for it.
 
-        `throttled` reports an upstream's 429, with the seconds to pause or 0.
+        `throttled` reports an upstream's 429, and `retry_after` the pause that it asked for.
         """
-        body = {"ticket": ticket} | settlement(cost, success, throttled)
-        reply = await self._admissions.outbox.send(Request("/v1/settle", body))
+        if retry_after and not throttled:
+            raise ValueError("retry_after needs throttled=True")
+        body = given(ticket=ticket, cost=cost, success=success)
+        body |= throttling(retry_after) if throttled else {}
+        sending = self._admissions.outbox.send(Request("/v1/settle", body))
+        reply = await asyncio.shield(self._servers.connections.finish(sending))
         return str(reply.body["status"]) if reply else "queued"
 
     async def renew(self, ticket: str) -> None:
@@ -128,8 +136,9 @@ class AsyncClient(Admin):
         return bool((await self._servers.ask(Request("/v1/cancel", {"id": id}))).body["changed"])
 
     async def aclose(self) -> None:
-        """Gives unsent settlements one more deadline, and closes the connections."""
-        await self._servers.connections.close(self._servers.timeout)
+        """Gives unsent settlements a last try, and closes the connections that are idle."""
+        await self._admissions.outbox.close()
+        await self._servers.connections.close()
 
     async def __aenter__(self) -> "AsyncClient":
         return self

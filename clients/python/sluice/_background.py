@@ -1,6 +1,7 @@
 """One event loop on a thread of its own, which does the work of all blocking clients."""
 
 import asyncio
+import atexit
 import concurrent.futures
 import os
 import threading
@@ -44,3 +45,18 @@ def run(work: Awaitable[T]) -> T:
         concurrent.futures.wait([finished], _SECONDS_FOR_CLEAN_UP)
         raise
     return task.result()
+
+
+async def _end_tasks() -> None:
+    tasks = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in tasks:
+        task.cancel()
+    if tasks:
+        await asyncio.wait(tasks, timeout=_SECONDS_FOR_CLEAN_UP)
+
+
+@atexit.register
+def _finish() -> None:
+    """Ends the loop's tasks as `asyncio.run` would, which gives settlements their last try."""
+    if os.getpid() in _loops:
+        run(_end_tasks())

@@ -26,6 +26,10 @@ class Breaker:
         self._next_probe = now + _SECONDS_BETWEEN_PROBES
         return True
 
+    def allow_a_try(self) -> None:
+        """One more failure opens it again."""
+        self._open_until = 0
+
     def note_answer(self) -> None:
         self._failures = 0
         self._open_until = 0

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Generator
 from typing import Any
 
-from ._admissions import Admissions, settlement
+from ._admissions import Admissions, given, throttling
 from ._decision import Attributes, Cost, Decision
 from ._errors import Denied, Refused, log
 from ._lease import Lease
-from ._servers import Request
+from ._messages import Request
 
 
 class AsyncCall:
@@ -33,11 +33,11 @@ class AsyncCall:
 
     def settle(self, cost: Cost | None = None, *, success: bool = True) -> Awaitable[None]:
         """Ends the call now, with its real cost. Any thread may call this, awaited or not."""
-        return self._end(settlement(cost, success, None))
+        return self._end(given(cost=cost, success=success))
 
     def throttled(self, retry_after: float = 0) -> Awaitable[None]:
         """Ends a call that the upstream refused for its rate, so that rules with `adapt` slow."""
-        return self._end(settlement(None, False, retry_after))
+        return self._end(throttling(retry_after))
 
     async def __aenter__(self) -> "AsyncCall":
         if self._is_used:
@@ -53,10 +53,10 @@ class AsyncCall:
     async def __aexit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         await self._leave(error_type is None)
 
-    def _leave(self, success: bool) -> Awaitable[None]:
-        """Settles the call, unless it is settled or was never admitted. Raises nothing."""
+    def _leave(self, success: bool | None) -> Awaitable[None]:
+        """Settles the call, unless it is settled or was never admitted. None is a hang-up."""
         if self._lease is not None and self._outcome is None:
-            self.settle(success=success)
+            self._end({"abandoned": True} if success is None else {"success": success})
         return _Settled(self, raises=False)
 
     def _end(self, outcome: dict[str, Any]) -> Awaitable[None]:
@@ -74,7 +74,7 @@ class AsyncCall:
         if self._settling is None and self._lease and self._outcome and self.decision.ticket:
             self._lease.stop()
             work = self._settle(self._lease, self._outcome)
-            self._settling = self._admissions.servers.connections.spawn(work)
+            self._settling = self._admissions.servers.connections.finish(work)
         return self._settling
 
     async def _settle(self, lease: Lease, outcome: dict[str, Any]) -> None:
@@ -86,8 +86,9 @@ class AsyncCall:
             if isinstance(error, Refused) and error.field == "ticket":
                 lease.lose()
                 return
-            # A bad cost must not keep the slot.
-            await outbox.send(Request("/v1/settle", ticket | {"success": False}))
+            # A bad cost must not keep the slot, nor change how the call ended.
+            failed = outcome.get("throttled") or not outcome.get("success", True)
+            await outbox.send(Request("/v1/settle", ticket | {"success": not failed}))
             raise
         if reply and reply.body.get("status") == "lease_lost":
             lease.lose()

@@ -18,6 +18,7 @@ from ._tools import (
     PauseForError,
     attributes_for,
     cost_for,
+    pause_for,
     refuse_if_lazy,
 )
 
@@ -62,7 +63,7 @@ class Call:
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         self._leave(error_type is None)
 
-    def _leave(self, success: bool) -> None:
+    def _leave(self, success: bool | None) -> None:
         run(self._call._leave(success))
 
 
@@ -140,7 +141,7 @@ class Client:
                     try:
                         result = tool(*args, **kwargs)
                     except Exception as error:
-                        if throttled and (pause := throttled(error)) is not None:
+                        if (pause := pause_for(throttled, error)) is not None:
                             call.throttled(pause)
                         raise
                     if inspect.isawaitable(result):

@@ -83,10 +83,11 @@ def read_decision(status: int, headers: Mapping[str, str], body: Mapping[str, An
     )
 
 
-def decision_without_server(allowed: bool, cause: str) -> Decision:
+def decision_without_server(reason: str, cause: str) -> Decision:
+    allowed = reason == "ok"
     return Decision(
         allowed=allowed,
-        reason="ok" if allowed else "unavailable",
+        reason=reason,
         status=200 if allowed else 503,
         degraded=True,
         retry_after=0 if allowed else 1,

@@ -47,6 +47,10 @@ class Unavailable(Error):
     """No server gave an answer in time. A decision follows `on_error` instead of raising this."""
 
 
+class Overloaded(Unavailable):
+    """This process or the server has no connection to spare, which is a flood and no outage."""
+
+
 class Warnings:
     """Logs each kind of warning at most once in ten seconds, so that an outage floods no log."""
 

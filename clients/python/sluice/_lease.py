@@ -6,7 +6,8 @@ import time
 
 from ._decision import Decision
 from ._errors import Refused, Unavailable, log
-from ._servers import Request, Servers
+from ._messages import Request
+from ._servers import Servers
 
 # The server asks for a renewal every third of the lease.
 _RENEWALS_IN_A_LEASE = 3

@@ -33,6 +33,13 @@ def _denial(decision: Decision) -> tuple[list[tuple[str, str]], bytes]:
     return [*decision.headers.items(), *content.items()], body
 
 
+def _success_of(status: int, is_whole: bool) -> bool | None:
+    """None if a good reply was cut short, so that hanging up never gets quota back."""
+    if status >= 400:
+        return False
+    return True if is_whole else None
+
+
 def _as_bytes(headers: Iterable[tuple[str, str]]) -> list[tuple[bytes, bytes]]:
     return [(name.encode(), value.encode()) for name, value in headers]
 
@@ -72,7 +79,7 @@ class AsgiMiddleware:
             await call.__aenter__()
         except Denied as denied:
             return await self._deny(denied.decision, scope, send)
-        status, is_whole, success = 500, False, False
+        status, is_whole = 500, False
 
         async def send_with_headers(message: Message) -> None:
             nonlocal status, is_whole
@@ -87,9 +94,8 @@ class AsgiMiddleware:
         try:
             scope.setdefault("state", {})["sluice"] = call
             await self._app(scope, receive, send_with_headers)
-            success = is_whole and status < 400
         finally:
-            await call._leave(success)
+            await call._leave(_success_of(status, is_whole))
 
     async def _deny(self, decision: Decision, scope: Scope, send: Send) -> None:
         kind = "http.response" if scope["type"] == "http" else "websocket.http.response"
@@ -156,7 +162,6 @@ class _WsgiReply:
         self._call = call
         self._start_response = start_response
         self._status = 500
-        self._is_whole = False
 
     def start(
         self, status: str, headers: list[tuple[str, str]], exc_info: Any = None
@@ -168,11 +173,15 @@ class _WsgiReply:
     def __iter__(self) -> Iterator[bytes]:
         for chunk in self.body:  # `yield from` would close the body a second time.
             yield chunk
-        self._is_whole = True
+        self._call._leave(_success_of(self._status, is_whole=True))
 
     def close(self) -> None:
         try:
             if hasattr(self.body, "close"):
                 self.body.close()
         finally:
-            self._call._leave(self._is_whole and self._status < 400)
+            self._call._leave(_success_of(self._status, is_whole=False))
+
+    def __del__(self) -> None:
+        # Test clients may never close a reply. This does not wait, since any thread can get here.
+        self._call._call._leave(_success_of(self._status, is_whole=False))

@@ -3,8 +3,9 @@
 import asyncio
 import time
 
-from ._errors import Refused, Unavailable, Warnings
-from ._servers import Reply, Request, Servers
+from ._errors import Error, Unavailable, Warnings
+from ._messages import Reply, Request
+from ._servers import Servers
 
 _MOST_WAITING = 10_000
 # As long as the server remembers an id by default.
@@ -34,6 +35,17 @@ class Outbox:
         self._waiting.add(task)
         task.add_done_callback(self._waiting.discard)
 
+    async def close(self) -> None:
+        """Gives each waiting request its last try."""
+        connections = self._servers.connections
+        await connections.wait_for_short_work()
+        await asyncio.sleep(0)  # A task that is cancelled before it starts would not run at all.
+        tasks = [task for task in list(self._waiting) if task.get_loop() is connections.loop]
+        for task in tasks:
+            task.cancel()
+        if tasks:
+            await asyncio.wait(tasks)
+
     async def _retry(self, request: Request) -> None:
         pause, end = 0.05, time.monotonic() + _SECONDS_OF_RETRIES
         try:
@@ -46,11 +58,17 @@ class Outbox:
                         raise
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, _LONGEST_PAUSE)
-        except (Refused, Unavailable) as error:
+        except Error as error:
             self._give_up(request, str(error))
-        except asyncio.CancelledError:
-            self._give_up(request, "the client was closed")
-            raise
+        except asyncio.CancelledError:  # The client, its loop or the program is ending.
+            await self._try_last(request)
+
+    async def _try_last(self, request: Request) -> None:
+        self._servers.doubt_breakers()
+        try:
+            await self._servers.ask(request)
+        except Error as error:
+            self._give_up(request, str(error))
 
     def _give_up(self, request: Request, cause: str) -> None:
         self._warn(

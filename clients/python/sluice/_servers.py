@@ -2,77 +2,51 @@
 
 import asyncio
 import contextlib
-import json
 import math
 import re
+import socket
 import ssl
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import httpx
 
 from ._breaker import Breaker
 from ._connections import Connections
-from ._errors import Refused, Unavailable
+from ._errors import Overloaded, Unavailable
+from ._messages import Reply, Request
 
-_MOST_BODY_BYTES = 64 * 1024
 _NETWORK_ERRORS = (httpx.RequestError, OSError)
+_DECISIONS = ("/v1/acquire", "/v1/peek")
+_SERVER_IS_FULL = "all connections are in use"
+
+
+def _raise_if_out_of_descriptors() -> None:
+    try:
+        socket.socket().close()
+    except OSError as error:
+        raise Overloaded(f"this process cannot open a connection: {error}") from None
 
 
 @dataclass
-class Request:
-    target: str
-    body: dict[str, Any] | None = None
-    """None makes it a GET."""
-    max_wait: float = 0
-    """How long the server may hold it, on top of the deadline."""
-    timeout: float | None = None
-    """Replaces the client's deadline."""
-    repeatable: bool = True
-    in_doubt: bool = False
-    """Becomes true if a server may have got a copy that it did not answer."""
+class _Budget:
+    """What is left of a request's deadline, and of the wait that it asked for."""
 
-    def content(self, max_wait: float) -> bytes | None:
-        if self.body is None:
-            return None
-        wait = {"max_wait_ms": max(1, round(max_wait * 1000))} if self.max_wait else {}
-        content = json.dumps(self.body | wait, allow_nan=False, default=_as_dict).encode()
-        # The server may hang up on more, which would pass for an outage and be allowed.
-        if len(content) > _MOST_BODY_BYTES:
-            raise Refused("the request is larger than 64 KiB", 413, "body")
-        return content
+    time: float
+    wait: float
 
-
-def _as_dict(value: Any) -> dict[str, Any]:
-    if not hasattr(value, "keys"):
-        raise TypeError(f"Sluice takes text, integers and booleans, not {type(value).__name__}")
-    return dict(value)
-
-
-@dataclass
-class Reply:
-    status: int
-    headers: httpx.Headers
-    body: dict[str, Any]
-    """Empty if it is not a JSON object, and so not Sluice's."""
-
-    @classmethod
-    def of(cls, response: httpx.Response) -> "Reply":
-        body = None
-        with contextlib.suppress(ValueError):
-            body = response.json()
-        return cls(response.status_code, response.headers, body if isinstance(body, dict) else {})
-
-    @property
-    def is_decision(self) -> bool:
-        return isinstance(self.body.get("allowed"), bool)
-
-    @property
-    def complaint(self) -> str:
-        return str(self.body.get("detail") or self.body.get("status") or "this is not Sluice")
+    @contextlib.contextmanager
+    def spending(self, all_of_it: bool) -> Iterator[float]:
+        """Gives one try its timeout: half of what is left, unless it is the last."""
+        share, began = self.time if all_of_it else self.time / 2, time.monotonic()
+        try:
+            yield share
+        finally:
+            spent = time.monotonic() - began
+            self.time -= min(share, max(0, spent - self.wait))
+            self.wait = max(0, self.wait - spent)
 
 
 class _Server:
@@ -127,41 +101,42 @@ class Servers:
         request.content(request.max_wait)  # A bad request is raised during an outage too.
         if request.max_wait or request.timeout:
             return await self._ask_in_turn(request)
-        # The deadline starts behind this queue, or a flood would switch the limits off.
-        async with self.connections.quick_lane:
+        # The deadline starts behind these queues, or a flood would switch the limits off.
+        # Renewals and settlements have their own, so that a flood does not hold them up.
+        lanes = self.connections
+        async with lanes.decision_lane if request.target in _DECISIONS else lanes.upkeep_lane:
             return await self._ask_in_turn(request)
+
+    def doubt_breakers(self) -> None:
+        for server in self._servers:
+            server.breaker.allow_a_try()
 
     async def _ask_in_turn(self, request: Request) -> Reply:
         usable = self._usable()
-        cause = self._servers[0].breaker.last_cause
+        failure = Unavailable(self._servers[0].breaker.last_cause)
         denial = None
-        time_left, wait_left = request.timeout or self.timeout, request.max_wait
-        # A lone server gets a second try, since its connection may have gone stale.
+        budget = _Budget(request.timeout or self.timeout, request.max_wait)
+        # A lone server is listed twice, since a stale connection fails at once and leaves time.
         for server in usable * 2 if len(usable) == 1 else usable:
-            is_last = server is usable[-1]
-            share = time_left if is_last else time_left / 2
-            began = time.monotonic()
-            reply = await self._try(server, request, wait_left, share)
-            if reply is None:
-                cause = server.breaker.last_cause
-            elif reply.status < 500:
-                if reply.is_decision or (reply.status < 300 and reply.body):
-                    return reply
-                message = f"{server.base}: {reply.complaint}"
-                raise Refused(message, reply.status, reply.body.get("field"))
+            try:
+                with budget.spending(all_of_it=server is usable[-1]) as timeout:
+                    reply = await self._try(server, request, budget.wait, timeout)
+            except Unavailable as error:
+                failure = error
             else:
-                cause = f"{server.base}: {reply.complaint}"
+                if reply.status < 500:
+                    return reply.accepted(server.base)
+                # Another instance may still have Redis, or not be shutting down.
                 denial = reply if reply.is_decision else denial
-            spent = time.monotonic() - began
-            time_left -= min(share, max(0, spent - wait_left))
-            wait_left = max(0, wait_left - spent)
-            if time_left <= 0 or (reply and is_last):
-                break
-            if request.in_doubt and not request.repeatable:
+                kind = Overloaded if reply.complaint == _SERVER_IS_FULL else Unavailable
+                failure = kind(f"{server.base}: {reply.complaint}")
+                if server is usable[-1]:
+                    break
+            if budget.time <= 0 or (request.in_doubt and not request.repeatable):
                 break
         if denial:
             return denial
-        raise Unavailable(cause)
+        raise failure
 
     def _usable(self) -> list[_Server]:
         now = time.monotonic()
@@ -172,8 +147,8 @@ class Servers:
 
     async def _try(
         self, server: _Server, request: Request, max_wait: float, timeout: float
-    ) -> Reply | None:
-        """Returns None, and tells the breaker why, if no answer came from the server."""
+    ) -> Reply:
+        """Raises Unavailable, and tells the breaker why, if no answer came from the server."""
         sent = httpx.Request(
             "GET" if request.body is None else "POST",
             server.base + request.target,
@@ -182,9 +157,10 @@ class Servers:
         )
         was_in_doubt, request.in_doubt = request.in_doubt, True
         try:
-            reply = Reply.of(await self.connections.exchange(sent, max_wait + timeout))
+            reply = Reply.of(await self.connections.exchange(sent, max_wait, timeout))
         except _NETWORK_ERRORS as error:
             request.in_doubt = was_in_doubt or not isinstance(error, httpx.ConnectError)
+            _raise_if_out_of_descriptors()
             cause = str(error) or type(error).__name__
         else:
             # Sluice's own errors name a status or a decision. Others come from a load balancer.
@@ -195,4 +171,4 @@ class Servers:
             cause = f"status {reply.status}"
         server.breaker.note_failure(time.monotonic(), f"{server.base}: {cause}")
         self.connections.close_idle(server.netloc)
-        return None
+        raise Unavailable(server.breaker.last_cause)

@@ -9,7 +9,7 @@ from ._decision import Attributes, Cost
 AttributesOfCall = Attributes | Callable[..., Attributes]
 CostOfCall = Cost | Callable[..., Cost] | None
 CostOfResult = Callable[[Any], Cost] | None
-PauseForError = Callable[[Exception], float | None] | None
+PauseForError = Callable[[Exception], bool | float | None] | None
 
 
 def attributes_for(source: AttributesOfCall, /, *args: Any, **kwargs: Any) -> Attributes:
@@ -18,6 +18,14 @@ def attributes_for(source: AttributesOfCall, /, *args: Any, **kwargs: Any) -> At
 
 def cost_for(source: CostOfCall, /, *args: Any, **kwargs: Any) -> Cost | None:
     return source(*args, **kwargs) if callable(source) else source
+
+
+def pause_for(throttled: PauseForError, error: Exception) -> float | None:
+    """None unless the error is throttling."""
+    pause = throttled(error) if throttled else None
+    if isinstance(pause, bool):
+        return 0 if pause else None
+    return pause
 
 
 def refuse_if_lazy(tool: Callable[..., object], awaits: bool) -> None:

@@ -124,7 +124,8 @@ const list = reporting("usage-outcome", async () => {
   if (listing !== listings) return;
   render(rule, named.slice(0, keys.length), named.slice(keys.length));
   const scope = cursor === null ? "in use" : "read, which are not all; sluice usage lists the rest";
-  return `${rule.name} at ${clockTime(new Date())}: the heaviest ${keys.length} of ${whole(seen)} keys ${scope}.`;
+  const count = seen > 0 ? `: the heaviest ${keys.length} of ${whole(seen)} keys ${scope}` : "";
+  return `${rule.name} at ${clockTime(new Date())}${count}.`;
 });
 
 /**

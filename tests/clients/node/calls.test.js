@@ -44,11 +44,13 @@ test("an exception is a failure, and a denial is thrown", async (t) => {
 
 test("a bad cost is thrown, and still frees the slot", async (t) => {
   const { server, limits } = await setUp(t);
-  for (const tokens of [-1, NaN]) {
-    const call = limits.call(TEAM, { cost: { tokens: 9 } }, (call) => call.settle({ tokens }));
+  for (const tokens of [-1, NaN, undefined]) {
+    const call = limits.call({ ...TEAM, buyer: "a" }, { cost: { tokens: 9 } }, (call) =>
+      call.settle({ tokens }),
+    );
     await assert.rejects(call, /tokens/);
   }
-  assert.deepEqual(await server.used(TEAM), { slots: 0, tokens: 18 });
+  assert.deepEqual(await server.used({ ...TEAM, buyer: "a" }), { slots: 0, tokens: 27, paid: 3 });
 });
 
 test("a long call renews its lease, and learns if it is lost", async (t) => {
@@ -138,5 +140,10 @@ test("a wrapped tool settles its cost, and reports throttling", async (t) => {
   await assert.rejects(agent.search("a", "busy"), /slow down/);
   await assert.rejects(agent.search("a", "busy"), /provider.*try again in (2|3)\d/);
   assert.deepEqual(await server.used(TEAM), { slots: 0, tokens: 7 });
+  for (const isThrottling of [false, true]) {
+    const options = { attributes: { model: "m" }, throttled: () => isThrottling };
+    await assert.rejects(limits.wrap(() => JSON.parse(""), options)(), SyntaxError);
+    assert.equal((await limits.peek({ model: "m" })).limits[0].limit < 100, isThrottling);
+  }
   assert.throws(() => limits.wrap(async function* () {}, { attributes: TEAM }), /generator/);
 });

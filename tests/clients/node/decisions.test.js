@@ -39,6 +39,11 @@ test("ids and tickets can be handled by hand", async (t) => {
   assert.equal(await limits.settle(ticket, { tokens: 5 }), "ok");
   assert.deepEqual(await server.used({ team: "a" }), { slots: 0, tokens: 5 });
   await assert.rejects(limits.renew(ticket), /already settled/);
+
+  for (const throttled of [false, true]) {
+    await limits.settle((await limits.acquire({ model: "m" })).ticket, undefined, { throttled });
+    assert.equal((await limits.peek({ model: "m" })).limits[0].limit < 100, throttled);
+  }
 });
 
 test("a turn in a queue may come after the deadline", async (t) => {
@@ -77,6 +82,9 @@ test("a bad request is thrown, and opens no breaker", async (t) => {
     [{ user: "x".repeat(5_000_000) }, {}, /64 KiB/],
     [{ user: "\ud800" }, {}, /UTF-8/],
     [new Map([["user", "a"]]), {}, /plain object/],
+    [new URL("http://a.test"), {}, /plain object/],
+    [{ user: "a" }, { cost: Promise.resolve(2) }, /cost must be/],
+    [{ user: "a" }, { cost: { tokens: undefined } }, /cost.tokens/],
     [undefined, {}, /plain object/],
   ]) {
     await repeat(4, () => assert.rejects(limits.acquire(attributes, options), words));
@@ -104,11 +112,12 @@ test("bad settings are refused at once", () => {
     assert.throws(() => new Client("http://127.0.0.1", options), TypeError);
 });
 
-test("attributes that no rule limits are reported once", async (t) => {
+test("attributes and units that no rule limits are reported once", async (t) => {
   const limits = connect(t, (await startServer(t)).url);
   await repeat(2, () => limits.acquire({ usr: "secret", user: undefined }));
-  assert.equal(limits.logged.length, 1);
-  assert.match(limits.logged[0], /No rule .* \["usr"\]/);
+  await repeat(2, () => limits.acquire({ team: "a" }, { cost: { tokens: 1, token: 9 } }));
+  assert.equal(limits.logged.length, 2);
+  assert.match(limits.logged.join(), /No rule .* \["usr"\].*counts the "token" in/);
 });
 
 test("TLS checks the certificate", async (t) => {
@@ -122,7 +131,7 @@ test("TLS checks the certificate", async (t) => {
 test("the admin routes", async (t) => {
   const limits = connect(t, (await startServer(t, (await startRedis(t)).flags)).url);
   const customer = { customer: "acme & 世" };
-  assert.ok(await limits.override("monthly", customer, 20, { forMs: 3_600_000 }));
+  assert.ok(await limits.override("monthly", customer, 20, { lifetimeMs: 3_600_000 }));
   const credits = await repeat(2, () => limits.credit("monthly", customer, 5, { id: "invoice" }));
   assert.deepEqual(credits, [true, false]);
   assert.equal((await limits.acquire(customer, { cost: 24 })).limits[0].limit, 25);

@@ -14,7 +14,6 @@ import { connect, nowhere, startServer } from "./support.js";
 
 const OPTIONS = {
   attributes: async ({ query }) => (Object.keys(query).length > 0 ? { ...query } : null),
-  cost: { tokens: 100 },
 };
 
 function endless() {
@@ -22,6 +21,8 @@ function endless() {
   stream.write("more");
   return stream;
 }
+
+const settleLate = (request) => setTimeout(() => callOf(request).settle({ tokens: 700 }), 100);
 
 const FRAMEWORKS = {
   async Express(t, limits, options) {
@@ -32,6 +33,7 @@ const FRAMEWORKS = {
       callOf(request).settle({ tokens: 7 });
       reply.end();
     });
+    app.get("/late", (request, reply) => reply.on("close", () => settleLate(request)));
     app.get("/crash", () => JSON.parse(""));
     app.get("/stream", (_, reply) => endless().pipe(reply));
     const server = app.listen(0, "127.0.0.1");
@@ -46,6 +48,7 @@ const FRAMEWORKS = {
     app.get("/status/:code", (request, reply) => reply.code(+request.params.code).send("hello"));
     app.get("/settle", async (request) => void callOf(request).settle({ tokens: 7 }));
     app.get("/crash", () => JSON.parse(""));
+    app.get("/late", (request, reply) => void reply.raw.on("close", () => settleLate(request)));
     app.get("/stream", async () => endless());
     t.after(() => app.close());
     return app.listen({ host: "127.0.0.1", port: 0 });
@@ -91,11 +94,22 @@ for (const [name, serve] of Object.entries(FRAMEWORKS)) {
   test(`${name} holds slots until the client hangs up, pipelined ones too`, async (t) => {
     const { server, app } = await setUp(t);
     const client = dial(app);
-    client.write(get("/stream?team=a&email=a") + get("/status/200?team=a").repeat(2));
+    client.write(get("/stream?team=a&email=a&buyer=a") + get("/status/200?team=a").repeat(2));
     await eventually(async () => client.received && (await server.used({ team: "a" })).slots === 3);
     client.destroy();
     await eventually(async () => (await server.used({ team: "a" })).slots === 0);
-    assert.deepEqual(await server.used({ email: "a" }), { login: 1 });
+    assert.deepEqual(await server.used({ email: "a", buyer: "a" }), { login: 1, paid: 1 });
+  });
+
+  test(`${name} charges the real cost of a request whose client hangs up`, async (t) => {
+    const { server, app } = await setUp(t, { cost: async () => ({ tokens: 10 }) });
+    const client = dial(app);
+    client.write(get("/late?team=a"));
+    await eventually(async () => (await server.used({ team: "a" })).tokens === 10);
+    await ask(app, "/status/200?user=a"); // By its reply, the first request is in its handler.
+    client.destroy();
+    await eventually(async () => (await server.used({ team: "a" })).slots === 0);
+    assert.equal((await server.used({ team: "a" })).tokens, 700);
   });
 
   test(`${name} drops a waiting request whose client hangs up`, async (t) => {

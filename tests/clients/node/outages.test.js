@@ -2,7 +2,13 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { Unavailable } from "../../../clients/node/src/index.js";
-import { eventually, freeze, startRedis } from "../../end_to_end/support/processes.js";
+import {
+  eventually,
+  freeze,
+  source,
+  start,
+  startRedis,
+} from "../../end_to_end/support/processes.js";
 import { connect, nowhere, repeat, startRelay, startServer } from "./support.js";
 
 async function behindRelay(t, options) {
@@ -112,6 +118,40 @@ test("a flood does not switch the limits off", async (t) => {
   const limits = connect(t, (await startServer(t)).url, { timeoutMs: 1000 });
   const flood = Array.from({ length: 20_000 }, () => limits.acquire({ user: "a" }));
   assert.equal((await Promise.all(flood)).filter((decision) => decision.allowed).length, 2);
+});
+
+test("a flood of waiting calls keeps to its limit, and holds up no other tenant", async (t) => {
+  const server = await startServer(t, ["--max-connections", "500"]);
+  const limits = connect(t, server.url, { timeoutMs: 1000 });
+  const { ticket } = await limits.acquire({ only: "a" });
+  const wait = (only, maxWaitMs) =>
+    limits.call({ only }, { maxWaitMs }, (call) => call.decision.degraded);
+  const flood = Array.from({ length: 600 }, () => wait("a", 60_000));
+  await assert.rejects(wait("a", 100), /over_limit/);
+  assert.equal(await wait("b", 60_000), false);
+  await limits.settle(ticket);
+  assert.deepEqual(new Set(await Promise.all(flood)), new Set([false]));
+});
+
+test("a server without a connection to spare denies, whatever onError says", async (t) => {
+  const server = await startServer(t, ["--max-connections", "1"]);
+  await connect(t, server.url).acquire({ user: "a" });
+  const { allowed, reason } = await connect(t, server.url).acquire({ user: "b" });
+  assert.deepEqual([allowed, reason], [false, "overloaded"]);
+});
+
+test("a program that ends gives a waiting settlement its last try", async (t) => {
+  const { server, relay } = await behindRelay(t);
+  const { ticket } = await connect(t, server.url).acquire({ team: "a" });
+  relay.fault = "bad gateway";
+  const code = `import { Client } from "${source("clients/node/src/index.js")}";
+    const limits = new Client("${relay.url}", { timeoutMs: 10000 });
+    for (let i = 0; i < 3; i++) await limits.peek({});
+    console.log(await limits.settle("${ticket}"));`;
+  const program = start(t, ["node", "--input-type=module", "-e", code]);
+  assert.equal(await program.ended, 0);
+  assert.match(program.output, /queued.*did not get a \/v1\/settle/s);
+  assert.ok(relay.count("/v1/settle") > 0);
 });
 
 test("a stall of the caller is no outage", async (t) => {

@@ -40,9 +40,9 @@ def test_an_exception_is_a_failure_and_a_denial_is_raised(limits):
 
 @pytest.mark.parametrize("amount, error", [(-1, sluice.Refused), (object(), TypeError)])
 def test_a_bad_cost_is_raised_and_still_frees_the_slot(limits, server, amount, error):
-    with pytest.raises(error), limits.call({"team": "a"}, {"tokens": 9}) as call:
+    with pytest.raises(error), limits.call({"team": "a", "buyer": "a"}, {"tokens": 9}) as call:
         call.settle({"tokens": amount})
-    assert server.used(team="a") == {"slots": 0, "tokens": 9}
+    assert server.used(team="a", buyer="a") == {"slots": 0, "tokens": 9, "paid": 1}
 
 
 def test_a_long_call_renews_its_lease(limits, server):
@@ -172,6 +172,43 @@ def test_a_wrapped_tool(server, is_async):
     with pytest.raises(sluice.Denied, match="provider"):
         finish(tool("a", source="busy"))
     assert server.used(team="a") == {"slots": 0, "tokens": 7}
+
+
+@pytest.mark.parametrize("is_throttling", [False, True])
+def test_a_tools_throttling_may_be_told_by_a_boolean(limits, is_throttling):
+    with pytest.raises(ValueError):
+        limits.wrap({"model": "m"}, throttled=lambda error: is_throttling)(lambda: int(""))()
+    assert (limits.peek({"model": "m"}).limits[0].limit < 100) == is_throttling
+
+
+def test_settlements_survive_the_end_of_their_event_loop(server):
+    limits = sluice.AsyncClient(server.url, timeout=10)
+
+    async def work(holding, end):
+        async with limits.call({"team": "a"}):
+            await holding.wait()
+            await end.wait()
+
+    async def main(turns):
+        holding, end = asyncio.Barrier(11), asyncio.Event()
+        tasks = [asyncio.create_task(work(holding, end)) for _ in range(10)]
+        await holding.wait()
+        end.set()
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        return tasks
+
+    for turns in range(8):
+        asyncio.run(main(turns))
+        assert server.used(team="a")["slots"] == 0
+
+
+def test_closing_a_client_leaves_its_calls_running(limits, server):
+    with limits.call({"job": "a"}) as call:
+        limits.close()
+        time.sleep(1.2)
+        assert server.used(job="a") == {"short": 1}
+    assert not call.lost
 
 
 def test_a_tool_that_would_run_outside_its_call_is_refused(limits):

@@ -42,6 +42,9 @@ def test_a_ticket_can_be_handled_by_hand(limits, server):
     assert server.used(team="a") == {"slots": 0, "tokens": 5}
     with pytest.raises(sluice.Refused, match="already settled"):
         limits.renew(decision.ticket)
+    for throttled in (False, True):
+        limits.settle(limits.acquire({"model": "m"}).ticket, throttled=throttled)
+        assert (limits.peek({"model": "m"}).limits[0].limit < 100) == throttled
 
 
 def test_a_turn_in_a_queue_may_come_after_the_deadline(server):
@@ -117,9 +120,11 @@ def test_bad_settings_are_refused_at_once(url, options):
         sluice.Client(url, **options)
 
 
-def test_attributes_that_no_rule_limits_are_reported_once(limits, caplog):
+def test_attributes_and_units_that_no_rule_limits_are_reported_once(limits, caplog):
     assert limits.acquire({"usr": "secret"}) and limits.acquire({"usr": "secret"})
-    assert len(caplog.messages) == 1
+    for _ in range(2):
+        limits.acquire({"team": "a"}, {"tokens": 1, "token": 9})
+    assert len(caplog.messages) == 2 and "counts the 'token' in" in caplog.text
     assert "['usr']" in caplog.text and "secret" not in caplog.text
 
 

@@ -1,6 +1,7 @@
 """Real FastAPI and Flask applications, each behind its usual server."""
 
 import asyncio
+import gc
 import json
 import socket
 import threading
@@ -129,11 +130,11 @@ def test_a_handler_settles_the_real_cost(application, server):
 def test_a_stream_holds_its_slot_until_the_client_hangs_up(application, server):
     app = application(server.url)
     with socket.create_connection(("127.0.0.1", int(app.rsplit(":", 1)[1]))) as client:
-        client.sendall(b"GET /stream?only=a&email=a HTTP/1.1\r\nHost: app\r\n\r\n")
+        client.sendall(b"GET /stream?only=a&email=a&buyer=a HTTP/1.1\r\nHost: app\r\n\r\n")
         assert b" 200 " in client.recv(100)
         assert fetch(f"{app}/status/200?only=a")[0] == 429
     eventually(lambda: server.used(only="a") == {"one": 0})
-    assert server.used(email="a") == {"login": 1}
+    assert server.used(email="a", buyer="a") == {"login": 1, "paid": 1}
 
 
 @pytest.mark.parametrize("on_error, expected", [("allow", 200), ("deny", 503)])
@@ -147,6 +148,16 @@ def test_an_outage_is_marked(application, nowhere, on_error, expected):
 def test_a_wrong_token_is_a_server_error(application, serve, monkeypatch):
     monkeypatch.setenv("SLUICE_TOKEN", "right")
     assert fetch(f"{application(serve().url, token='wrong')}/status/200?user=a")[0] == 500
+
+
+def test_a_wsgi_reply_that_nobody_closes_frees_its_slot(limits, server):
+    app = flask.Flask(__name__)
+    app.get("/")(lambda: "hello")
+    app.wsgi_app = sluice.WsgiMiddleware(app.wsgi_app, limits, lambda environ: {"only": "a"})
+    assert [app.test_client().get("/").text for _ in range(2)] == ["hello", "hello"]
+    assert app.test_client().get("/").status_code == 200
+    gc.collect()
+    eventually(lambda: server.used(only="a") == {"one": 0})
 
 
 def test_websockets_are_limited_too(server):

@@ -1,8 +1,11 @@
 import asyncio
+import resource
+import subprocess
+import sys
 import time
 
 import pytest
-from support import eventually
+from support import ROOT, eventually
 
 import sluice
 
@@ -96,6 +99,53 @@ def test_a_flood_does_not_switch_the_limits_off(server):
             return await asyncio.gather(*(limits.acquire({"user": "a"}) for _ in range(3000)))
 
     assert sum(map(bool, asyncio.run(flood()))) == 2
+
+
+def test_a_flood_of_waiting_calls_keeps_to_its_limit_and_holds_up_no_other_tenant(serve):
+    async def wait(limits, only, max_wait):
+        async with limits.call({"only": only}, max_wait=max_wait) as call:
+            return call.decision.degraded
+
+    async def main(url):
+        async with sluice.AsyncClient(url, timeout=1) as limits:
+            ticket = (await limits.acquire({"only": "a"})).ticket
+            flood = [asyncio.create_task(wait(limits, "a", 60)) for _ in range(300)]
+            await asyncio.sleep(0)
+            with pytest.raises(sluice.Denied, match="over_limit"):
+                await wait(limits, "a", 0.1)
+            assert await wait(limits, "b", 60) is False
+            await limits.settle(ticket)
+            assert set(await asyncio.gather(*flood)) == {False}
+
+    asyncio.run(main(serve("--max-connections", "150").url))
+
+
+def test_the_lack_of_a_connection_denies_whatever_on_error_says(serve):
+    url = serve("--max-connections", "1").url
+    with sluice.Client(url, timeout=10) as first, sluice.Client(url, timeout=10) as second:
+        assert first.acquire({"user": "a"})
+        assert "all connections" in second.acquire({"user": "b"}).detail
+        limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (0, limit[1]))
+        try:
+            decision = second.acquire({"user": "b"})
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, limit)
+    assert (decision.allowed, decision.reason) == (False, "overloaded")
+    assert "this process" in decision.detail
+
+
+def test_a_program_that_ends_gives_a_waiting_settlement_its_last_try(relay, limits):
+    relay.fault = "bad gateway"
+    code = f"""if True:
+        import sluice
+        limits = sluice.Client("{relay.url}", timeout=10)
+        [limits.peek({{}}) for _ in range(3)]
+        print(limits.settle("{limits.acquire({"team": "a"}).ticket}"))"""
+    line = [sys.executable, "-c", code]
+    done = subprocess.run(line, cwd=ROOT / "clients/python", capture_output=True, text=True)
+    assert done.stdout == "queued\n" and "did not get a /v1/settle" in done.stderr
+    assert b"/v1/settle" in relay.seen
 
 
 def test_a_stall_of_the_caller_is_no_outage(server):
