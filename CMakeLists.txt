@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(sluice VERSION 0.1.0 DESCRIPTION "A distributed rate limiter" LANGUAGES CXX)
+project(sluice VERSION 0.2.0 DESCRIPTION "A distributed rate limiter" LANGUAGES CXX)
 
 option(SLUICE_SERVER "Build the sluice program" ${PROJECT_IS_TOP_LEVEL})
 option(SLUICE_GRPC "Serve Envoy over gRPC in the program" ON)
