@@ -75,7 +75,8 @@ struct ReplayCommand {
     command.add_option("--format", format, "Of the report. Default: table")
         ->check(CLI::IsMember({"table", "json", "html"}))
         ->excludes(each);
-    command.add_flag("--compare", settings.compare, "Also tries each rule with every algorithm")
+    command
+        .add_flag("--compare", settings.compare, "Also tries each rule alone with every algorithm")
         ->excludes(each);
     CLI::Option* suggest =
         add_parsed(
@@ -86,7 +87,8 @@ struct ReplayCommand {
     command.add_option("--of", of, "What that is a share of. Default: requests")
         ->check(CLI::IsMember({"requests", "keys"}))
         ->needs(suggest);
-    add_parsed(command, "--timezone", "NAME", "For times without an offset",
+    add_parsed(command, "--timezone", "NAME",
+               "For times without an offset, and for the table and HTML reports",
                [this](const std::string& name) { settings.times.zone = parse_zone(name); });
     command
         .add_option("--time-format", settings.times.format,

@@ -1,94 +1,127 @@
 #include <absl/strings/str_replace.h>
+#include <fmt/format.h>
 
 #include "replay/phrases.h"
+#include "replay/timeline_chart.h"
+#include "rules/names.h"
 #include "wire/assets.h"
 
 namespace sluice::replay {
 namespace {
+
+constexpr std::string_view kReportStyle = R"(
+h3 { margin: 20px 0 4px; font-size: 15px; }
+td.number { min-width: 0; }
+th.number { white-space: normal; }
+tr > :last-child { padding-right: 0; }
+pre { white-space: pre-wrap; overflow-wrap: anywhere; }
+.comparison td:first-child { overflow-wrap: normal; }
+.comparison th:last-child { width: 30%; }
+.comparison svg { width: 100%; height: 8px; }
+.legend b { display: inline-block; margin-right: 8px; }
+@media (width < 720px) { table { font-size: 13px; } th, td { padding-right: 6px; } }
+)";
 
 std::string html(const std::string& text) {
   return absl::StrReplaceAll(text,
                              {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}});
 }
 
-double scaled(std::int64_t value, std::int64_t most, double size) {
-  return size * static_cast<double>(value) / static_cast<double>(std::max<std::int64_t>(1, most));
+std::string tally_headings(bool shadow) {
+  return fmt::format(R"(<th class="number">Admitted<th class="number">{})", denied_heading(shadow));
 }
 
-std::string timeline_chart(const Timeline& timeline) {
-  if (timeline.bins.empty()) return "";
-  std::int64_t most = 0;
-  for (const Tally& bin : timeline.bins) most = std::max(most, bin.admitted + bin.denied);
+std::string number_cell(std::int64_t number) {
+  return R"(<td class="number">)" + with_commas(number);
+}
+
+std::string tally_cells(const Tally& tally) {
+  return number_cell(tally.admitted) + number_cell(tally.denied);
+}
+
+std::string denied_keys_table(const RuleReport& rule) {
+  if (rule.figures.tally.denied == 0) return "";
+  const detail::TopKeys& keys = rule.figures.denied_keys;
+  const std::vector<detail::TopKeys::Entry> top = keys.top(kKeysShown);
+  if (top.empty()) return fmt::format("<p>{}.</p>", kNoKeyStandsOut);
+  std::string out = fmt::format(R"(<h3>{}</h3><table><tr><th>Key<th class="number">{}{})",
+                                rule.shadow ? "Keys it would deny most" : "Most denied keys",
+                                denied_heading(rule.shadow), keys.exact() ? "" : ", at least");
+  for (const auto& [key, denials] : top)
+    out += fmt::format("<tr><td>{}{}", html(key_text(key)), number_cell(denials));
+  return out + "</table>";
+}
+
+std::string members_table(const RuleReport& rule) {
+  if (rule.figures.members.empty()) return "";
   std::string out = fmt::format(
-      R"(<p class="soft">Requests <b class="admitted">admitted</b> and <b class="denied">denied</b> in each {}, up to {}</p>)"
-      R"(<svg role="img" aria-label="Requests over time" width="100%" height="150" viewBox="0 0 {} 100" preserveAspectRatio="none">)",
-      span_text(timeline.width), most, timeline.bins.size());
-  detail::Micros time = timeline.start;
-  for (int x = 0; const Tally& bin : timeline.bins) {
-    const double admitted = scaled(bin.admitted, most, 100);
-    const double denied = scaled(bin.denied, most, 100);
-    out += fmt::format(
-        R"(<g><title>{0}: {1} admitted, {2} denied</title><rect class="admitted" x="{3}" width="0.85" y="{4:.1f}" height="{5:.1f}"/>)"
-        R"(<rect class="denied" x="{3}" width="0.85" y="{6:.1f}" height="{7:.1f}"/></g>)",
-        time_text(time), bin.admitted, bin.denied, x++, 100 - admitted, admitted,
-        100 - admitted - denied, denied);
-    time += timeline.width;
+      R"(<h3>Busiest members</h3><table><tr><th>Member{}<th class="number">Cost admitted)",
+      tally_headings(rule.shadow));
+  for (const MemberFigures& member : rule.figures.members) {
+    out += fmt::format("<tr><td>{}{}{}", html(member_text(member)), tally_cells(member.tally),
+                       number_cell(member.admitted_cost));
   }
-  return out + fmt::format(R"(</svg><p class="soft">{}<span style="float:right">{}</span></p>)",
-                           time_text(timeline.start), time_text(time));
+  return out + "</table>";
 }
 
-std::string comparison_chart(const RuleReport& rule) {
+/// `most` fills the cell. With a `limit`, the part of the bar beyond it has another colour.
+std::string burst_bar(detail::Amount burst, std::optional<detail::Amount> limit,
+                      detail::Amount most) {
+  const auto part = [most](std::string_view colour, detail::Amount from, detail::Amount to) {
+    const double scale = 100 / static_cast<double>(most);
+    // However small the part is, it stays in sight.
+    const double width = std::max(2.0, scale * static_cast<double>(to - from));
+    return fmt::format(R"(<rect class="{}" x="{:.1f}%" width="{:.1f}%" height="8"/>)", colour,
+                       std::min(scale * static_cast<double>(from), 100 - width), width);
+  };
+  const detail::Amount within = std::min(burst, limit.value_or(burst));
+  return fmt::format(R"(<svg aria-hidden="true">{}{}</svg>)",
+                     within > 0 ? part("admitted", 0, within) : "",
+                     burst > within ? part("denied", within, burst) : "");
+}
+
+std::string comparison_table(const RuleReport& rule) {
   if (rule.comparison.empty()) return "";
-  std::int64_t most = 0;
+  // A burst that an override allows is not over the limit.
+  const auto limit = rule.has_other_limits ? std::nullopt : std::optional(rule.quota.limit);
+  detail::Amount most = 0;
   for (const RuleFigures& other : rule.comparison) most = std::max(most, other.worst_burst.cost);
   std::string out =
-      R"(<br><table><tr><th>Algorithm<th class="number">Admitted<th class="number">Denied<th class="number">Worst burst<th>)";
+      fmt::format(R"(<h3>Algorithms compared</h3><p class="soft">{}. {}.</p>)"
+                  R"(<table class="comparison"><tr><th>Algorithm{}<th class="number">Worst burst)",
+                  kComparedAlone, kComparedBuckets, tally_headings(rule.shadow));
   for (const RuleFigures& other : rule.comparison) {
-    const detail::Amount burst = other.worst_burst.cost;
     out += fmt::format(
-        R"(<tr><td>{}<td class="number">{}<td class="number">{}<td class="number">{})"
-        R"(<td><svg width="300" height="14" aria-hidden="true"><rect class="{}" width="{:.0f}" height="14"/></svg>)",
-        name_of(other.algorithm), other.tally.admitted, other.tally.denied, burst,
-        burst > rule.quota.limit ? "denied" : "admitted", scaled(burst, most, 300));
+        "<tr><td>{}{}{}{}{}", name_of(other.algorithm),
+        other.algorithm == rule.quota.algorithm ? R"( <span class="soft">(current)</span>)" : "",
+        tally_cells(other.tally), number_cell(other.worst_burst.cost),
+        burst_bar(other.worst_burst.cost, limit, most));
   }
-  return out + "</table>";
+  out += fmt::format(
+      R"(</table><p class="soft legend">A bar shows the worst burst: the most {} that one key got through within one window's length.)",
+      html(rule.unit));
+  if (limit) {
+    out += fmt::format(
+        R"( <b class="admitted">■ Within the limit of {}</b> <b class="denied">■ Over it</b>)",
+        with_commas(*limit));
+  }
+  return out + "</p>";
 }
 
-std::string members_table(const RuleFigures& figures) {
-  if (figures.members.empty()) return "";
-  std::string out =
-      R"(<br><table><tr><th>Member<th class="number">Admitted<th class="number">Denied<th class="number">Cost admitted)";
-  for (const MemberFigures& member : figures.members) {
-    out +=
-        fmt::format(R"(<tr><td>{}<td class="number">{}<td class="number">{}<td class="number">{})",
-                    html(member_text(member)), member.tally.admitted, member.tally.denied,
-                    member.admitted_cost);
-  }
-  return out + "</table>";
+std::string suggested_rule(const RuleReport& rule, const Goal& goal) {
+  if (!rule.suggestion) return "";
+  return fmt::format("<h3>Suggested limit</h3><p>{}.</p><pre>{}</pre>",
+                     suggestion_text(*rule.suggestion, goal), html(rule.suggested_yaml));
 }
 
-std::string rule_section(const RuleReport& rule, const Goal& goal) {
-  const RuleFigures& figures = rule.figures;
+std::string rule_section(const RuleReport& rule, const Report& report) {
   std::string out = fmt::format(R"(<section><h2>{}</h2><p class="soft">{}</p>)", html(rule.name),
                                 html(limit_text(rule)));
-  if (figures.matched == 0) return out + "<p>No request matches this rule.</p></section>\n";
-  out += fmt::format("<p>{} admitted, {} denied ({}). Worst burst let through: {}.</p>",
-                     figures.tally.admitted, figures.tally.denied,
-                     percent(figures.tally.denied, figures.matched), html(burst_text(rule)));
-  out += timeline_chart(figures.timeline);
-  if (figures.tally.denied > 0) {
-    out += fmt::format(R"(<table><tr><th>Most denied keys<th class="number">Denials{})",
-                       figures.denied_keys.exact() ? "" : ", at least");
-    for (const auto& [key, denials] : figures.denied_keys.top(kKeysShown))
-      out += fmt::format(R"(<tr><td>{}<td class="number">{})", html(key_text(key)), denials);
-    out += "</table>";
-  }
-  out += members_table(figures) + comparison_chart(rule);
-  if (rule.suggestion)
-    out += fmt::format("<br><p>{}:</p><pre>{}</pre>", suggestion_text(*rule.suggestion, goal),
-                       html(rule.suggested_yaml));
-  return out + "</section>\n";
+  if (rule.figures.matched == 0) return out + "<p>No request matches this rule.</p></section>\n";
+  out += fmt::format("<p>{}.</p><p>Worst burst let through: {}.</p>", outcome_text(rule),
+                     html(burst_text(rule, report.zone)));
+  return out + timeline_chart(rule, report) + denied_keys_table(rule) + members_table(rule) +
+         comparison_table(rule) + suggested_rule(rule, report.goal) + "</section>\n";
 }
 
 }  // namespace
@@ -96,11 +129,11 @@ std::string rule_section(const RuleReport& rule, const Goal& goal) {
 std::string as_html(const Report& report) {
   std::string out = fmt::format(
       R"(<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">)"
-      "<title>Sluice replay</title><style>{}</style>\n<h1>Sluice replay</h1><p>{}.</p>\n",
-      assets::by_path().at("/page.css"), trace_text(report));
+      "<title>Sluice replay</title><style>{}{}{}</style>\n<h1>Sluice replay</h1><p>{}.</p>\n",
+      assets::by_path().at("/page.css"), kReportStyle, timeline_chart_style(), trace_text(report));
   for (const std::string& note : report.notes)
     out += fmt::format("<p class=\"denied\">Note: {}</p>\n", html(note));
-  for (const RuleReport& rule : report.rules) out += rule_section(rule, report.goal);
+  for (const RuleReport& rule : report.rules) out += rule_section(rule, report);
   return out + "</html>\n";
 }
 

@@ -1,6 +1,9 @@
 #include <boost/json.hpp>
 
-#include "replay/phrases.h"
+#include "replay/report.h"
+#include "replay/times.h"
+#include "rules/keys.h"
+#include "rules/names.h"
 
 namespace sluice::replay {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "replay/arrivals.h"
-#include "replay/timeline.h"
+#include "replay/tally.h"
 #include "store/memory/shared_values.h"
 
 namespace sluice::replay {

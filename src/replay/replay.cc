@@ -144,7 +144,8 @@ class UnmatchedAttributes {
 
 Report simulate(const ReplaySettings& settings, Reading& reading) {
   const detail::RuleSet rules(settings.rules);
-  Simulation simulation(rules, settings.compare, settings.goal);
+  Simulation simulation(rules, settings.compare, settings.goal,
+                        settings.times.zone.value_or(absl::UTCTimeZone()));
   ArrivalQueue queue;
   UnmatchedAttributes unmatched;
   reading.for_each([&](const Event& event, std::int64_t line) {

@@ -7,6 +7,7 @@
 
 #include "replay/rule_run.h"
 #include "replay/suggester.h"
+#include "replay/timeline.h"
 
 namespace sluice::replay {
 
@@ -14,8 +15,11 @@ struct RuleReport {
   std::string name;
   std::string unit;
   detail::Quota quota;
+  /// Whether overrides or `limit_from` can give a request other numbers than `quota`.
+  bool has_other_limits = false;
   bool shadow = false;
   RuleFigures figures;
+  Timeline timeline;
   /// One for each algorithm, each deciding alone.
   std::vector<RuleFigures> comparison;
   std::optional<Suggestion> suggestion;
@@ -27,6 +31,8 @@ struct Report {
   Tally all;
   detail::Micros first_time = 0;
   detail::Micros last_time = 0;
+  /// For the times in the table and the page. JSON is always in UTC.
+  absl::TimeZone zone;
   std::int64_t unreadable_lines = 0;
   Goal goal;
   std::vector<RuleReport> rules;

@@ -87,11 +87,9 @@ void RuleRun::record(const Hit& hit, const detail::Outcome& outcome, bool admitt
   open_->needed_until = std::max(open_->needed_until, open_->block.expires_at());
   if (!outcome.fits) {
     ++figures.tally.denied;
-    ++figures.timeline.at(now).denied;
     figures.denied_keys.add(hit.key);
   } else if (admitted) {
     ++figures.tally.admitted;
-    ++figures.timeline.at(now).admitted;
     if (hit.cost > 0) note_start(hit, now + outcome.wait);
   }
 }

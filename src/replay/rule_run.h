@@ -8,7 +8,7 @@
 #include "algorithms/decide.h"
 #include "replay/arrivals.h"
 #include "replay/fair_run.h"
-#include "replay/timeline.h"
+#include "replay/tally.h"
 #include "support/top_keys.h"
 
 namespace sluice::replay {
@@ -27,7 +27,6 @@ struct RuleFigures {
   Tally tally;
   Burst worst_burst;
   detail::TopKeys denied_keys{10'000};
-  Timeline timeline;
   /// The busiest of a fair rule, once the replay has ended.
   std::vector<MemberFigures> members;
 };

@@ -24,14 +24,17 @@ bool is_too_coarse(const detail::Quota& quota, detail::Micros resolution) {
 
 }  // namespace
 
-Simulation::Simulation(const detail::RuleSet& rules, bool compare, std::optional<Goal> goal)
+Simulation::Simulation(const detail::RuleSet& rules, bool compare, std::optional<Goal> goal,
+                       absl::TimeZone zone)
     : rules_(rules), goal_(goal), rivals_(rules.rules().size()) {
+  report_.zone = zone;
   for (const detail::CompiledRule& rule : rules.rules()) {
     for (int kind = 1; compare && kind <= detail::kLastAlgorithm; ++kind) {
       const auto rival = static_cast<detail::Algorithm>(kind);
       if (rival != detail::Algorithm::concurrency) rivals_[runs_.size()].emplace_back(rule, rival);
     }
     runs_.emplace_back(rule, rule.spec().algorithm);
+    timelines_.emplace_back(zone);
     if (goal) suggesters_.emplace_back(rule);
   }
 }
@@ -48,7 +51,10 @@ void Simulation::add(const Arrival& arrival) {
   ++(admitted ? report_.all.admitted : report_.all.denied);
 
   for (std::size_t i = 0; const Hit& hit : arrival.hits) {
-    runs_[hit.rule].record(hit, outcomes_[i++], admitted, now);
+    const detail::Outcome& own = outcomes_[i++];
+    runs_[hit.rule].record(hit, own, admitted, now);
+    timelines_[hit.rule].add(
+        now, {.admitted = own.fits && admitted ? 1 : 0, .denied = own.fits ? 0 : 1});
     if (goal_) suggesters_[hit.rule].add(hit, now);
     for (RuleRun& rival : rivals_[hit.rule]) {
       const detail::Question question = rival.open(hit, now);
@@ -106,8 +112,10 @@ Report Simulation::finish() {
     RuleReport result{.name = spec.name,
                       .unit = spec.unit,
                       .quota = rule.variants().front().quota,
+                      .has_other_limits = !spec.overrides.empty() || spec.limit_from,
                       .shadow = spec.shadow,
-                      .figures = std::move(runs_[i].figures)};
+                      .figures = std::move(runs_[i].figures),
+                      .timeline = std::move(timelines_[i])};
     if (runs_[i].shares) result.figures.members = runs_[i].shares->busiest(kMembersShown);
     for (RuleRun& rival : rivals_[i]) result.comparison.push_back(std::move(rival.figures));
     if (goal_) result.suggestion = suggesters_[i].suggest(*goal_);

@@ -11,7 +11,8 @@ namespace sluice::replay {
 /// Decides requests in order of time with the limiter's own algorithms, and keeps the figures.
 class Simulation {
  public:
-  Simulation(const detail::RuleSet& rules, bool compare, std::optional<Goal> goal);
+  Simulation(const detail::RuleSet& rules, bool compare, std::optional<Goal> goal,
+             absl::TimeZone zone);
 
   void add(const Arrival& arrival);
   Report finish();
@@ -23,8 +24,9 @@ class Simulation {
 
   const detail::RuleSet& rules_;
   std::optional<Goal> goal_;
-  /// These three are by rule.
+  /// These four are by rule.
   std::vector<RuleRun> runs_;
+  std::vector<Timeline> timelines_;
   std::vector<std::vector<RuleRun>> rivals_;
   std::vector<Suggester> suggesters_;
 

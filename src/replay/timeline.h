@@ -1,45 +1,36 @@
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
-#include "algorithms/arithmetic.h"
+#include "replay/tally.h"
+#include "replay/time_step.h"
 
 namespace sluice::replay {
 
-struct Tally {
-  std::int64_t admitted = 0;
-  std::int64_t denied = 0;
-};
-
-/// Counts over time, in bins that widen as the trace goes on.
+/// Counts over time, in bounded memory: by the second at first, and then by the minute, hour, day
+/// and month of a time zone.
 class Timeline {
  public:
-  /// Times must not go back.
-  Tally& at(detail::Micros time) {
-    if (bins.empty()) start = time - (time % width);
-    if (time - start < std::ssize(bins) * width) return bins.back();
-    while ((time - start) / width >= kMostBins) widen();
-    bins.resize(static_cast<std::size_t>((time - start) / width) + 1);
-    return bins.back();
-  }
+  struct Bin {
+    detail::Period period;
+    Tally tally;
+  };
 
-  detail::Micros start = 0;
-  detail::Micros width = detail::kSecond;
-  std::vector<Tally> bins;
+  /// A chart of at most this many steps never needs finer counts than were kept.
+  static constexpr std::int64_t kMostSteps = 100;
+
+  explicit Timeline(absl::TimeZone zone) : zone_(zone) {}
+
+  /// Times must not go back.
+  void add(detail::Micros time, Tally tally);
+  /// Leaves out the steps in which nothing was added.
+  [[nodiscard]] std::vector<Bin> by(TimeStep step) const;
 
  private:
-  static constexpr std::int64_t kMostBins = 240;
-
-  void widen() {
-    std::vector<Tally> wider((bins.size() + 1) / 2);
-    for (std::size_t i = 0; i < bins.size(); ++i) {
-      wider[i / 2].admitted += bins[i].admitted;
-      wider[i / 2].denied += bins[i].denied;
-    }
-    bins = std::move(wider);
-    width *= 2;
-  }
+  absl::TimeZone zone_;
+  /// How many times the bins were made wider.
+  std::size_t widenings_ = 0;
+  std::vector<Bin> bins_;
 };
 
 }  // namespace sluice::replay

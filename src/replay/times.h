@@ -12,7 +12,7 @@
 namespace sluice::replay {
 
 struct TimeSettings {
-  /// For times that have no offset.
+  /// For times that have no offset, and for the times in a report.
   std::optional<absl::TimeZone> zone;
   /// As for strptime, or the unit of a number: "s", "ms", "us" or "ns". Empty for the usual forms.
   std::string format;

@@ -202,7 +202,7 @@ test("messages are skipped, and other lines are still refused", () => {
     "/docker-entrypoint.sh: Configuration complete; ready for start up",
   ];
   const { stdout, stderr } = replay(oneFor("ip"), linesOf(...messages, envoy(CLIENT), "oops"));
-  assert.match(stdout, /^1 requests.*skipped: 6/s);
+  assert.match(stdout, /^1 request .*skipped: 6/s);
   assert.deepEqual(stderr.match(/trace:\d+/g), ["trace:8"]);
   assert.equal(keyOf("team", { level: "info", msg: "call", time: TIME, team: "a" }), "a");
 });
