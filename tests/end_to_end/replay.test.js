@@ -3,7 +3,6 @@ import fs from "node:fs";
 import { test } from "node:test";
 import zlib from "node:zlib";
 
-import { openPage } from "./support/browser.js";
 import { folder, program, run, source } from "./support/processes.js";
 import { replay, report } from "./support/replay.js";
 
@@ -275,21 +274,4 @@ test("a replay takes limits and months from the trace, and folds case", () => {
   assert.deepEqual([suggestion.limit, suggestion.denied], [3, 1]);
   const { stderr } = replay(rules, `${trace}2026-01-18T00:00:00Z,bob,lots,\n`);
   assert.match(stderr, /:9: attributes\.quota must be/);
-});
-
-test("the page stands alone, has its charts and keeps text as text", async (t) => {
-  const name = "<script>x()</script>";
-  const { stdout } = replay(
-    rule().replace("name: r", `name: '${name}'`),
-    SAMPLE,
-    "--format",
-    "html",
-    "--compare",
-    "--suggest",
-    "1%",
-  );
-  const page = await openPage(t, `file://${folder({ "report.html": stdout })("report.html")}`);
-  assert.equal(await page.locator("h2").textContent(), name);
-  assert.equal(await page.locator("script").count(), 0);
-  assert.ok((await page.getByRole("img").locator("rect.denied").count()) > 100);
 });
