@@ -7,7 +7,7 @@ BUILD_PACKAGES=(g++ cmake ninja-build pkgconf tzdata curl libboost1.81-dev libbo
   libutf8proc-dev libzstd-dev zlib1g-dev)
 CLIENT_PACKAGES=(python3-pip python3-setuptools python3-wheel)
 TEST_PACKAGES=(libgtest-dev libgmock-dev redis-server openssl nginx-light caddy chromium python3
-  git file dpkg-dev zstd "${CLIENT_PACKAGES[@]}" python3-venv python3-pytest python3-httpx
+  git file dpkg-dev zstd jq "${CLIENT_PACKAGES[@]}" python3-venv python3-pytest python3-httpx
   python3-fastapi python3-uvicorn python3-flask)
 LAST_RELEASE=0ee577f
 # Where Debian puts nginx.

@@ -7,8 +7,8 @@ import { test } from "node:test";
 import Ajv from "ajv";
 import YAML from "yaml";
 
-import { ask } from "./support/http.js";
-import { folder, program, run, source, startSluice } from "./support/processes.js";
+import { ask, remaining, serve } from "./support/http.js";
+import { eventually, folder, program, run, source, startSluice } from "./support/processes.js";
 
 const read = (name) => fs.readFileSync(source(name), "utf8");
 const PAGES = [
@@ -151,4 +151,34 @@ test("the docs' links lead somewhere, and their flags exist", () => {
     for (const [, flag] of read(page).matchAll(/`(--[a-z-]+)/g))
       assert.ok(help.includes(flag), `${page}: ${flag}`);
   }
+});
+
+test("the README's login and model budget work as it says", async (t) => {
+  const page = read("README.md");
+  const [, login, budget] = [...page.matchAll(/```yaml\n(.*?)```/gs)].map((found) => found[1]);
+  const guarded = await startSluice(t, login);
+  const attempt = page
+    .match(/```sh\n(ticket=.*?)```/s)[1]
+    .replaceAll("http://127.0.0.1:8080", guarded.url);
+  for (let i = 0; i < 5; i++) assert.equal(run(["sh", "-c", attempt]).stdout, '{"status":"ok"}');
+  const body = { attributes: { email: "Ann@example.com" } };
+  const { reason, retry_after_ms } = (await ask(guarded.url, "/v1/acquire", { body })).json;
+  assert.deepEqual([reason, retry_after_ms], ["blocked", 900_000]);
+
+  const provider = await serve(t, (_, response) =>
+    response
+      .setHeader("Content-Type", "application/json")
+      .end('{"usage": {"prompt_tokens": 1999999, "completion_tokens": 1}}'),
+  );
+  const flags = ["--proxy-listen", "127.0.0.1:0", "--upstream", provider.url];
+  const sluice = await startSluice(t, budget, flags);
+  const chat = { model: "m", messages: [{ role: "user", content: "hi" }] };
+  const call = async (headers) =>
+    (await ask(sluice.proxy, "/v1/chat/completions", { body: chat, headers })).status;
+  assert.equal(await call({ "X-Team": "a" }), 200);
+  await eventually(async () => (await remaining(sluice, { team: "a" })).budget === 0);
+  assert.deepEqual(
+    [await call({ "X-Team": "a" }), await call({ "X-Team": "b" }), await call({})],
+    [429, 200, 400],
+  );
 });
