@@ -54,3 +54,12 @@ foreach(suite IN LISTS suites)
   set_tests_properties(EndToEnd.${name} PROPERTIES
                        ENVIRONMENT SLUICE_TEST_PROGRAM=$<TARGET_FILE:sluice_program>)
 endforeach()
+
+# Users of a release's flags, commands and routes, which are never edited either.
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} compat/*/*.test.js)
+foreach(suite IN LISTS suites)
+  string(MAKE_C_IDENTIFIER ${suite} name)
+  add_test(NAME Compat.${name} COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
+  set_tests_properties(Compat.${name} PROPERTIES
+                       ENVIRONMENT SLUICE_TEST_PROGRAM=$<TARGET_FILE:sluice_program>)
+endforeach()
