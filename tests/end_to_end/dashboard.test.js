@@ -1,5 +1,6 @@
 // The dashboard's figures, health and layout, in a browser.
 import assert from "node:assert/strict";
+import fs from "node:fs";
 import { test } from "node:test";
 
 import { acquire, openDashboard } from "./support/dashboard.js";
@@ -29,7 +30,7 @@ test("the rules' settings and figures; users' text stays text", async (t) => {
   await acquire(sluice, { user: "<b>" }, { times: 5 });
   await shows("#rules tr:has-text('<img')", /2 requests per 1 h 1 min .* 2 \S+ 3 /);
   await shows("#rules tr:has-text('trial')", /shadow: denials are not enforced.* 0 would deny 4/);
-  await shows("#rules tr:has-text('budget')", /12\.50 in money per 1 mo/);
+  await shows("#rules tr:has-text('budget')", /12\.50 per 1 mo/);
   const bucket = await shows(
     "#rules tr:has-text('token_bucket')",
     /5 requests per 1 s 500 ms, burst 20/,
@@ -59,6 +60,19 @@ test("a long or invisible name is shown, and can be looked up", async (t) => {
   }
 });
 
+test("after a reload, no key or form points at someone else", async (t) => {
+  const other = "{name: other, key: user, algorithm: sliding_log, limit: 9, window: 1h}";
+  const sluice = await startSluice(t, ONE_RULE.replace("]", `, ${other}]`));
+  const { page, shows, press } = await openDashboard(t, sluice);
+  await acquire(sluice, { user: 42 }, { times: 3 });
+  await shows("#keys", /user=42/);
+  await page.getByLabel("Rule to override").selectOption("other");
+  fs.writeFileSync(sluice.rulesFile, ONE_RULE.replace("user", "tenant"));
+  assert.doesNotMatch(await shows("#keys", /42 from before the rule was changed/), /tenant/);
+  await press("Set override");
+  await shows("#overrides-outcome", /Choose a rule/);
+});
+
 test("a selection survives, and freezes nothing", async (t) => {
   const sluice = await startSluice(t, ONE_RULE);
   const { page, shows } = await openDashboard(t, sluice);
@@ -68,6 +82,10 @@ test("a selection survives, and freezes nothing", async (t) => {
   await acquire(sluice, { user: "ann" });
   await shows("#keys", /user=ann r 2/);
   assert.equal(await page.evaluate("getSelection().toString()"), "user=ann");
+  await page.locator("#keys button").focus();
+  await acquire(sluice, { user: "loud" }, { times: 9 });
+  await shows("#keys", /user=loud r 7 user=ann/);
+  assert.notEqual(await page.evaluate("document.activeElement.textContent"), "user=loud");
 });
 
 test("it says why Redis or Sluice gives no answer, and counts the 503s", async (t) => {
@@ -82,7 +100,7 @@ test("it says why Redis or Sluice gives no answer, and counts the 503s", async (
   await shows("#health", /failure policies decide: .*refused/);
   await acquire(sluice, { user: "a" }, { times: 3 });
   await shows("#requests", /Over a limit 0 .* Unavailable \(503\) 3 .*without Redis 3/);
-  await lookUp("user=a", /refused as store_unavailable/);
+  await lookUp("user=a", /would get a 503/);
   await shows("#bans", /cannot be read/);
 
   await page.route("**/v1/**", (route) => route.fulfill({ status: 502, body: "Bad Gateway" }));

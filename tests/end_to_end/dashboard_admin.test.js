@@ -43,7 +43,10 @@ for (const [store, startStore] of Object.entries({
     });
 
     await t.test("the look-up says which rules apply, and why", async () => {
-      const text = await lookUp("user=30\napp=shop", /applies because app: "shop".* 70 of 100/);
+      const text = await lookUp(
+        "user=30\napp=shop\nvia=api",
+        /applies because app: "shop".* 70 of 100/,
+      );
       assert.match(text, /budget: the key needs customer, which is missing/);
       await page.locator("#answer summary").click();
       await shows("#answer", /provider: app is "shop", and must match "chat"/);
@@ -94,7 +97,7 @@ for (const [store, startStore] of Object.entries({
       await page.getByLabel("Note").fill("<i>fraud</i>");
       await press("Set ban");
       await shows("#bans", /app=shop.* <i>fraud<\/i> never/);
-      await shows("#verdict", /blocked by a ban, always/);
+      await shows("#verdict", /blocked by a ban, with no end/);
       await eventually(async () => !(await otherAdmits(shopper)));
       await press("Lift", "#bans");
       await eventually(() => otherAdmits(shopper));

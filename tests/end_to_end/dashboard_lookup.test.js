@@ -5,7 +5,7 @@ import { test } from "node:test";
 
 import { acquire, openDashboard } from "./support/dashboard.js";
 import { ask, remaining, statuses } from "./support/http.js";
-import { source, startSluice } from "./support/processes.js";
+import { folder, source, startSluice } from "./support/processes.js";
 
 const LOG = "algorithm: sliding_log, limit: 2, window: 1h";
 const RULES = `
@@ -44,7 +44,7 @@ for (const token of ["", "client"]) {
     await lookUp("user=42\nplan=free", /would be denied by free, for (59 min|1 h)/);
     await doubts("email=a", /depends on device/);
     await doubts("usr=42", /No rule uses usr\. The rules use .*user/);
-    await doubts("app=1", /local guard of guarded.* 1 requests per 1 h/);
+    await doubts("app=1", /local guard of guarded.* 1 request per 1 h/);
     await lookUp("guest=1", /trial \(shadow: would deny\)/);
 
     const client = { Cookie: "sid=abc", "X-Forwarded-Uri": "/", "X-Forwarded-Host": "a.test" };
@@ -58,7 +58,7 @@ for (const token of ["", "client"]) {
     await lookUp("ip=2001:DB8::9\nhost=Example.com", /denied by address/);
 
     await acquire(sluice, { team: "a" }, { cost: { tokens: 990 }, headers });
-    await doubts("team=a", /budget has room for 10 in tokens/);
+    await doubts("team=a", /budget has room for 10 tokens/);
     await page.getByLabel("Cost").fill("tokens=500");
     await lookUp("team=a", /denied by budget, for/);
     await page.getByLabel("Cost").fill("token=500");
@@ -76,6 +76,39 @@ test("a denial that an override might lift is not stated as a fact", async (t) =
   const { lookUp } = await openDashboard(t, sluice);
   assert.doesNotMatch(await lookUp("user=42", /The answer depends on plan/), /would be denied/);
   await lookUp("user=42\nplan=pro", /would pass now.* from the override for plan: "pro"/);
+});
+
+test("what else keeps a request from passing is named", async (t) => {
+  const envoy =
+    "{domain: d, descriptors: [{key: user, rate_limit: {unit: hour, requests_per_unit: 1}}]}";
+  const sluice = await startSluice(
+    t,
+    `attributes: {q: {query: q}}
+rules:
+  - {name: calls, key: job, algorithm: concurrency, limit: 1}
+  - {name: budget, key: team, algorithm: token_bucket, limit: 1000, window: 1h, unit: tokens}
+  - {name: closed, key: shop, algorithm: fixed_window, limit: 0, window: 1h}
+  - {name: strict, key: org, when: {app: b2b}, missing: reject, ${LOG}}
+  - {name: search, key: q, ${LOG}}`,
+    ["--envoy-config", folder({ "d.yaml": envoy })()],
+  );
+  const { page, shows, lookUp } = await openDashboard(t, sluice);
+  await lookUp("user=7\nvia=envoy", /depends on .*--envoy-config/);
+  await lookUp("job=1\nvia=auth", /would get the error 500/);
+  await acquire(sluice, { team: "a" }, { cost: { tokens: 1000 } });
+  await lookUp("team=a", /at least \d s more, and longer for a cost above 1/);
+  await lookUp("shop=1", /for as long as its limit is 0/);
+  await lookUp("app=b2b", /Such a request is invalid: attributes.org is missing/);
+  const headers = { "X-Forwarded-Uri": "/?q=caf%E9" };
+  await statuses(3, () => ask(sluice.url, "/v1/auth", { headers }));
+  await shows("#keys", /q=caf%E9 % may stand for bytes/);
+  assert.equal(await page.locator("#keys button").count(), 0);
+});
+
+test("a sharded rule's answer is only probable", async (t) => {
+  const sluice = await startSluice(t, `rules: [{name: r, key: user, ${LOG}, shards: 2}]`);
+  const { lookUp } = await openDashboard(t, sluice);
+  await lookUp("user=1", /would probably pass now/);
 });
 
 test("an answer ages, and mistakes in the form are named", async (t) => {

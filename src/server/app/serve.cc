@@ -103,7 +103,7 @@ class Server {
     add_auth_route(router_, service_);
     add_envoy_routes(router_, envoy_);
     add_explain_route(router_, service_);
-    add_operator_routes(router_, service_, *monitor_);
+    add_operator_routes(router_, service_, *monitor_, !settings.envoy_config.empty());
     follow_key_url();
     proxy_http_ ? make_proxy() : warn_of_absent_proxy(*config_);
     if (!settings.grpc_listen.empty()) start_envoy_listener();

@@ -37,6 +37,7 @@ function readBanned() {
 
 async function set() {
   const attributes = readBanned();
+  if (attributes.via === "api") throw new Error("No request has via=api, so leave that out.");
   const lifetime = readLifetime(byId("ban-for").value);
   const what = `every request with ${whom(attributes)}, ${lifetime ? `for ${duration(lifetime)}` : "with no end"}`;
   const body = { attributes, for_ms: lifetime, note: byId("ban-note").value.trim() || undefined };

@@ -9,9 +9,12 @@ import { whole } from "./words.js";
 function row({ rule: name, key, values, denials }) {
   const rule = ruleNamed(name);
   // Values that are too long together have one digest.
-  const pairs = rule?.key.map((attribute, place) => [attribute, values[place] ?? values[0]]);
+  const pairs =
+    values && rule?.key.map((attribute, place) => [attribute, values[place] ?? values[0]]);
   return [
-    pairs ? keyCell(Object.fromEntries(pairs)) : cell(key || "everyone"),
+    pairs
+      ? keyCell(Object.fromEntries(pairs))
+      : cell(key || "everyone", rule && aside("from before the rule was changed")),
     cell(name),
     numberCell(whole(denials), rule?.shadow && aside("shadow: not enforced")),
   ];

@@ -34,6 +34,16 @@ export const button = (label, onclick, className = "") =>
   Object.assign(element("button", className, label), { type: "button", onclick });
 
 /**
+ * Named after its first cell, so that a button with the focus never becomes another row's.
+ * @param {HTMLElement[]} cells
+ */
+function tableRow(cells) {
+  const row = element("tr", "", ...cells);
+  row.dataset.name = (cells[0].querySelector("strong") ?? cells[0]).textContent ?? "";
+  return row;
+}
+
+/**
  * @param {string[]} headings
  * @param {HTMLElement[][]} rows
  * @param {string} otherwise
@@ -50,7 +60,7 @@ export function table(headings, rows, otherwise) {
     "table",
     "",
     element("thead", "", element("tr", "", ...head)),
-    element("tbody", "", ...rows.map((row) => element("tr", "", ...row))),
+    element("tbody", "", ...rows.map(tableRow)),
   );
 }
 
@@ -76,6 +86,8 @@ function adopt(present, wanted) {
     if (present.nodeValue !== wanted.nodeValue) present.nodeValue = wanted.nodeValue;
     return;
   }
+  if (present.getAttribute("data-name") !== wanted.getAttribute("data-name"))
+    return present.replaceWith(wanted);
   for (const name of new Set([...present.getAttributeNames(), ...wanted.getAttributeNames()])) {
     const value = wanted.getAttribute(name);
     if (name === "open" || value === present.getAttribute(name)) continue;
@@ -116,12 +128,15 @@ export const reporting = (id, action) => async (/** @type {Event} */ event) => {
 };
 
 /**
- * Keeps the choice, if it is still among them.
+ * Keeps the choice. If that is no longer among them, nothing is chosen.
  * @param {string} id
  * @param {string[]} names
  */
 export function offer(id, names) {
-  const chosen = byId(id).value;
-  update(byId(id), ...names.map((name) => new Option(name, name)));
-  if (names.includes(chosen) && byId(id).value !== chosen) byId(id).value = chosen;
+  const select = /** @type {HTMLSelectElement} */ (document.getElementById(id));
+  const present = [...select.options].map((option) => option.value);
+  if (JSON.stringify(present) === JSON.stringify(names)) return;
+  const chosen = present.length > 0 ? select.value : names[0];
+  select.replaceChildren(...names.map((name) => new Option(name, name)));
+  select.value = chosen;
 }

@@ -78,6 +78,7 @@ function row(finding, limit, answer, actionsFor) {
       limit.allowed ? rule.shadow && " (shadow)" : state,
       aside(`counts ${whom(keyOf(finding, answer.read))}`),
       aside(Boolean(rule.when?.length) && `applies because ${rule.when?.join(", ")}`),
+      aside(rule.fair_by && `shared fairly by ${rule.fair_by}: this is what that member may use`),
       aside(limitInWords(finding, limit)),
       aside(needs.length > 0 && `depends on ${listOf(needs)}`),
       element("div", "", ...actionsFor(finding)),
@@ -114,7 +115,7 @@ export function findingsIn(answer, actionsFor) {
     .slice(0, MOST_CANDIDATES);
   const rest = others.filter((finding) => !candidates.includes(finding));
   return [
-    table(["Rule", "Left", "Unused in"], rows, "No rule applies."),
+    table(["Rule", "Left", "Full again in"], rows, "No rule applies."),
     element(
       "div",
       "",

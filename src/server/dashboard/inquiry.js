@@ -1,6 +1,6 @@
 // Asks the server about a caller, and works out how far the answer can be trusted.
 /** @import { Attributes, Decision, ExplainedRule, Explanation, Limit, Rule, Stats } from "./types.js" */
-import { call, knownRules, ruleNamed } from "./server.js";
+import { call, Invalid, knownRules, ruleNamed } from "./server.js";
 
 const MOST_UNITS = 16;
 /** Besides the declared ones, those that Sluice respells when it reads a request itself. */
@@ -21,6 +21,8 @@ const RESPELT = ["path", "host", "method", "api_key"];
  * @property {Attributes} read The same as the server reads them.
  * @property {boolean} hadOtherReadings
  * @property {Decision} decision
+ * @property {string} [refusal] The status and the cause, if a gateway would get no decision.
+ * @property {Stats} stats
  * @property {Finding[]} findings
  * @property {string[]} unused The attributes that were given, and that no rule reads.
  */
@@ -32,22 +34,26 @@ const RESPELT = ["path", "host", "method", "api_key"];
  * @returns {Attributes[]}
  */
 function readingsOf(attributes, stats) {
-  if ("via" in attributes) return [attributes];
+  // No request has via=api. It only tells this page not to try the others.
+  const { via: stated, ...withoutVia } = attributes;
+  if (stated !== undefined) return [stated === "api" ? withoutVia : attributes];
+  const through = (/** @type {string} */ via) => ({ ...attributes, via });
+  if (knownRules().some((rule) => rule.reads.includes("via")))
+    return [attributes, ...["auth", "proxy", "envoy"].map(through)];
   const respelt = [...RESPELT, ...stats.declared_attributes];
   const mayDiffer = attributes.ip?.includes(":") || respelt.some((name) => name in attributes);
-  const waysIn = knownRules().some((rule) => rule.reads.includes("via"))
-    ? ["auth", "proxy", "envoy"]
-    : ["auth"].filter(() => mayDiffer);
-  return [attributes, ...waysIn.map((via) => ({ ...attributes, via }))];
+  return mayDiffer ? [attributes, through("auth")] : [attributes];
 }
 
 /**
  * The reading that matters is one that is denied, or else whose own counters are in use.
- * @param {Decision} decision
+ * @param {Decision} a
+ * @param {Decision} b
  */
-function weightOf({ allowed, limits }) {
-  const inUse = limits.filter(({ name, used }) => used > 0 && ruleNamed(name)?.key.length);
-  return (allowed ? 0 : 1e6) + 1e3 * inUse.length + limits.length;
+function byImportance(a, b) {
+  const inUse = (/** @type {Decision} */ { limits }) =>
+    limits.filter(({ name, used }) => used > 0 && ruleNamed(name)?.key.length).length;
+  return +a.allowed - +b.allowed || inUse(b) - inUse(a) || b.limits.length - a.limits.length;
 }
 
 /**
@@ -67,8 +73,15 @@ async function peekAtEach(readings, stated) {
   }));
   const [best] = (await Promise.allSettled(peeks))
     .flatMap((peek) => (peek.status === "fulfilled" ? [peek.value] : []))
-    .sort((a, b) => weightOf(b.decision) - weightOf(a.decision));
-  return best ?? peeks[0];
+    .sort((a, b) => byImportance(a.decision, b.decision));
+  return (
+    best ??
+    peeks[0].catch((error) => {
+      throw error instanceof Invalid
+        ? new Error(`Such a request is invalid: ${error.detail}.`)
+        : error;
+    })
+  );
 }
 
 /**
@@ -112,6 +125,8 @@ export async function inquire(question, stats) {
     read,
     hadOtherReadings: readings.length > 1,
     decision,
+    refusal: explanation?.refusal,
+    stats,
     findings,
     unused,
   };

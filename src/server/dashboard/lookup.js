@@ -6,7 +6,7 @@ import { aside, button, byId, cell, element, messageOf, reporting, say, update }
 import { findingsIn, keyOf } from "./findings.js";
 import { inquire } from "./inquiry.js";
 import { proposeOverride } from "./overrides.js";
-import { call, fetchStats, isDigest, knownRules } from "./server.js";
+import { call, fetchStats, isDigest, knownRules, mayBeEscaped } from "./server.js";
 import { readAmount, readPairs } from "./typed.js";
 import { isBanned, notesOn, verdictOf } from "./verdict.js";
 import { listOf, pairsOf, whom } from "./words.js";
@@ -33,7 +33,8 @@ function readCost() {
  * @param {Finding} finding
  * @param {Answer} answer
  */
-async function reset(finding, { asked, read }) {
+async function reset(finding, { asked, read, stats }) {
+  if (stats.admin !== "granted") throw new Error("A reset needs the admin token.");
   const { name, key } = finding.rule;
   const owner = whom(keyOf(finding, read));
   const warning =
@@ -48,12 +49,9 @@ async function reset(finding, { asked, read }) {
   return `Cleared "${name}" for ${owner}.`;
 }
 
-/**
- * @param {Answer} answer
- * @param {Stats} stats
- */
-function show(answer, stats) {
-  const isAdmin = stats.admin === "granted";
+/** @param {Answer} answer */
+function show(answer) {
+  const isAdmin = answer.stats.admin === "granted";
   /** @param {Finding} finding */
   const actionsFor = (finding) => [
     button(
@@ -64,14 +62,12 @@ function show(answer, stats) {
       ? [button("Override…", () => proposeOverride(finding.rule.name, keyOf(finding, answer.read)))]
       : []),
   ];
-  const { attributes } = answer.question;
-  const subject = pairsOf(attributes).join(", ") || "no attributes";
+  const subject = pairsOf(answer.question.attributes).join(", ") || "a request without attributes";
+  // With `via`, a ban would cover only some of the caller's requests.
+  const attributes = { ...answer.question.attributes };
+  delete attributes.via;
   say("verdict", `For ${subject}: ${verdictOf(answer)}`);
-  const hasForeignRules = stats.rules.length > answer.findings.length;
-  const notes = [
-    ...notesOn(answer),
-    hasForeignRules && "Limits that are not in the rules file, such as Envoy's, are left out.",
-  ].filter(Boolean);
+  const notes = notesOn(answer);
   const canBan = isAdmin && Object.keys(attributes).length > 0;
   update(
     byId("answer"),
@@ -102,7 +98,7 @@ export async function refreshLookup(stats) {
   const inquiry = ++inquiries;
   try {
     const answer = await inquire(question, stats);
-    if (inquiry === inquiries) show(answer, stats);
+    if (inquiry === inquiries) show(answer);
   } catch (error) {
     if (inquiry === inquiries) showNoAnswer(messageOf(error));
   }
@@ -124,6 +120,8 @@ const submit = reporting("lookup-outcome", async () => {
 export function keyCell(attributes) {
   if (Object.values(attributes).some(isDigest))
     return cell(whom(attributes), aside("# marks the digest of a secret or very long value"));
+  if (mayBeEscaped(attributes))
+    return cell(whom(attributes), aside("% may stand for bytes that are not text"));
   const lookUp = (/** @type {Event} */ event) => {
     byId("attributes").value = pairsOf(attributes).join("\n");
     byId("lookup-view").scrollIntoView({ block: "nearest" });

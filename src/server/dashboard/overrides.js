@@ -72,7 +72,7 @@ async function set() {
     : "";
   const body = { rule: rule.name, attributes, limit, burst, for_ms: lifetime };
   return list.change(`Set ${what}?${caveat}`, body, {
-    done: `Set ${what}.`,
+    done: `Changed ${what}.`,
     unchanged: "Nothing changed.",
   });
 }

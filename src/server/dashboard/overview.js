@@ -22,11 +22,14 @@ function showRequests({ requests: { by_reason: reasons, unmatched, degraded } })
   const unavailable = reasons.store_unavailable + reasons.shutting_down;
   const denied = reasons.over_limit + reasons.exceeds_capacity;
   const busy = reasons.overloaded + reasons.too_many_waiters;
-  const totals = {
+  const always = {
     Admitted: reasons.ok,
     "Over a limit": denied,
     "Blocked or banned": reasons.blocked,
     "Unavailable (503)": unavailable,
+  };
+  const totals = {
+    ...always,
     Overloaded: busy,
     "Cancelled or invalid": all - reasons.ok - denied - reasons.blocked - unavailable - busy,
     "Of all these, matched no rule": unmatched,
@@ -34,7 +37,7 @@ function showRequests({ requests: { by_reason: reasons, unmatched, degraded } })
   };
   trend.add(totals);
   const figures = Object.entries(totals)
-    .filter(([, total], place) => total > 0 || place < 4)
+    .filter(([name, total]) => total > 0 || name in always)
     .map(([name, total]) =>
       element(
         "div",
@@ -58,7 +61,7 @@ function showAccess({ admin }) {
   const needed = "Conditions, resets, heaviest users, overrides and bans need the admin token";
   const advice = admin === "off" ? ", and the server has none: set SLUICE_ADMIN_TOKEN." : ".";
   say("admin-note", admin === "granted" ? "" : needed + advice, "soft");
-  byId("admin-views").hidden = admin !== "granted";
+  byId("admin-views").hidden = byId("skip").hidden = admin !== "granted";
 }
 
 /** @param {Stats} stats */

@@ -3,7 +3,7 @@
 import { aside, button, byId, cell, element, numberCell, table, update } from "./dom.js";
 import { Trend } from "./trends.js";
 import { listUsageOf } from "./usage.js";
-import { amount, listOf, quotaInWords, rate, whole } from "./words.js";
+import { amount, duration, listOf, quotaInWords, rate, whole } from "./words.js";
 
 const MOST_SHOWN = 250;
 
@@ -19,6 +19,12 @@ function options(rule) {
     rule.algorithm,
     rule.key.length > 0 ? `by ${rule.key.join(", ")}` : "one counter for everyone",
     rule.count && `counts ${rule.count}`,
+    rule.ignore_case && `ignores the case of ${listOf(rule.ignore_case)}`,
+    rule.missing && "rejects a request without its key",
+    rule.block_ms && `blocks for ${rule.block_ms.map(duration).join(", then ")}`,
+    rule.timezone && `in ${rule.timezone}`,
+    rule.anchor_from && `months run from the attribute ${rule.anchor_from}`,
+    rule.on_failure && `on_failure: ${rule.on_failure}`,
     rule.limit_from && `limit from the attribute ${rule.limit_from}`,
     rule.fair_by && `shared fairly by ${rule.fair_by}`,
     rule.adapt && "adapts, so this is its ceiling",

@@ -6,6 +6,14 @@ const TIMEOUT_SECONDS = 10;
 
 export class TokenError extends Error {}
 
+export class Invalid extends Error {
+  /** @param {string} detail */
+  constructor(detail) {
+    super(`Sluice refused: ${detail}.`);
+    this.detail = detail;
+  }
+}
+
 export const token = () => byId("token").value.trim();
 
 /**
@@ -35,19 +43,33 @@ export async function call(path, body) {
   const reply = await response.json().catch(() => undefined);
   if (!reply) throw new Error(`The answer, with status ${response.status}, is not Sluice's.`);
   if (response.ok || "allowed" in reply) return reply;
+  if (response.status === 400) throw new Invalid(reply.detail);
   throw new Error(`Sluice refused: ${reply.detail ?? reply.title}.`);
 }
 
-/** @type {Stats | undefined} */
-let latest;
+/** @type {Map<string, Rule>} */
+let rules = new Map();
 
-export const fetchStats = async () => (latest = /** @type {Stats} */ (await call("v1/stats")));
+export async function fetchStats() {
+  /** @type {Stats} */
+  const stats = await call("v1/stats");
+  const inFile = stats.rules.filter((rule) => "algorithm" in rule);
+  rules = new Map(inFile.map((rule) => [rule.name, rule]));
+  return stats;
+}
 
-/** @returns {Rule[]} Those of the rules file. */
-export const knownRules = () => latest?.rules.filter((rule) => "algorithm" in rule) ?? [];
+/** Those of the rules file. */
+export const knownRules = () => [...rules.values()];
 
 /** @param {string} name */
-export const ruleNamed = (name) => knownRules().find((rule) => rule.name === name);
+export const ruleNamed = (name) => rules.get(name);
+
+/**
+ * The server escapes a value that is not UTF-8, and the escaped text would be another key.
+ * @param {Attributes} attributes
+ */
+export const mayBeEscaped = (attributes) =>
+  Object.values(attributes).some((value) => /%[89A-F][\dA-F]/.test(value));
 
 /** @param {string} value */
 export const isDigest = (value) => /^#[\w-]{22}$/.test(value);

@@ -7,6 +7,7 @@ export interface Quota {
   window_ms?: number;
   months?: number;
   burst?: number;
+  queue?: number;
 }
 
 export interface RuleFigures {
@@ -27,6 +28,12 @@ export interface Rule extends RuleFigures, Quota {
   override_count: number;
   overrides?: (Quota & { when: string[] })[];
   limit_from?: string;
+  anchor_from?: string;
+  timezone?: string;
+  ignore_case?: string[];
+  missing?: "reject";
+  on_failure?: string;
+  block_ms?: number[];
   count?: string;
   shards?: number;
   prefetch?: true;
@@ -46,10 +53,13 @@ export interface Stats {
   waiters: number;
   reload_errors: string[];
   requests: { by_reason: Record<string, number>; unmatched: number; degraded: number };
+  bans: number;
+  has_credentials: boolean;
+  has_envoy_config: boolean;
   declared_attributes: string[];
   /** Envoy's limits and removed rules have only figures. */
   rules: (Rule | RuleFigures)[];
-  most_denied: { rule: string; key: string; values: string[]; denials: number }[];
+  most_denied: { rule: string; key: string; values?: string[]; denials: number }[];
   digests: Record<string, string[]>;
 }
 
@@ -84,6 +94,7 @@ export interface ExplainedRule extends Partial<Quota> {
 
 export interface Explanation {
   attributes: Attributes;
+  refusal?: string;
   rules: ExplainedRule[];
 }
 

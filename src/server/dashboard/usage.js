@@ -15,7 +15,7 @@ import {
 } from "./dom.js";
 import { keyCell } from "./lookup.js";
 import { proposeOverride } from "./overrides.js";
-import { call, knownRules, ruleNamed, withLongValues } from "./server.js";
+import { call, knownRules, mayBeEscaped, ruleNamed, withLongValues } from "./server.js";
 import { amount, clockTime, timeLeft, whole } from "./words.js";
 
 const MOST_KEYS = 20;
@@ -52,7 +52,10 @@ function keyRow(item, rule) {
       aside(rule.algorithm.endsWith("_bucket") && "the rate, not the bucket's size"),
     ),
     numberCell(timeLeft(item.reset_after_ms)),
-    cell(button("Override…", () => proposeOverride(rule.name, attributes))),
+    cell(
+      !mayBeEscaped(attributes) &&
+        button("Override…", () => proposeOverride(rule.name, attributes)),
+    ),
   ];
 }
 
@@ -81,7 +84,7 @@ function render(rule, keys, members) {
   update(
     byId("usage"),
     table(
-      ["Key", "Used", "Left", "Limit in force", "Unused in", ""],
+      ["Key", "Used", "Left", "Limit in force", "Full again in", ""],
       keys.map((item) => keyRow(item, rule)),
       "No counter is in use.",
     ),

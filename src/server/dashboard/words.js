@@ -23,6 +23,15 @@ export function amount(value, unit) {
   return (value / MILLIONTHS).toLocaleString("en", digits);
 }
 
+/**
+ * @param {number} value
+ * @param {string} unit
+ */
+export function counted(value, unit) {
+  if (unit === "money") return amount(value, unit);
+  return `${whole(value)} ${value === 1 && unit === "requests" ? "request" : unit}`;
+}
+
 /** @param {number} ms */
 export function duration(ms) {
   const parts = [];
@@ -49,11 +58,12 @@ export const clockTime = (time) => time.toLocaleTimeString("en", { hour12: false
  * @param {Quota} quota
  * @param {string} unit
  */
-export function quotaInWords({ limit, window_ms, months, burst }, unit) {
-  const count = `${amount(limit, unit)} ${unit === "money" ? "in money" : unit}`;
+export function quotaInWords({ limit, window_ms, months, burst, queue }, unit) {
+  const count = counted(limit, unit);
   if (!months && !window_ms) return `${count} in flight`;
   const window = months ? `${months} mo` : duration(window_ms ?? 0);
   const hasBurst = burst !== undefined && burst >= 0 && burst !== limit;
+  if (queue !== undefined) return `${count} per ${window}, with a queue of ${amount(queue, unit)}`;
   return `${count} per ${window}${hasBurst ? `, burst ${amount(burst, unit)}` : ""}`;
 }
 

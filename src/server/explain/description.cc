@@ -33,6 +33,16 @@ json::array first_overrides(const detail::CompiledRule& rule, const Config& conf
 
 void add_options(json::object& out, const detail::RuleSpec& spec) {
   if (spec.limit_from) out["limit_from"] = *spec.limit_from;
+  if (spec.anchor_from) out["anchor_from"] = *spec.anchor_from;
+  if (spec.timezone) out["timezone"] = *spec.timezone;
+  if (!spec.ignore_case.empty()) out["ignore_case"] = json::value_from(spec.ignore_case);
+  if (spec.missing == Missing::reject) out["missing"] = "reject";
+  if (spec.policy.on_failure == OnFailure::deny) out["on_failure"] = "deny";
+  if (spec.policy.on_failure == OnFailure::allow) out["on_failure"] = "allow";
+  if (spec.block) {
+    json::array& steps = out["block_ms"].emplace_array();
+    for (const std::chrono::milliseconds step : *spec.block) steps.emplace_back(step.count());
+  }
   if (spec.count == Count::attempts) out["count"] = "attempts";
   if (spec.count == Count::successes) out["count"] = "successes";
   if (spec.count == Count::failures) out["count"] = "failures";
@@ -68,6 +78,7 @@ void add_quota(json::object& out, const detail::Quota& quota) {
     out["window_ms"] = quota.window / 1000;
   }
   if (quota.algorithm == detail::Algorithm::token_bucket) out["burst"] = quota.capacity();
+  if (quota.algorithm == detail::Algorithm::leaky_bucket) out["queue"] = quota.depth;
 }
 
 json::object describe(const detail::CompiledRule& rule, const Config& config,

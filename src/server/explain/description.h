@@ -17,7 +17,7 @@ std::string wanted_by(const detail::ConditionSpec& condition, const Config& conf
 /// Makes text valid in JSON: what is not UTF-8 is percent-escaped.
 std::string shown_text(std::string_view text);
 
-/// Adds the limit, the window and the burst.
+/// Adds the limit, the window, and the burst or queue.
 void add_quota(boost::json::object& out, const detail::Quota& quota);
 
 inline constexpr std::size_t kMostOverridesShown = 20;

@@ -8,7 +8,7 @@
 namespace sluice::server {
 
 void DeniedKeys::add(std::string_view rule, std::string_view key) {
-  // A key's values are escaped, so they have no space.
+  // A key is escaped, so it has no space.
   const std::string both = std::string(rule).append(" ").append(key);
   const std::scoped_lock lock(mutex_);
   age();

@@ -13,6 +13,7 @@ class DeniedKeys {
  public:
   struct Entry {
     std::string rule;
+    /// Of the counter.
     std::string key;
     std::int64_t denials = 0;
   };

@@ -155,7 +155,7 @@ void Monitor::count_rule(const detail::Check& check, const LimitStatus& limit,
   if (!over) return;
   if (limit.shadow()) counters.shadow_denials.add();
   const std::string_view key = detail::values_of(check.key);
-  denied_keys.add(limit.name(), key);
+  denied_keys.add(limit.name(), check.key);
   if (const std::int64_t count = (limit.shadow() ? shadow_sampler_ : denial_sampler_).count();
       count > 0) {
     log(LogLevel::info, limit.shadow() ? "would be denied" : "denied",

@@ -33,20 +33,24 @@ void add_asset(Router& router, std::string_view path, std::string_view bytes) {
 
 }  // namespace
 
-void add_operator_routes(Router& router, const Service& service, Monitor& monitor) {
+void add_operator_routes(Router& router, const Service& service, Monitor& monitor,
+                         bool has_envoy_config) {
   add_asset(router, "/", assets::by_path().at("/dashboard.html"));
   for (const auto& [path, bytes] : assets::by_path()) add_asset(router, path, bytes);
   router.add("GET", "/metrics", Audience::clients, [&](const ExchangePtr& exchange) {
     exchange->respond({.content_type = "text/plain; version=0.0.4; charset=utf-8",
                        .body = monitor.metrics(service.api.state(), service.config.get()->rules)});
   });
-  router.add("GET", "/v1/stats", Audience::clients, [&](const ExchangePtr& exchange) {
-    const Guard& guard = router.guard();
-    boost::json::object answer = statistics(service, monitor, guard.is_administrator(*exchange));
-    answer["admin"] = admin_access(guard, *exchange);
-    answer["digests"] = values_behind(query_values(exchange->head().target(), "digest"));
-    exchange->respond({.body = serialize(answer)});
-  });
+  router.add("GET", "/v1/stats", Audience::clients,
+             [&, has_envoy_config](const ExchangePtr& exchange) {
+               const Guard& guard = router.guard();
+               boost::json::object answer =
+                   statistics(service, monitor, guard.is_administrator(*exchange));
+               answer["admin"] = admin_access(guard, *exchange);
+               answer["has_envoy_config"] = has_envoy_config;
+               answer["digests"] = values_behind(query_values(exchange->head().target(), "digest"));
+               exchange->respond({.body = serialize(answer)});
+             });
 }
 
 }  // namespace sluice::server

@@ -54,14 +54,23 @@ json::array each_value(const std::string& escaped) {
   return values;
 }
 
-json::array most_denied(Monitor& monitor) {
+/// After a reload, the rule of that name may count by other attributes.
+bool is_in_use(const DeniedKeys::Entry& entry, const Config& config) {
+  const detail::CompiledRule* const rule = config.compiled->find(entry.rule);
+  return rule != nullptr && std::ranges::any_of(rule->variants(), [&](const auto& variant) {
+           return detail::counter_name(entry.key).starts_with(variant.stem);
+         });
+}
+
+json::array most_denied(const Config& config, Monitor& monitor) {
   json::array denied;
   for (const DeniedKeys::Entry& entry : monitor.denied_keys.top(kDeniedKeysShown)) {
-    const std::string key = detail::LongValues::of_process().find(entry.key).value_or(entry.key);
-    denied.emplace_back(json::object{{"rule", entry.rule},
-                                     {"key", detail::readable_values(key)},
-                                     {"values", each_value(key)},
-                                     {"denials", entry.denials}});
+    const std::string stored(detail::values_of(entry.key));
+    const std::string values = detail::LongValues::of_process().find(stored).value_or(stored);
+    json::object item{
+        {"rule", entry.rule}, {"key", detail::readable_values(values)}, {"denials", entry.denials}};
+    if (is_in_use(entry, config)) item["values"] = each_value(values);
+    denied.emplace_back(std::move(item));
   }
   return denied;
 }
@@ -81,9 +90,11 @@ json::object statistics(const Service& service, Monitor& monitor, bool is_for_ad
           {"waiters", state.waiters},
           {"reload_errors", json::value_from(monitor.reload_errors())},
           {"requests", request_totals(monitor)},
+          {"bans", state.bans},
+          {"has_credentials", config->api_keys.has_value() || config->jwt != nullptr},
           {"declared_attributes", std::move(declared)},
           {"rules", rule_list(*config, monitor, is_for_admin)},
-          {"most_denied", most_denied(monitor)}};
+          {"most_denied", most_denied(*config, monitor)}};
 }
 
 json::object values_behind(const std::vector<std::string>& digests) {
