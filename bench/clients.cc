@@ -13,6 +13,8 @@ namespace {
 constexpr const char* kClientRules =
     "rules: [{name: api, key: user, algorithm: token_bucket, limit: 1e9, window: 1m}]";
 
+std::string peer_file(const std::string& name) { return SLUICE_SOURCE "/bench/peers/" + name; }
+
 std::string url_of(const test::SluiceServer& server) {
   return fmt::format("http://127.0.0.1:{}", server.port());
 }
@@ -26,8 +28,8 @@ test::SluiceServer server_on(int redis_port) {
 void express_beside_flexible(const std::string& title, int redis_port, int connections) {
   const test::SluiceServer server = server_on(redis_port);
   const int port = test::free_port();
-  const test::Process app({"node", SLUICE_SOURCE "/bench/peers/express_app.js",
-                           std::to_string(port), std::to_string(redis_port), url_of(server)});
+  const test::Process app({"node", peer_file("express_app.js"), std::to_string(port),
+                           std::to_string(redis_port), url_of(server)});
   require(test::eventually([&] { return !app.out().empty(); }), "Express has started");
   const std::vector<std::pair<std::string, std::string>> limiters = {
       {"/none", "none"},
@@ -69,14 +71,14 @@ void with_a_frozen_server(test::SluiceServer& server) {
     return {"env",
             std::string("PYTHONPATH=") + SLUICE_SOURCE "/clients/python",
             "/usr/bin/python3",
-            std::string(SLUICE_SOURCE) + "/bench/peers/client_calls.py",
+            peer_file("client_calls.py"),
             kind,
             url_of(server)};
   };
   const std::vector<std::pair<std::string, test::Arguments>> clients = {
       {"Python, blocking", python("blocking")},
       {"Python, asyncio", python("asyncio")},
-      {"Node", {"node", SLUICE_SOURCE "/bench/peers/client_calls.js", url_of(server)}}};
+      {"Node", {"node", peer_file("client_calls.js"), url_of(server)}}};
   const auto mean_micros = [&](const test::Arguments& line, bool frozen) {
     server.process().signal(frozen ? SIGSTOP : SIGCONT);
     double micros = 0;
