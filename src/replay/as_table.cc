@@ -40,7 +40,7 @@ std::string rule_details(const RuleReport& rule, const Report& report) {
     out += fmt::format(kDetailRow, other.tally.admitted, other.tally.denied, other.worst_burst.cost,
                        name_of(other.algorithm));
   if (rule.suggestion)
-    out += fmt::format("\n  # Suggested limit. {}\n{}",
+    out += fmt::format("\n  # Suggested limit\n  # {}\n{}",
                        suggestion_text(*rule.suggestion, report.goal), rule.suggested_yaml);
   return out;
 }

@@ -13,8 +13,8 @@ namespace {
 
 /// Has enough decimals that only none reads as 0%, and only all as 100%.
 std::string percent(std::int64_t part, std::int64_t whole) {
-  if (part == 0) return "0%";
-  if (part == whole) return "100%";
+  if (part == 0) return "0.00%";
+  if (part == whole) return "100.00%";
   const double share = 100 * static_cast<double>(part) / static_cast<double>(whole);
   const int zeros = -static_cast<int>(std::ceil(std::log10(std::min(share, 100 - share))));
   return fmt::format("{:.{}f}%", share, std::max(2, zeros + 2));
@@ -23,7 +23,7 @@ std::string percent(std::int64_t part, std::int64_t whole) {
 /// For a cost, whose unit is the user's own word unless it is requests.
 std::string amount_text(detail::Amount amount, const std::string& unit) {
   return unit == detail::kRequests ? count_of(amount, "request")
-                                   : fmt::format("{} {}", with_commas(amount), unit);
+                                   : fmt::format("{} {}", amount, unit);
 }
 
 std::string period_text(detail::Micros start, detail::Micros end, absl::TimeZone zone) {
@@ -36,7 +36,7 @@ std::string period_text(detail::Micros start, detail::Micros end, absl::TimeZone
 std::string with_commas(std::int64_t number) { return fmt::to_string(fmt::group_digits(number)); }
 
 std::string count_of(std::int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string span_text(detail::Micros span) {
@@ -51,7 +51,7 @@ std::string span_text(detail::Micros span) {
 
 std::string local_time_text(detail::Micros time, absl::TimeZone zone) {
   return absl::FormatTime(
-      zone == absl::UTCTimeZone() ? "%Y-%m-%d %H:%M:%E*S UTC" : "%Y-%m-%d %H:%M:%E*S %Ez",
+      zone == absl::UTCTimeZone() ? "%Y-%m-%dT%H:%M:%E*SZ" : "%Y-%m-%dT%H:%M:%E*S%Ez",
       absl::FromUnixMicros(time), zone);
 }
 
@@ -75,8 +75,8 @@ std::string trace_text(const Report& report) {
   const bool has_shadow_denials = std::ranges::any_of(report.rules, [](const RuleReport& rule) {
     return rule.shadow && rule.figures.tally.denied > 0;
   });
-  return fmt::format("{}; {} denied ({}){}", traffic, with_commas(report.all.denied),
-                     percent(report.all.denied, requests),
+  return fmt::format("{}; {} denied ({}){}", traffic, percent(report.all.denied, requests),
+                     report.all.denied,
                      has_shadow_denials ? ", not counting what shadow rules would deny" : "");
 }
 
@@ -90,7 +90,7 @@ std::string limit_text(const RuleReport& rule) {
   if (quota.is_bucket()) {
     out += fmt::format(", {} {}",
                        quota.algorithm == detail::Algorithm::token_bucket ? "burst" : "queue",
-                       with_commas(quota.depth));
+                       quota.depth);
   }
   if (rule.has_other_limits) out += "; overrides or limit_from can change this";
   if (rule.shadow) out += "; a shadow rule, which denies nothing";
@@ -100,11 +100,11 @@ std::string limit_text(const RuleReport& rule) {
 std::string outcome_text(const RuleReport& rule) {
   const std::int64_t matched = rule.figures.matched;
   const auto [admitted, denied] = rule.figures.tally;
-  std::string out = fmt::format(
-      "{} matched: {} admitted, {} {} ({})", count_of(matched, "request"), with_commas(admitted),
-      with_commas(denied), rule.shadow ? "would be denied" : "denied", percent(denied, matched));
+  std::string out =
+      fmt::format("{} matched: {} admitted, {} {} ({})", count_of(matched, "request"), admitted,
+                  denied, rule.shadow ? "would be denied" : "denied", percent(denied, matched));
   if (const std::int64_t rest = matched - admitted - denied; rest > 0)
-    out += fmt::format(", {} denied only by other rules", with_commas(rest));
+    out += fmt::format(", {} denied only by other rules", rest);
   return out;
 }
 
@@ -116,10 +116,10 @@ std::string burst_text(const RuleReport& rule, absl::TimeZone zone) {
 }
 
 std::string suggestion_text(const Suggestion& suggestion, const Goal& goal) {
-  return fmt::format("Taken alone, this rule would deny {} of {} ({}); the goal is at most {:g}%",
-                     with_commas(suggestion.denied),
-                     count_of(suggestion.total, goal.of_keys ? "key" : "request"),
-                     percent(suggestion.denied, suggestion.total), 100 * goal.share);
+  return fmt::format(
+      "This denies {} of {} ({}); the goal is at most {:g}%. It takes the rule alone",
+      suggestion.denied, count_of(suggestion.total, goal.of_keys ? "key" : "request"),
+      percent(suggestion.denied, suggestion.total), 100 * goal.share);
 }
 
 }  // namespace sluice::replay

@@ -10,8 +10,9 @@
 namespace sluice::replay {
 
 // What the table and the page both say. All of it is plain text, which the page must escape.
+// Scripts read the table, so numbers have no separators and times are in RFC 3339.
 
-/// Like 400,000.
+/// Like 400,000, for the page's own tables and labels.
 std::string with_commas(std::int64_t number);
 /// Like "1 request" or "2 requests".
 std::string count_of(std::int64_t count, std::string_view noun);

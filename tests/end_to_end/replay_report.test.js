@@ -75,12 +75,12 @@ test("the axis and the bars follow a zone with a half-hour offset, and JSON stay
   assert.deepEqual((await labelTexts(page)).slice(0, 3), ["00:00 31 Jan", "12:00", "00:00 1 Feb"]);
   assert.match(text, /Each bar is 1 hour\. Times are in Asia\/Kolkata/);
   const noon = bars(page).nth(12);
-  assert.equal(await noon.textContent(), "60 requests from 2026-01-31 12:00:00 +05:30");
+  assert.equal(await noon.textContent(), "60 requests from 2026-01-31T12:00:00+05:30");
   const [[bar], [, label]] = [await boxesOf(noon), await boxesOf(labels(page))];
   assert.ok(Math.abs(bar.left - (label.left + label.right) / 2) < 1);
   for (const output of [text, table]) {
-    assert.match(output, /from 2026-01-31 00:00:00 \+05:30 to 2026-02-02 23:59:00 \+05:30/);
-    assert.match(output, /1 request by a, at 2026-01-31 00:00:00 \+05:30/);
+    assert.match(output, /from 2026-01-31T00:00:00\+05:30 to 2026-02-02T23:59:00\+05:30/);
+    assert.match(output, /1 request by a, at 2026-01-31T00:00:00\+05:30/);
   }
   const [{ worst_burst }] = report(rulesOf({}), trace, ...flags).rules;
   assert.equal(worst_burst.start, "2026-01-30T18:30:00Z");
@@ -97,16 +97,16 @@ test("an hour that comes twice is drawn twice, with its offsets", async (t) => {
 });
 
 for (const [zone, start, unusualDays] of [
-  ["Europe/Paris", "2025-12-31T23:00:00Z", ["46 requests from 2026-03-29 00:00:00 +01:00"]],
-  ["America/Havana", "2026-09-01T04:00:00Z", ["50 requests from 2026-11-01 00:00:00 -04:00"]],
-  ["Australia/Lord_Howe", "2026-01-31T13:00:00Z", ["49 requests from 2026-04-05 00:00:00 +11:00"]],
+  ["Europe/Paris", "2025-12-31T23:00:00Z", ["46 requests from 2026-03-29T00:00:00+01:00"]],
+  ["America/Havana", "2026-09-01T04:00:00Z", ["50 requests from 2026-11-01T00:00:00-04:00"]],
+  ["Australia/Lord_Howe", "2026-01-31T13:00:00Z", ["49 requests from 2026-04-05T00:00:00+11:00"]],
 ]) {
   test(`a day's bar runs from midnight to midnight when the clocks change in ${zone}`, async (t) => {
     const trace = traffic(start, 95 * 48, 30 * MINUTE);
     const { page } = await openReport(t, rulesOf({}), trace, ["--timezone", zone]);
     const days = (await bars(page).allTextContents()).slice(0, -1);
     assert.deepEqual(
-      days.filter((day) => !/^48 requests from \S+ 00:00:00/.test(day)),
+      days.filter((day) => !/^48 requests from \S+T00:00:00/.test(day)),
       unusualDays,
     );
   });
@@ -156,14 +156,17 @@ test("12 denials in 400,000 show in the chart and in the share", async (t) => {
   assert.ok(bar.height > 20 && bar.width > 2 && others.length === 0);
   assert.match(text, /Denied: the highest bar is 12 requests.*Each row has its own scale/s);
   for (const output of [text, table])
-    assert.equal(output.match(/12 denied \(0\.0030%\)/g).length, 2);
+    assert.match(
+      output,
+      /400000 requests from .*; 0\.0030% denied \(12\).*12 denied \(0\.0030%\)/s,
+    );
 });
 
 test("one denial shows beside 30,000", async (t) => {
   const trace = `time,user\n${"1769850000,a\n".repeat(30_000)}1769850030,a\n`;
   const { page, text } = await openReport(t, rulesOf({}), trace);
   assert.ok((await boxesOf(bars(page, "Denied")))[1].height >= 2);
-  assert.match(text, /30,000 denied \(99\.9967%\)/);
+  assert.match(text, /30000 denied \(99\.9967%\)/);
 });
 
 test("a rule's limit is stated in full, without rounding", async (t) => {
@@ -192,7 +195,7 @@ test("what a shadow rule would deny is never called denied", async (t) => {
     "--compare",
   ]);
   for (const output of [text, table]) {
-    assert.match(output, /0 denied \(0%\), not counting what shadow rules would deny/);
+    assert.match(output, /0\.00% denied \(0\), not counting what shadow rules would deny/);
     assert.match(output, /1 admitted, 3 would be denied \(75\.00%\)/);
   }
   assert.equal(await bars(page, "Would deny").count(), 3);
@@ -204,7 +207,10 @@ test("a rule accounts for the requests that another rule denied", async (t) => {
   const rules = rulesOf({}, { name: "loose", limit: 9 });
   const { text, table } = await openReport(t, rules, traffic("2026-01-31T09:00:00Z", 4, 1));
   for (const output of [text, table])
-    assert.match(output, /4 requests matched: 1 admitted, 0 denied \(0%\), 3 denied only by other/);
+    assert.match(
+      output,
+      /4 requests matched: 1 admitted, 0 denied \(0\.00%\), 3 denied only by other/,
+    );
 });
 
 test("the report says when too many keys were denied to rank them", async (t) => {
@@ -222,7 +228,10 @@ test("the suggestion and the comparison have headings, and say that they take th
     "Suggested limit",
   ]);
   for (const output of [text, table])
-    assert.match(output, /takes this rule alone.*Suggested limit\W+Taken alone/s);
+    assert.match(
+      output,
+      /takes this rule alone.*Suggested limit\W+This denies .* takes the rule alone/s,
+    );
   assert.match(text, /sliding_log \(current\)/);
 });
 
