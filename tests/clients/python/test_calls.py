@@ -76,7 +76,15 @@ def test_a_throttled_call_pauses_its_rule(limits):
     assert 20 < denial.retry_after <= 31 and denial.limits[0].limit < 100
 
 
-def test_an_interrupt_frees_the_slot_before_it_is_raised(relay, server):
+@pytest.fixture
+def interruptible():
+    """A shell starts its background jobs with SIGINT ignored, and Python leaves it so."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+def test_an_interrupt_frees_the_slot_before_it_is_raised(relay, server, interruptible):
     def interrupt():
         eventually(lambda: server.used(team="a")["slots"] == 1)
         os.kill(os.getpid(), signal.SIGINT)
