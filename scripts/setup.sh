@@ -10,6 +10,8 @@ TEST_PACKAGES=(libgtest-dev libgmock-dev redis-server openssl nginx-light caddy 
   git file dpkg-dev zstd jq "${CLIENT_PACKAGES[@]}" python3-venv python3-pytest python3-httpx
   python3-fastapi python3-uvicorn python3-flask)
 LAST_RELEASE=0ee577f
+# What that release needs beyond BUILD_PACKAGES.
+LAST_RELEASE_PACKAGES=(prometheus-cpp-dev)
 # Where Debian puts nginx.
 PATH=$PATH:/usr/sbin
 
@@ -77,6 +79,7 @@ build() {
 # Builds targets of the last release, from this repository's history, in build/tools/last-release.
 build_last_release() {
   local folder="$PWD/build/tools/last-release"
+  install_packages "${LAST_RELEASE_PACKAGES[@]}"
   if [[ ! -e $folder/$LAST_RELEASE ]]; then
     rm -rf "$folder"
     mkdir -p "$folder/source"
