@@ -46,6 +46,21 @@ function connectGrpc(t, sluice) {
   return { session, taken };
 }
 
+/**
+ * Resolves to the lowest free descriptor. The limit on open files bounds their numbers, so a gap
+ * left at start-up would put a listener's spare descriptor beyond it. Idle connections fill those.
+ */
+async function fillGapsInDescriptors(t, sluice) {
+  for (let count = 0; count < 16; count++) {
+    const socket = connect(sluice.url);
+    t.after(() => socket.destroy());
+    socket.write("GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n");
+    await once(socket, "data");
+  }
+  const used = fs.readdirSync(`/proc/${sluice.child.pid}/fd`).map(Number);
+  return [...Array(1024).keys()].find((number) => !used.includes(number));
+}
+
 // The gRPC library is not built for ThreadSanitizer, which then reports races all through it.
 const testWithGrpc = run(["ldd", program]).stdout.includes("libtsan") ? test.skip : test;
 
@@ -128,8 +143,7 @@ testWithGrpc(
     const { pid } = sluice.child;
     const setLimit = (soft) =>
       assert.equal(run(["prlimit", "--pid", pid, `--nofile=${soft}:`]).status, 0);
-    const used = fs.readdirSync(`/proc/${pid}/fd`).map(Number);
-    const lowestFree = [...Array(1024).keys()].find((number) => !used.includes(number));
+    const lowestFree = await fillGapsInDescriptors(t, sluice);
 
     // Enough for the client's connection, but not for the upstream's.
     setLimit(lowestFree + 1);

@@ -1,5 +1,7 @@
 #include "server/http/acceptor.h"
 
+#include <mutex>
+
 #include "server/log/log.h"
 
 namespace sluice::server {
@@ -42,17 +44,22 @@ void Acceptor::accept_waiting() {
 }
 
 boost::system::error_code Acceptor::accept_one() {
+  // Listeners take turns, so that none takes the spare descriptor that another has just freed.
+  static std::mutex accepting;
+  std::unique_lock lock(accepting);
   boost::system::error_code error;
-  if (Socket socket = listening_.accept(owner_.next_context(), error); !error)
-    owner_.has_room() ? owner_.adopt(std::move(socket)) : owner_.turn_away(socket);
+  Socket socket = listening_.accept(owner_.next_context(), error);
   if (is_out_of_descriptors(error)) {
     if (static LogSampler sampler; sampler.count() > 0)
       log(LogLevel::warning, "no file descriptor is left, so new connections are turned away");
     spare_.reset();
-    if (Socket socket = listening_.accept(owner_.next_context(), error); !error)
-      owner_.turn_away(socket);
+    if (Socket refused = listening_.accept(owner_.next_context(), error); !error)
+      owner_.turn_away(refused);
   }
   if (!spare_) spare_ = open_spare();
+  lock.unlock();
+  if (socket.is_open())
+    owner_.has_room() ? owner_.adopt(std::move(socket)) : owner_.turn_away(socket);
   return error;
 }
 
